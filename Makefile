@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: run test test-slow lint xvfb
+
+run: $(VENV)/.installed
+	$(BIN)/python run_agent.py --map_name MoveToBeacon --agent_mode ppo $(ARGS)
+
+test: $(VENV)/.installed-dev xvfb
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+test-slow: $(VENV)/.installed-dev xvfb
+	$(BIN)/python -m pytest -m slow $(ARGS)
+
+# mypy and the import checker cannot follow pyproject.toml's folder mapping, so they read a copy
+# laid out as the installed package is.
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT \
+	  && cp -R playloop pyproject.toml run_agent.py "$$tree" \
+	  && cp -R agents games models plugins "$$tree/playloop" && cd "$$tree" \
+	  && $(BIN)/mypy --cache-dir "$(CURDIR)/.mypy_cache" -p playloop -m run_agent \
+	  && $(BIN)/lint-imports --no-cache
+
+# The window tests skip without these. They are installed only where that needs no password.
+xvfb:
+	@if command -v Xvfb >/dev/null && test -x /usr/games/xgalaga; then :; \
+	elif command -v apt-get >/dev/null && test "$$(id -u)" = 0; then \
+	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq xvfb xgalaga >/dev/null \
+	  || echo "Could not install xvfb and xgalaga: the window tests will skip."; \
+	else echo "To run the window tests too, install xvfb and xgalaga."; fi
+
+$(VENV)/.installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Playloop needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q -r requirements.txt
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed requirements-dev.txt
+	$(BIN)/python -m pip install -q -r requirements-dev.txt
+	touch $@

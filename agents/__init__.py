@@ -1,0 +1,1 @@
+"""Learning: agents, their losses and their curricula. Importing this loads no TensorFlow."""

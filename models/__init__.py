@@ -1,0 +1,1 @@
+"""Keras networks built from a game's specs. Importing this loads no TensorFlow."""

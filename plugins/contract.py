@@ -1,0 +1,159 @@
+"""The two ways to write a game: pure JAX functions, or a batch of games stepped on the host.
+
+Axes: B games in a batch, K reward terms and M metrics in the spec's order.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from playloop.plugins.specs import GameSpec
+
+Array = Any  # A NumPy, JAX or TensorFlow array, whichever the bridge works in.
+Arrays = dict[str, Array]
+State = Any  # A pytree of JAX arrays of fixed shapes and dtypes, with no typed PRNG keys.
+Level = Any  # A pytree like State.
+
+
+class View(NamedTuple):
+    """What the agent acts on."""
+
+    observation: Arrays  # [B, *shape] for each observation.
+    masks: Arrays  # [B, size] booleans for each masked head, true where the action is legal.
+
+
+class Step(NamedTuple):
+    """A batch of games after one action each. A game that ended has already started again."""
+
+    view: View  # What to act on next: the first view of a new episode, where one ended.
+    last_view: View  # What the action led to, before any restart.
+    terms: Array  # [B, K] float32, unweighted.
+    score: Array  # [B] float32: the raw score gained, which is what results report.
+    terminated: Array  # [B] The episode ended by the game's rules.
+    truncated: Array  # [B] The episode was cut short, as by a time limit.
+    # [B] False where the action led to nothing that can be learnt from: a restarting game or an
+    # unreadable frame. An episode that ends on an invalid step is dropped from the results.
+    valid: Array
+    metrics: Array  # [B, M] float32, read only where an episode ended. NaN means "does not apply".
+
+
+class Outcome(NamedTuple):
+    """What one step of one `JaxGame` earned, all scalars."""
+
+    score: Array
+    terminated: Array
+    truncated: Array = False
+    # A value for each of the spec's reward terms. A term named "score" defaults to the score.
+    terms: Mapping[str, Array] = MappingProxyType({})
+    metrics: Mapping[str, Array] = MappingProxyType({})
+    valid: Array = True
+
+
+class Game(ABC):
+    """What every game has. Subclass `JaxGame` or `HostGames`."""
+
+    spec: GameSpec
+
+    def summarise(self, episodes: Mapping[str, np.ndarray]) -> dict[str, float]:
+        """The metrics to report, from each metric's value in each episode. Defaults to their means."""
+        known = {name: values[~np.isnan(values)] for name, values in episodes.items()}
+        return {name: float(values.mean()) for name, values in known.items() if values.size}
+
+
+class JaxGame(Game):
+    """One game as pure functions. The bridge batches it, restarts it and compiles it.
+
+    It gains abilities by having the methods of `Draws`, `Scripted` or `HasLevels`.
+    """
+
+    # Restarts are computed for 1 / reset_ratio of the batch at a time, until every ended game has
+    # its own. Raise it where a reset costs much more than a step.
+    reset_ratio: int = 1
+    # Set where compiling takes long enough that users should be told.
+    slow_to_compile: bool = False
+
+    @abstractmethod
+    def reset(self, key: Array) -> State:
+        """The start of a first episode."""
+
+    @abstractmethod
+    def step(self, key: Array, state: State, actions: Arrays) -> tuple[State, Outcome]:
+        """Apply one int32 choice for each head. Never restarts by itself."""
+
+    @abstractmethod
+    def observe(self, state: State) -> Arrays:
+        """An array for each of the spec's observations."""
+
+    def masks(self, state: State) -> Arrays:
+        """The legal actions of each masked head."""
+        return {}
+
+    def restart(self, key: Array, ended: State) -> State:
+        """The start of the episode after `ended`. Override it to carry a curriculum across."""
+        return self.reset(key)
+
+
+@runtime_checkable
+class Draws(Protocol):
+    def draw(self, state: State) -> np.ndarray:
+        """An RGB uint8 picture for people, of one fixed size. `state` holds NumPy arrays."""
+
+
+@runtime_checkable
+class Scripted(Protocol):
+    def scripted(self, key: Array, state: State) -> Arrays:
+        """A scripted player's choice for each head, as a pure JAX function."""
+
+
+@runtime_checkable
+class HasLevels(Protocol):
+    def generate_level(self, key: Array) -> Level:
+        """A new level. The same key always gives the same level."""
+
+    def mutate_level(self, key: Array, level: Level) -> Level:
+        """A child of `level`."""
+
+    def reset_to_level(self, key: Array, level: Level) -> State:
+        """The start of an episode on `level`."""
+
+
+class HostGames(Game):
+    """A batch of games stepped from Python with NumPy arrays: windows, processes, or anything else.
+
+    Building one only declares its spec. `start` launches it, and `close` must then be called.
+    """
+
+    count: int
+    # True where the games run by the wall clock, so that one more episode costs real time.
+    real_time: bool = False
+
+    @abstractmethod
+    def start(self) -> View:
+        """Launch the games and return their first views."""
+
+    @abstractmethod
+    def step(self, actions: Arrays) -> Step:
+        """Apply `[B]` int32 choices for each head. The arrays returned are not written to again."""
+
+    def pause(self) -> bool:
+        """Called before learning. Returns False if the games ran on, which cuts their episodes."""
+        return True
+
+    def resume(self) -> View | None:
+        """Called after learning. Games that could not pause return the views to go on from."""
+        return None
+
+    def draw(self, index: int) -> np.ndarray | None:
+        """An RGB uint8 picture of one game as it is now, or None if the game draws none."""
+        return None
+
+    def scripted(self) -> Arrays | None:
+        """A scripted player's choices in every game, or None if the game has no such player."""
+        return None
+
+    def close(self) -> None:
+        """Release keys, windows and processes. Safe to call twice, and before `start`."""
+        return None

@@ -1,0 +1,72 @@
+"""How a game introduces itself: its maps, backends, settings and presets.
+
+A `Plugin` is read for `--help` and for checking flags, so the module that defines one should import
+nothing heavy. Name the game's code by a string and it is loaded on use.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from playloop.plugins.contract import Game
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    """For a game or backend with nothing to set."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Everything a backend needs to build its game."""
+
+    map_name: str
+    settings: Any = NoSettings()  # An instance of `Plugin.settings`.
+    backend_settings: Any = NoSettings()  # An instance of `Backend.settings`.
+    n_envs: int = 1
+    seed: int = 0
+    # True for evaluation and recording: use held-out maps and no curriculum. The spec must not change.
+    evaluation: bool = False
+
+
+@dataclass(frozen=True)
+class Backend:
+    """One way to run a game."""
+
+    # Printed beside every score, such as "Playloop's StarCraft II simulator, not the real game".
+    label: str
+    # A function from a `Launch` to a `JaxGame` or `HostGames`, or its "module:name".
+    build: str | Callable[[Launch], Game]
+    settings: type = NoSettings
+    # The extra that installs what `build` imports, named when that import fails.
+    extra: str | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a preset may depend on."""
+
+    preset: str  # "fast" or "reference".
+    map_name: str
+    backend: str
+    agent_mode: str
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A game, as the registry knows it. The first map and the first backend are the defaults."""
+
+    name: str
+    summary: str
+    maps: tuple[str, ...]
+    backends: Mapping[str, Backend]
+    # A frozen dataclass of `setting` fields. Each becomes a flag.
+    settings: type = NoSettings
+    agent_mode: str = "ppo"
+    # Values for any settings, by name. Those that the chosen agent or backend lacks are passed over.
+    preset: Callable[[Choice], Mapping[str, Any]] = lambda choice: {}
+    # More spellings of settings, for this game only. "name.key" spells one entry of a table.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    # A folder of shipped weights, one `<map_name>.npz` for each map that has some.
+    pretrained: Path | None = None

@@ -1,0 +1,125 @@
+"""Find games: built in, installed through the `playloop.games` entry point, or in a user's file."""
+
+import hashlib
+import importlib
+import importlib.metadata
+import importlib.util
+import pkgutil
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from playloop.plugins.contract import Game, HostGames, JaxGame
+from playloop.plugins.errors import UserError, unknown
+from playloop.plugins.plugin import Launch, Plugin
+
+DEFAULT_GAME = "starcraft"
+_GAMES = "playloop.games"  # Both the package of built-in games and the entry point group.
+
+
+def load(reference: str) -> Any:
+    """The object named by `module:name` or `file.py:name`."""
+    source, _, name = reference.rpartition(":")
+    try:
+        module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
+    except (ModuleNotFoundError, ValueError) as error:
+        raise UserError(f"Cannot load {reference}: {error}. Install it, or give file.py:name.") from error
+    if not hasattr(module, name):
+        raise UserError(f"{source} defines nothing called {name!r}.")
+    return getattr(module, name)
+
+
+def game_names() -> list[str]:
+    return list(_references())
+
+
+def is_file(game: str) -> bool:
+    """Whether `--game` names a user's file, which can run code or commands of its own."""
+    return game.lower().endswith((".py", ".toml"))
+
+
+def find(game: str) -> Plugin:
+    """The plugin for a game's name, a Python file that defines `plugin`, or a TOML screen game."""
+    if game.lower().endswith(".toml"):
+        return load("playloop.plugins.screen.game_file:load_plugin")(Path(game))
+    references = _references()
+    if not is_file(game) and game.lower() not in references:
+        raise unknown("game", game, references)
+    reference = f"{game}:plugin" if is_file(game) else references[game.lower()]
+    plugin = load(reference)
+    if not isinstance(plugin, Plugin):
+        raise UserError(f"{reference} must be a playloop.plugins.Plugin, not {type(plugin).__name__}.")
+    return plugin
+
+
+def available() -> dict[str, Plugin]:
+    """Every game that loads. A broken package must not take the others down; `find` names its fault."""
+    plugins = {}
+    for name in game_names():
+        try:
+            plugins[name] = find(name)
+        except Exception:
+            continue
+    return plugins
+
+
+def owner(map_name: str) -> str:
+    """The name of the game that has this map."""
+    maps = {name: plugin.maps for name, plugin in available().items()}
+    owners = [name for name in maps if map_name.lower() in map(str.lower, maps[name])]
+    if len(owners) > 1:
+        raise UserError(f"{' and '.join(owners)} each have a map {map_name!r}. Choose one with --game.")
+    if not owners:
+        raise unknown("map", map_name, [name for names in maps.values() for name in names])
+    return owners[0]
+
+
+def build(plugin: Plugin, backend_name: str, launch: Launch) -> Game:
+    backend = plugin.backends[backend_name]
+    try:
+        game = (load(backend.build) if isinstance(backend.build, str) else backend.build)(launch)
+    except (ModuleNotFoundError, UserError) as error:
+        missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__
+        if backend.extra is None or not isinstance(missing, ModuleNotFoundError):
+            raise
+        raise UserError(
+            f"{plugin.name} needs the package {missing.name!r}. "
+            f"In Playloop's folder, run: pip install '.[{backend.extra}]'"
+        ) from None
+    if not isinstance(game, JaxGame | HostGames):
+        raise UserError(f"{plugin.name} must build a JaxGame or HostGames, not {type(game).__name__}.")
+    return game
+
+
+def _references() -> dict[str, str]:
+    folders = pkgutil.iter_modules(importlib.import_module(_GAMES).__path__)
+    built_in = {folder.name: f"{_GAMES}.{folder.name}:plugin" for folder in folders if folder.ispkg}
+    installed = {entry.name.lower(): entry.value for entry in importlib.metadata.entry_points(group=_GAMES)}
+    return dict(sorted((installed | built_in).items()))
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise UserError(f"There is no file {path}. Check the path.")
+    name = "playloop_user_" + hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        # Dataclasses look their module up while it is still being executed.
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except Exception as error:
+            del sys.modules[name]
+            raise UserError(f"{path} failed to load: {_describe(error, path)}") from None
+    return sys.modules[name]
+
+
+def _describe(error: Exception, path: Path) -> str:
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == path.name
+    ]
+    line = f" (line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{line}"

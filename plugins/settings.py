@@ -1,0 +1,168 @@
+"""Declare a setting once, as a typed dataclass field, and read it from a flag or a file.
+
+    @dataclass(frozen=True)
+    class MazeSettings:
+        walls: int = setting(25, "Walls in a generated maze.", at_least=0, aliases=("n_walls",))
+
+Types: bool, int, float, str, a Literal of strings, `tuple[X, ...]` (typed as `a,b`), `dict[str, X]`
+(typed as `a=1,b=2`), and any of them `| None` (typed as `none`). Checks that span several settings
+go in `__post_init__` and raise `UserError`.
+"""
+
+import dataclasses
+import math
+import tomllib
+import types
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from playloop.plugins.errors import UserError, nearest
+
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
+_LARGEST_INTEGER = 2**62
+_LARGEST_TEXT_FILE = 2**20
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    """A declared setting."""
+
+    default: Any
+    help: str
+    aliases: tuple[str, ...] = ()
+    at_least: float | None = None
+    above: float | None = None
+    at_most: float | None = None
+    # Settings in one group are ways to say the same thing, so only one of them may be given.
+    group: str | None = None
+    # True where a run cannot continue with another value.
+    fixed: bool = False
+    name: str = ""
+    kind: Any = None
+
+    def read(self, value: Any, origin: str) -> Any:
+        """`value`, as typed or as a file held it, in this setting's type. `origin` starts any error."""
+        try:
+            return self._convert(value, self.kind)
+        except ValueError as error:
+            raise UserError(f"{origin} {error}, not {value!r}.") from None
+
+    def _convert(self, value: Any, kind: Any) -> Any:
+        container, parts = get_origin(kind), get_args(kind)
+        if container in (Union, types.UnionType):
+            is_none = value is None or (isinstance(value, str) and value.lower() == "none")
+            return None if is_none else self._convert(value, parts[0])
+        if container is Literal:
+            return _choice(value, parts)
+        if container is tuple:
+            return tuple(self._convert(item, parts[0]) for item in _items(value))
+        if container is dict:
+            return {key: self._convert(item, parts[1]) for key, item in _table(value).items()}
+        if kind is bool:
+            if str(value).lower() not in _TRUTHS:
+                raise ValueError("must be true or false")
+            return _TRUTHS[str(value).lower()]
+        if kind is str:
+            if isinstance(value, bool) or not isinstance(value, str | int | float | Path):
+                raise ValueError("must be text")
+            return str(value)
+        return self._bounded(_number(value, kind))
+
+    def _bounded(self, number: float) -> float:
+        if self.at_least is not None and number < self.at_least:
+            raise ValueError(f"must be at least {self.at_least:,}")
+        if self.above is not None and number <= self.above:
+            raise ValueError(f"must be above {self.above:,}")
+        if self.at_most is not None and number > self.at_most:
+            raise ValueError(f"must be at most {self.at_most:,}")
+        return number
+
+
+def setting(default: Any, help: str, **rules: Any) -> Any:
+    """A dataclass field with one sentence of help. `rules` are the further fields of `Setting`."""
+    metadata = {"setting": Setting(default, help, **rules)}
+    if isinstance(default, dict):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def declared(settings_class: type) -> dict[str, Setting]:
+    """The settings of a dataclass, by name. A plain field counts as a setting without help."""
+    kinds = get_type_hints(settings_class)
+    return {
+        field.name: dataclasses.replace(
+            field.metadata.get("setting") or Setting(field.default, ""),
+            name=field.name,
+            kind=kinds[field.name],
+        )
+        for field in dataclasses.fields(settings_class)
+    }
+
+
+def read_text(path: Path) -> str:
+    """A small text file as people save them: UTF-8 or UTF-16, with any line endings."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_TEXT_FILE + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(data) > _LARGEST_TEXT_FILE:
+        raise UserError(f"{path} is over 1 MB, too large to be the file meant. Check the path.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _choice(value: Any, options: tuple[str, ...]) -> str:
+    # "on" and "off" are also written as booleans, by TOML and by a bare flag.
+    text = {True: "on", False: "off"}[value] if isinstance(value, bool) else str(value)
+    for option in options:
+        if option.lower() == text.lower():
+            return option
+    suggestion = nearest(text, options)
+    hint = f" (did you mean {suggestion}?)" if suggestion else ""
+    raise ValueError(f"must be one of {', '.join(options)}{hint}")
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _table(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return value
+    pairs = [str(item).partition("=") for item in _items(value)]
+    if not all(equals for _, equals, _ in pairs):
+        raise ValueError("must be pairs such as name=0.5,other=1")
+    return {key.strip(): item.strip() for key, _, item in pairs}
+
+
+def _number(value: Any, kind: type) -> Any:
+    """Accepts `1e6` and `1_000_000` as whole numbers too."""
+    wanted = "must be a whole number" if kind is int else "must be a finite number"
+    try:
+        number = Decimal(str(value))
+    except InvalidOperation:
+        raise ValueError(wanted) from None
+    if not number.is_finite() or not math.isfinite(number):
+        raise ValueError(wanted)
+    if kind is not int:
+        return float(number)
+    if abs(number) > _LARGEST_INTEGER:
+        raise ValueError(f"must be within {_LARGEST_INTEGER:.0e} of zero")
+    if number != number.to_integral_value():
+        raise ValueError(wanted)
+    return int(number)
