@@ -2,7 +2,7 @@
 
 from playloop.plugins.contract import HostGames, JaxGame, Outcome, Step, View
 from playloop.plugins.errors import RunError, UserError
-from playloop.plugins.plugin import Backend, Choice, Launch, Plugin
+from playloop.plugins.plugin import Backend, Choice, Command, Launch, Plugin
 from playloop.plugins.settings import setting
 from playloop.plugins.specs import Categorical, GameSpec, Image, Layer, RewardTerm, Spatial, UsedBy, Vector
 
@@ -10,6 +10,7 @@ __all__ = [
     "Backend",
     "Categorical",
     "Choice",
+    "Command",
     "GameSpec",
     "HostGames",
     "Image",

@@ -66,7 +66,7 @@ class Game(ABC):
 class JaxGame(Game):
     """One game as pure functions. The bridge batches it, restarts it and compiles it.
 
-    It gains abilities by having the methods of `Draws`, `Scripted` or `HasLevels`.
+    It gains abilities by having the methods of `Draws`, `Describes`, `Scripted` or `HasLevels`.
     """
 
     # Restarts are computed for 1 / reset_ratio of the batch at a time, until every ended game has
@@ -100,6 +100,12 @@ class JaxGame(Game):
 class Draws(Protocol):
     def draw(self, state: State) -> np.ndarray:
         """An RGB uint8 picture for people, of one fixed size. `state` holds NumPy arrays."""
+
+
+@runtime_checkable
+class Describes(Protocol):
+    def describe(self, state: State) -> dict[str, Any]:
+        """Facts about a state for a written plan, as JSON values. `state` holds NumPy arrays."""
 
 
 @runtime_checkable

@@ -54,6 +54,16 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Command:
+    """A command word that a game adds to the command line."""
+
+    summary: str
+    settings: type
+    # The "module:name" of a function from those settings and the output folder to a result for --json.
+    run: str
+
+
+@dataclass(frozen=True)
 class Plugin:
     """A game, as the registry knows it. The first map and the first backend are the defaults."""
 
@@ -68,5 +78,6 @@ class Plugin:
     preset: Callable[[Choice], Mapping[str, Any]] = lambda choice: {}
     # More spellings of settings, for this game only. "name.key" spells one entry of a table.
     aliases: Mapping[str, str] = field(default_factory=dict)
-    # A folder of shipped weights, one `<map_name>.npz` for each map that has some.
+    # A folder of shipped weights: `<map_name>.npz`, and `<map_name>.<variant>.npz` for other settings.
     pretrained: Path | None = None
+    commands: Mapping[str, Command] = field(default_factory=dict)
