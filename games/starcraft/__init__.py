@@ -1,0 +1,23 @@
+"""The StarCraft II minigames, through pysc2's feature layers and functions."""
+
+from pathlib import Path
+
+from playloop.games.starcraft.maps import MINIGAMES
+from playloop.games.starcraft.presets import preset
+from playloop.games.starcraft.settings import StarCraftSettings
+from playloop.plugins import Backend, Plugin
+
+plugin = Plugin(
+    name="starcraft",
+    summary="StarCraft II minigames, through pysc2's feature layers and functions.",
+    maps=tuple(MINIGAMES),
+    backends={
+        "sim": Backend(
+            "Playloop's StarCraft II simulator, not the real game", "playloop.games.starcraft.simulator:build"
+        )
+    },
+    settings=StarCraftSettings,
+    agent_mode="a2c",
+    preset=preset,
+    pretrained=Path(__file__).parent / "pretrained",
+)

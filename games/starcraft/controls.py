@@ -1,0 +1,82 @@
+"""Which of pysc2's functions are available, and what calling one does."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from playloop.games.starcraft import orders, selection
+from playloop.games.starcraft.maps import Minigame
+from playloop.games.starcraft.tables import ALWAYS_AVAILABLE, FUNCTION_COUNT, FUNCTIONS, POINT_ARGUMENTS
+from playloop.games.starcraft.world import World, clamp, minimap_grid, screen_grid
+from playloop.plugins.contract import Array, Arrays
+
+
+def available(minigame: Minigame, world: World) -> Array:
+    """`[573]`, true for each function that can be called now."""
+    army = minigame.column(lambda unit: unit.army) & world.alive
+    mask = _among(*ALWAYS_AVAILABLE) | (_among("select_army") & army.any())
+    mask |= _among("select_unit") & (world.selected.sum() > 1)
+    types = minigame.own_column(lambda unit: unit.id)
+    for unit in dict.fromkeys(minigame.slots[: minigame.own_count]):
+        mask |= _among(*unit.abilities) & (world.selected & (types == unit.id)).any()
+    return mask
+
+
+def call(minigame: Minigame, resolution: int, world: World, function: Array, arguments: Arrays) -> World:
+    """The world just after a call, before any time passes. An unavailable function does nothing."""
+    function = jnp.where(available(minigame, world)[function], function, FUNCTIONS["no_op"].id)
+    screen = screen_grid(world, resolution)
+    pixel = {name: jnp.stack(arguments[name]) for name in POINT_ARGUMENTS}
+    on_minimap = minimap_grid(resolution).to_world(pixel["minimap"])
+
+    add = arguments["select_add"]
+    recalled, groups = selection.by_control_group(
+        world, arguments["control_group_id"], arguments["control_group_act"]
+    )
+    changes = {
+        "move_camera": {"camera": clamp(on_minimap, minigame.camera_range)},
+        "select_point": {
+            "selected": selection.by_point(
+                minigame, world, screen, pixel["screen"], arguments["select_point_act"]
+            )
+        },
+        "select_rect": {
+            "selected": selection.by_rectangle(
+                minigame, world, screen, pixel["screen"], pixel["screen2"], add
+            )
+        },
+        "select_control_group": {"selected": recalled, "groups": groups},
+        "select_unit": {
+            "selected": selection.by_panel(
+                minigame, world, arguments["select_unit_id"], arguments["select_unit_act"]
+            )
+        },
+        "select_army": {"selected": selection.army(minigame, world, add)},
+    }
+    for name, fields in changes.items():
+        called = function == FUNCTIONS[name].id
+        world = jax.tree.map(
+            lambda new, old, called=called: old if new is old else jnp.where(called, new, old),
+            world._replace(**fields),
+            world,
+        )
+
+    order, aims_at_minimap = (jnp.asarray(table)[function] for table in _ability_tables())
+    able = jnp.asarray(minigame.own_column(lambda unit: _among(*unit.abilities)))[:, function]
+    target = clamp(
+        jnp.where(aims_at_minimap, on_minimap, screen.to_world(pixel["screen"])), minigame.playable
+    )
+    world = orders.give(world, world.selected & able, order, target, arguments["queued"] == 1)
+    return world._replace(last_function=function)
+
+
+def _among(*names: str) -> np.ndarray:
+    return np.isin(np.arange(FUNCTION_COUNT), [FUNCTIONS[name].id for name in names])
+
+
+def _ability_tables() -> tuple[np.ndarray, np.ndarray]:
+    """For each function id, the order it gives and whether its target is on the minimap."""
+    order = np.zeros(FUNCTION_COUNT, np.int32)
+    for name, function in FUNCTIONS.items():
+        order[function.id] = orders.ABILITY_ORDERS.get(name.partition("_")[0], 0)
+    return order, _among(*(name for name, function in FUNCTIONS.items() if "minimap" in function.arguments))

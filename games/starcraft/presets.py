@@ -1,0 +1,75 @@
+"""Settings for the minigames: `fast` for a laptop, and `reference` as in pekaalto's sc2aibot."""
+
+from typing import Any
+
+from playloop.plugins import Choice
+
+_FAST = {
+    "network": "small_fully_conv",
+    "arguments": "all",
+    "screen_layers": ("player_relative", "selected"),
+    "minimap_layers": ("player_relative",),
+    "layer_classes": "map",
+    "n_envs": 64,
+    "n_steps_per_batch": 32,
+    "total_steps": 400_000,
+    "learning_rate": 2e-3,
+    "discount": 0.95,
+    "gae_lambda": 0.95,
+    "ppo_epochs": 2,
+    "num_minibatches": 4,
+    "entropy_coef": 0.0,
+    "head_entropy_coef": {"function": 1e-3},
+}
+
+_REFERENCE = {
+    "network": "fully_conv",
+    "arguments": "spatial",
+    "screen_layers": (
+        "height_map",
+        "unit_hit_points",
+        "unit_hit_points_ratio",
+        "unit_energy",
+        "unit_energy_ratio",
+        "unit_shields",
+        "unit_shields_ratio",
+        "unit_density",
+        "unit_density_aa",
+        "creep",
+        "power",
+        "selected",
+        "visibility_map",
+        "unit_type",
+        "player_relative",
+    ),
+    "minimap_layers": ("height_map", "creep", "camera", "selected", "visibility_map", "player_relative"),
+    "layer_classes": "all",
+    "n_envs": 1,
+    "K_batches": -1,
+    "learning_rate": 1e-4,
+    "adam_epsilon": 5e-7,
+    "max_gradient_norm": 500.0,
+    "discount": 0.95,
+    "normalize_advantages": "off",
+    "value_coef": 1.0,
+    "entropy_coef": 1e-6,
+    "spatial_entropy_coef": 1e-6,
+    "checkpoint_interval": 4000,
+    "max_number_of_checkpoints": 2,
+    "scalar_summary_freq": 5,
+    "all_summary_freq": 50,
+}
+_REFERENCE_A2C = {"n_steps_per_batch": 8, "gae_lambda": 1.0}
+_REFERENCE_PPO = {
+    "n_steps_per_batch": 128,
+    "gae_lambda": 0.95,
+    "ppo_epochs": 3,
+    "ppo_batch_size": 128,
+    "clip_eps": 0.2,
+}
+
+
+def preset(choice: Choice) -> dict[str, Any]:
+    if choice.preset == "fast":
+        return dict(_FAST)
+    return _REFERENCE | (_REFERENCE_PPO if choice.agent_mode == "ppo" else _REFERENCE_A2C)
