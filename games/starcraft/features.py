@@ -48,7 +48,7 @@ class Renderer:
             case "unit_density":
                 return jnp.minimum(self._total(self._grid.covers, margin=0), 15)
             case "unit_density_aa":
-                return jnp.minimum(jnp.round(_FULL_PIXEL * self._total(self._coverage, margin=0.5)), 255)
+                return jnp.minimum(jnp.round(_FULL_PIXEL * self._total(self._coverage, margin=1)), 255)
         # The maps are flat, and nothing on them has creep, energy, shields, buffs or the like.
         return jnp.zeros((size, size), jnp.uint8)
 
@@ -72,7 +72,7 @@ class Renderer:
         canvas = jnp.full(size * size, nobody, jnp.int32)
         return canvas.at[pixels].min(jnp.where(covered, slots, nobody)).reshape(size, size)
 
-    def _total(self, amount: Callable[..., Array], margin: float) -> Array:
+    def _total(self, amount: Callable[..., Array], margin: int) -> Array:
         size = self._grid.resolution
         _, pixels, amounts = self._stamps(amount, margin)
         return jnp.zeros(size * size).at[pixels].add(amounts.astype(jnp.float32)).reshape(size, size)
@@ -83,7 +83,7 @@ class Renderer:
         share = radius + 0.5 - length(pixel + 0.5 - self._grid.from_world(position))
         return jnp.clip(share, 0, min(1, math.pi * radius**2))
 
-    def _stamps(self, amount: Callable[..., Array], margin: float) -> tuple[Array, Array, Array]:
+    def _stamps(self, amount: Callable[..., Array], margin: int) -> tuple[Array, Array, Array]:
         """Flat lists of slots, pixel indices and `amount` there, over a small square around each unit.
 
         Visiting only those squares, `margin` pixels wider than the discs, keeps the cost of a unit
@@ -92,11 +92,9 @@ class Renderer:
         grid, stamps, first = self._grid, [], 0
         for unit, run in itertools.groupby(self._minigame.slots):
             slots = slice(first, first := first + len(list(run)))
-            reach = max(unit.radius * grid.scale + margin, 0.5)
-            side = math.ceil(2 * reach)
+            side = int(grid.diameter(unit.radius)) + 2 * margin
             position = self._world.position[slots, None]
-            corner = jnp.floor(grid.from_world(position) - reach + 0.5).astype(jnp.int32)
-            pixel = corner + np.indices((side, side)).reshape(2, -1).T
+            pixel = grid.corner(position, side) + np.indices((side, side)).reshape(2, -1).T
             shown = self._world.alive[slots, None] & ((pixel >= 0) & (pixel < grid.resolution)).all(-1)
             stamps.append(
                 (

@@ -79,10 +79,19 @@ class Grid(NamedTuple):
         """Fractional pixel coordinates, whose floor is the pixel that holds `position`."""
         return (_Y_FLIP * (position - self.centre) + self.width / 2) * self.scale
 
+    def diameter(self, radius: Array) -> np.ndarray:
+        """A unit's width as drawn: a whole number of pixels, and never none."""
+        return np.maximum(np.round(2 * radius * self.scale), 1).astype(int)
+
+    def corner(self, position: Array, side: Array) -> Array:
+        """The first pixel of the square, `side` pixels wide, that is most nearly centred on `position`."""
+        return jnp.floor(self.from_world(position) + (1 - side) / 2).astype(jnp.int32)
+
     def covers(self, position: Array, radius: Array, pixel: Array) -> Array:
-        """Whether a unit shows on a pixel: one whose centre is in its disc, or the one it stands on."""
-        spot = self.from_world(position)
-        return (length(pixel + 0.5 - spot) <= radius * self.scale) | (jnp.floor(spot) == pixel).all(-1)
+        """Whether a unit shows on a pixel. As in the real game, discs are snapped to whole pixels."""
+        diameter = self.diameter(radius)
+        side = diameter[..., None]
+        return length(pixel - self.corner(position, side) + (1 - side) / 2) <= diameter / 2
 
 
 def screen_grid(world: World, resolution: int) -> Grid:
