@@ -1,0 +1,155 @@
+"""Start games and invisible displays so that none outlives the run."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from playloop.plugins.errors import UserError
+from playloop.plugins.screen.description import Program
+
+_DISPLAY_SECONDS = 60.0
+_CLOSE_SECONDS = 10.0
+_DEFAULT_SCREEN = (1080, 1920)
+_MARGIN = 64  # Room for a window's border.
+
+
+class Guarded:
+    """A process under a guardian, with a scratch folder that holds its output."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="playloop-"))
+        self._guardian: subprocess.Popen | None = None
+
+    def run(self, command: Sequence[str], environment: Mapping[str, str], folder: Path | None = None) -> None:
+        guardian = Path(__file__).with_name("guardian.py")
+        with (self.folder / "output").open("wb") as output:
+            self._guardian = subprocess.Popen(
+                # -P keeps this package's modules from shadowing the standard library's.
+                [sys.executable, "-P", str(guardian), str(self.folder / "status"), *command],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=environment,
+                cwd=folder,
+                # Ctrl-C must reach the trainer alone, which then releases the keys and closes the game.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+
+    def output(self) -> str:
+        """The end of what the process has printed."""
+        with suppress(OSError), (self.folder / "output").open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 1000))
+            return file.read().decode(errors="replace")
+        return ""
+
+    def failure(self) -> str | None:
+        """How the process failed, if it has. A launcher that exits with 0 may have left the game running."""
+        try:
+            code = int((self.folder / "status").read_text())
+        except (OSError, ValueError):
+            return None
+        if code == 0:
+            return None
+        how = (
+            f"exited with code {code}"
+            if code > 0
+            else f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        )
+        last_lines = " | ".join(self.output().strip().splitlines()[-3:])
+        return f"{how}, after printing: {last_lines}" if last_lines else how
+
+    def end(self) -> None:
+        """Have the process ended, without waiting. Any thread may call this."""
+        if self._guardian and self._guardian.stdin:
+            self._guardian.stdin.close()
+
+    def close(self) -> None:
+        self.end()
+        if self._guardian:
+            with suppress(subprocess.TimeoutExpired):
+                self._guardian.wait(_CLOSE_SECONDS)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class VirtualDisplay(Guarded):
+    """An Xvfb server on a free display number."""
+
+    name: str
+
+    def open(self, window_shape: tuple[int, int] | None = None) -> None:
+        if not shutil.which("Xvfb"):
+            raise UserError(
+                "--headless needs Xvfb, which runs on Linux. On Debian or Ubuntu: sudo apt install xvfb"
+            )
+        height, width = (size + _MARGIN for size in window_shape) if window_shape else _DEFAULT_SCREEN
+        # -r turns key repeat off: a game would see a held key as released and pressed again.
+        options = f"-displayfd 1 -screen 0 {width}x{height}x24 -nolisten tcp -noreset -r -s 0"
+        self.run(["Xvfb", *options.split()], os.environ)
+        deadline = time.monotonic() + _DISPLAY_SECONDS
+        while not (number := re.search(r"^(\d+)\n", self.output(), re.MULTILINE)):
+            if self.failure() or time.monotonic() > deadline:
+                raise UserError(f"Xvfb {self.failure() or 'did not start in time'}. Check its installation.")
+            time.sleep(0.02)
+        self.name = f":{number[1]}"
+
+
+class GameProcess(Guarded):
+    def open(self, program: Program, display: str | None, index: int, seed: int) -> None:
+        scratch = self.folder / "scratch"
+        scratch.mkdir()
+        values = {"seed": seed, "index": index, "python": sys.executable, "scratch": scratch}
+
+        def filled(text: str) -> str:
+            return re.sub(rf"\{{({'|'.join(values)})\}}", lambda found: str(values[found[1]]), text)
+
+        environment = dict(os.environ)
+        if display:
+            environment.pop("WAYLAND_DISPLAY", None)
+            environment |= {"DISPLAY": display, "XDG_SESSION_TYPE": "x11"}
+            environment |= {"SDL_VIDEODRIVER": "x11", "SDL_AUDIODRIVER": "dummy"}
+        environment |= {name: filled(value) for name, value in program.environment.items()}
+        if program.folder and not program.folder.is_dir():
+            raise UserError(
+                f"There is no folder {program.folder} to start the game in. Correct launch.folder."
+            )
+        name, *arguments = map(filled, program.command)
+        self.run([_executable(name, program.folder, environment), *arguments], environment, program.folder)
+
+
+def _executable(name: str, folder: Path | None, environment: Mapping[str, str]) -> str:
+    # Debian installs games where the PATH of root, and of many services, does not look.
+    path = os.pathsep.join([environment.get("PATH", os.defpath), "/usr/games"])
+    wanted = os.path.expanduser(name)
+    found = shutil.which(
+        Path(folder or "", wanted).absolute() if os.path.dirname(wanted) else wanted, path=path
+    )
+    if not found:
+        raise UserError(
+            f"Cannot find the program {name!r}. Install it, or give its full path in launch.command."
+        )
+    return os.path.abspath(found)
+
+
+def ask_steam(steam_id: int) -> None:
+    """Have Steam start a game. Steam owns that process, so it is not ended with the run."""
+    address = f"steam://rungameid/{steam_id}"
+    try:
+        if sys.platform == "win32":
+            os.startfile(address)
+        else:
+            opener = "open" if sys.platform == "darwin" else "steam"
+            quiet = subprocess.DEVNULL
+            subprocess.Popen(
+                [opener, address], stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+            )
+    except OSError:
+        raise UserError(f"Cannot open {address}. Install Steam, or start the game yourself first.") from None

@@ -1,0 +1,334 @@
+"""One launch of a game: its display, process, window, camera and controls."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Self
+
+from playloop.plugins.errors import UserError, nearest
+from playloop.plugins.screen.actions import Action, Click, Hold, Macro, Tap, Type, Until, Wait
+from playloop.plugins.screen.camera import Camera, Frame
+from playloop.plugins.screen.controls import Controls
+from playloop.plugins.screen.description import ScreenGame, ScreenSettings
+from playloop.plugins.screen.desktop import Closed, Desktop, Disturbed, WindowInfo, listing, open_desktop
+from playloop.plugins.screen.picture import Box
+from playloop.plugins.screen.processes import GameProcess, Guarded, VirtualDisplay, ask_steam
+from playloop.plugins.screen.rules import Readings, Watch
+from playloop.plugins.screen.timing import Clock, Timing
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.1
+_SETTLE_SECONDS = 5.0  # For a window manager to move, size or focus a window.
+_FRAME_SECONDS = 30.0
+_GAP_SECONDS = 0.01  # Between strokes: an instant release and press of one key passes for auto-repeat.
+
+
+class Stopped(Exception):
+    """The run is closing."""
+
+
+class Session:
+    """Use it from one thread. Anything that waits may raise an `Interruption`.
+
+    with Session(game, ScreenSettings(headless=True)) as session:
+        session.run((Tap("enter"),))
+        print(game.read(session.frame().pixels))
+    """
+
+    desktop: Desktop
+    camera: Camera
+    controls: Controls
+    handle: int
+    shape: tuple[int, int]
+
+    def __init__(
+        self,
+        game: ScreenGame,
+        settings: ScreenSettings,
+        index: int = 0,
+        seed: int = 0,
+        clock: Clock | None = None,
+        timing: Timing | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self.game, self._settings, self._index, self._seed = game, settings, index, seed
+        period = 1 / game.decisions_per_second
+        self._clock = clock or Clock(period, game.picture.ages(period))
+        self._timing, self._stop = timing or Timing(), stop or threading.Event()
+        self._resources = ExitStack()
+        self._processes: list[Guarded] = []
+        self.display: str | None = None
+        self.process: GameProcess | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self.attach(self.launch())
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def launch(self) -> set[int]:
+        """Open the display and start the game. Returns the windows that cannot be this launch's."""
+        program = self.game.launch
+        if self._settings.headless:
+            if not (program and program.command):
+                raise UserError(
+                    "--headless needs a launch.command: a game that Steam starts, or that is already "
+                    "open, is on your own desktop. Leave --headless out."
+                )
+            display = VirtualDisplay()
+            self._own(display)
+            display.open(self.game.window.shape)
+            self.display = display.name
+        self.desktop = open_desktop(self.display)
+        self._resources.callback(self.desktop.close)
+        self._timing.launches += 1
+        already_open = self._candidates()
+        if program and program.command:
+            self.process = GameProcess()
+            self._own(self.process)
+            self.process.open(program, self.display, self._index, self._seed)
+            return {window.handle for window in already_open}
+        if program and program.steam_id and not already_open:
+            ask_steam(program.steam_id)
+        return set()
+
+    def attach(self, others: set[int]) -> None:
+        """Wait for the window, put it in order, and start capturing it."""
+        deadline = time.monotonic() + self.game.window.wait_seconds
+        while True:
+            try:
+                return self._attach(self._find(others, deadline), deadline)
+            except Closed as closed:
+                # Many games replace their first window, as a splash screen or to change its mode.
+                if time.monotonic() > deadline or self.process_failure():
+                    raise UserError(
+                        f"The window {self.game.window.title!r} {closed} as it opened. "
+                        f"{self.process_failure() or 'Start the game by hand to see why.'}"
+                    ) from None
+                self._rest(POLL_SECONDS)
+
+    def _attach(self, window: WindowInfo, deadline: float) -> None:
+        self.handle, self.shape = (
+            window.handle,
+            self.game.window.shape or (window.box.height, window.box.width),
+        )
+        self.game.check_fits(self.shape)
+        self.controls = Controls(self.desktop, self.handle, self.locate)
+        self._put_in_place()
+        self.desktop.focus(self.handle)
+        with ExitStack() as resources:
+            self.camera = Camera(self.desktop, self.locate, self.game.picture, self._clock, self._timing)
+            resources.callback(self.camera.close)
+            resources.callback(self.controls.release)
+            self._wait_for_light(deadline)
+            self._resources.push(resources.pop_all())
+
+    def _wait_for_light(self, deadline: float) -> None:
+        # Slow starts must not use up the time that a game gets to draw something.
+        deadline = max(deadline, time.monotonic() + min(_SETTLE_SECONDS, self.game.window.wait_seconds))
+        while True:
+            try:
+                if self.frame().pixels.any():
+                    return
+                trouble = f"is all black. {self.desktop.black_advice}"
+            except Disturbed as disturbance:
+                trouble = f"{disturbance}. Keep it open and wholly on the screen."
+                self._put_in_place()
+            if time.monotonic() > deadline:
+                raise UserError(f"The window {self.game.window.title!r} {trouble}")
+
+    def _candidates(self) -> list[WindowInfo]:
+        return [window for window in self.desktop.windows() if self.game.window.is_titled(window.title)]
+
+    def _find(self, others: set[int], deadline: float) -> WindowInfo:
+        wanted = self.game.window
+        while not (found := [window for window in self._candidates() if window.handle not in others]):
+            if failure := self.process_failure():
+                raise UserError(f"No window {wanted.title!r} appeared. {failure} Check launch.command.")
+            if time.monotonic() > deadline:
+                raise self._missing()
+            self._rest(POLL_SECONDS)
+        if len(found) > 1:
+            found = [each for each in found if (each.box.height, each.box.width) == wanted.shape] or found
+        if len(found) > 1:
+            raise UserError(
+                f"Several windows match the title {wanted.title!r}: {listing(found)}. "
+                "Close the others, or give the whole title and the window's width and height."
+            )
+        return found[0]
+
+    def _missing(self) -> UserError:
+        wanted, windows = self.game.window, self.desktop.windows()
+        titles = [window.title for window in windows]
+        close = next((title for title in titles if wanted.title in title), None) or nearest(
+            wanted.title, titles
+        )
+        if close and wanted.is_titled(close):
+            advice = "The one with that title was open before the launch: close it, or remove [launch]."
+        elif close:
+            advice = f"Did you mean {close!r}?"
+        else:
+            advice = "Start the game, correct window.title, or raise window.wait_seconds."
+        return UserError(
+            f"No window titled {wanted.title!r} appeared within {wanted.wait_seconds:g} seconds. "
+            f"Visible windows: {listing(windows)}. {advice}"
+        )
+
+    def process_failure(self) -> str | None:
+        failure = self.process.failure() if self.process else None
+        return f"The game {failure}." if failure else None
+
+    def locate(self) -> Box:
+        """Where the window is now. A moved window is simply followed."""
+        box = self.desktop.locate(self.handle)
+        if box is None:
+            raise Disturbed("is minimised or hidden")
+        if (box.height, box.width) != self.shape:
+            raise Disturbed(f"is {box.width}x{box.height} instead of {self.shape[1]}x{self.shape[0]}")
+        if box != self._nearest_place(box):
+            raise Disturbed("is partly off the screen")
+        return box
+
+    def _nearest_place(self, box: Box) -> Box:
+        """The box of the right size, wholly on the screen, that is nearest to this one."""
+        screen, (height, width) = self.desktop.screen(), self.shape
+        if height > screen.height or width > screen.width:
+            raise UserError(
+                f"The window is {width}x{height}, larger than the {screen.width}x{screen.height} screen. "
+                "Make the game smaller, or give window.width and window.height and add --headless."
+            )
+        top = min(max(box.top, screen.top), screen.bottom - height)
+        left = min(max(box.left, screen.left), screen.right - width)
+        return Box(top, left, top + height, left + width)
+
+    def _put_in_place(self) -> None:
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        asked = None
+        while (box := self.desktop.locate(self.handle)) and box != (place := self._nearest_place(box)):
+            if time.monotonic() > deadline:
+                raise UserError(
+                    f"The window {self.game.window.title!r} is {box.width}x{box.height} at row {box.top}, "
+                    f"column {box.left}, and would not be put right. It must be {place.width}x{place.height} "
+                    "and wholly on the screen: move it, and set that size in the game's own options."
+                )
+            # A window manager places the frame rather than the client area, so ask again by the miss.
+            down, right = place.top - box.top, place.left - box.left
+            asked = (
+                place
+                if asked is None
+                else Box(*(a + b for a, b in zip(asked, (down, right) * 2, strict=True)))
+            )
+            self.desktop.place(self.handle, asked)
+            self._rest(3 * POLL_SECONDS)
+
+    def regain(self) -> None:
+        """Wait until the window can be played. The focus is never taken back from a person."""
+        began, explained = time.monotonic(), False
+        while True:
+            self._put_in_place()
+            if self.display:
+                self.desktop.focus(self.handle)
+            try:
+                self.controls.check_focus()
+                self.frame()
+                return self.desktop.unlock_capitals()
+            except Disturbed as disturbance:
+                trouble, waited = (
+                    f"The window {self.game.window.title!r} {disturbance}",
+                    time.monotonic() - began,
+                )
+            if waited > self._settings.focus_seconds:
+                raise UserError(
+                    f"{trouble} for {waited:.0f} seconds. Keep it in front, raise --focus_seconds, "
+                    "or add --headless to use the desktop meanwhile."
+                )
+            if waited > 5 * POLL_SECONDS and not explained:
+                logger.warning("%s, so play is paused and no keys are sent. Click on it to go on.", trouble)
+                explained = True
+            self._rest(POLL_SECONDS)
+
+    def check(self) -> None:
+        """Raise whatever keeps the window from being played."""
+        if self.camera.problem:
+            raise self.camera.problem
+        self.controls.check_focus()
+
+    def frame(self) -> Frame:
+        """A frame taken from now on."""
+        began = time.monotonic()
+        while not (frame := self.camera.frame(began, time.monotonic() + self._clock.period + POLL_SECONDS)):
+            self._rest(0)
+            if self.camera.problem:
+                raise self.camera.problem
+            if time.monotonic() > began + _FRAME_SECONDS + self._clock.period:
+                raise Closed("stopped giving frames")
+        self._rest(0)
+        return frame
+
+    def watch(self, conditions: Sequence[str], seconds: float) -> Iterator[tuple[Readings, bool]]:
+        """For this long, the readings at each tick and whether the conditions hold."""
+        deadline, watch = time.monotonic() + seconds, Watch(conditions)
+        before: Readings = {}
+        while True:
+            readings = self.game.read(self.frame().pixels)
+            yield readings, watch.holds(before, readings)
+            if time.monotonic() > deadline:
+                return
+            before = readings
+            self._rest(self._clock.next_tick(time.monotonic()) - time.monotonic() - 0.005)
+
+    def run(self, macro: Macro) -> None:
+        """Let go of every key, then take these steps."""
+        self.controls.release()
+        tap = self.game.tap_seconds
+        for step in macro:
+            match step:
+                case Tap(key):
+                    self._stroke(self.controls.apply, Action((key,)), tap)
+                case Hold(keys, seconds):
+                    self._stroke(self.controls.apply, Action(keys), seconds)
+                case Click(point, button):
+                    self._stroke(self.controls.apply, Action((button,), point), tap)
+                case Type(text):
+                    for character in text:
+                        self._stroke(self.controls.press_character, character, tap)
+                case Wait(seconds):
+                    self._rest(seconds)
+                case Until(when, seconds):
+                    any(holds for _, holds in self.watch(when, seconds))
+
+    def _stroke(self, press: Callable, what: Action | str, seconds: float) -> None:
+        try:
+            press(what)
+            until = time.monotonic() + seconds
+            while (left := until - time.monotonic()) > POLL_SECONDS:
+                self._rest(POLL_SECONDS)
+                self.controls.check_focus()  # A held key repeats into whichever window has the focus.
+            self._rest(left)
+        finally:
+            self.controls.release()
+        self._rest(_GAP_SECONDS)
+
+    def _rest(self, seconds: float) -> None:
+        if self._stop.wait(max(seconds, 0)):
+            raise Stopped
+
+    def _own(self, process: Guarded) -> None:
+        self._processes.append(process)
+        self._resources.callback(process.close)
+
+    def end_processes(self) -> None:
+        """Safe from any thread. It frees one that is stuck talking to a hung display."""
+        for process in self._processes:
+            process.end()
+
+    def close(self) -> None:
+        self._resources.close()
