@@ -1,0 +1,92 @@
+"""Gather each level's maps from where the settings say: one file, a dataset, or the generators."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from playloop.games.terra import datasets
+from playloop.games.terra.generators import generate
+from playloop.games.terra.levels import Level, levels_of
+from playloop.games.terra.map_file import read_map_file
+from playloop.games.terra.settings import SourceOfMaps
+from playloop.games.terra.site import Map
+from playloop.plugins import UserError
+from playloop.plugins.settings import declared
+
+_GENERATED_MAPS = 1000
+
+
+class Library(NamedTuple):
+    levels: list[Level]
+    maps: dict[str, list[Map]]  # By folder, which several levels may share.
+    generated: bool = False
+
+    @property
+    def side(self) -> int:
+        return len(self.maps[self.levels[0].folder][0].target)
+
+
+def gather(map_name: str, settings: SourceOfMaps, evaluation: bool, held_out: int = 0) -> Library:
+    """The maps for training or for evaluation, which has a dataset's last `held_out` maps to itself."""
+    levels = levels_of(map_name, settings.levels)
+    root = None if settings.map_file else settings.dataset_path or os.environ.get("DATASET_PATH")
+    if root:
+        return _split(_read_dataset(Path(root).expanduser(), levels, settings), held_out, evaluation)
+    if held_out:
+        raise UserError("--held_out_maps splits a dataset. Give --dataset_path, or drop it.")
+    if settings.map_file:
+        path = Path(settings.map_file).expanduser()
+        return Library([Level(path.stem)], {path.stem: [read_map_file(path, settings.map_size)]})
+    count = settings.dataset_size or _GENERATED_MAPS
+    folders = dict.fromkeys(level.folder for level in levels)
+    maps = {
+        folder: generate(folder, count, settings.map_size, settings.map_seed, evaluation)
+        for folder in folders
+    }
+    return Library(levels, maps, generated=True)
+
+
+def _read_dataset(root: Path, levels: list[Level], settings: SourceOfMaps) -> Library:
+    origin = "--dataset_path" if settings.dataset_path else "DATASET_PATH"
+    if not root.is_dir():
+        raise UserError(f"{origin} is {root}, which is no folder. Correct it, or drop it to generate maps.")
+    count = settings.dataset_size
+    if count is None and os.environ.get("DATASET_SIZE"):
+        count = declared(SourceOfMaps)["dataset_size"].read(os.environ["DATASET_SIZE"], "DATASET_SIZE")
+    if (root / "images").is_dir() and not settings.levels:  # The path is that of a single level.
+        root, levels = root.resolve().parent, [Level(root.resolve().name)]
+    paths = {level.folder: _locate(root, level.folder) for level in levels}
+    files = {folder: datasets.read_level(path, count) for folder, path in paths.items()}
+
+    sides = {len(one.target): path for maps in files.values() for path, one in maps.items()}
+    if len(sides) > 1:
+        described = " but ".join(f"{path} is {side} x {side}" for side, path in list(sides.items())[:2])
+        raise UserError(f"{described}. All the maps of a dataset must have one size.")
+    # A variable left in the shell changes what a score means, so say that it took effect.
+    print(f"Read {sum(map(len, files.values())):,} Terra maps from {root} ({origin}).", file=sys.stderr)
+    return Library(levels, {folder: list(maps.values()) for folder, maps in files.items()})
+
+
+def _locate(root: Path, folder: str) -> Path:
+    """Terra's earlier datasets keep their levels one folder further down, under terra/."""
+    for path in (root / folder, root / "terra" / folder, root / folder.removeprefix("terra/")):
+        if (path / "images").is_dir():
+            return path
+    found = datasets.level_folders(root)
+    advice = (
+        f"Choose with --levels from: {', '.join(found)}." if found else "`playloop maps` writes a dataset."
+    )
+    raise UserError(f"{root / folder / 'images'} is missing. {advice}")
+
+
+def _split(library: Library, held_out: int, evaluation: bool) -> Library:
+    if not held_out:
+        return library
+    for folder, maps in library.maps.items():
+        if held_out >= len(maps):
+            raise UserError(
+                f"--held_out_maps {held_out} leaves none of {folder}'s {len(maps)} to train on. Lower it."
+            )
+    part = slice(-held_out, None) if evaluation else slice(-held_out)
+    return library._replace(maps={folder: maps[part] for folder, maps in library.maps.items()})

@@ -1,0 +1,99 @@
+"""Terra's settings, and those of `playloop maps`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from playloop.games.terra.levels import MAPS, parse_level
+from playloop.plugins import UserError, setting
+
+# The arm's reach must fit the 64-tile window that the rules read, and a fresh load the bucket.
+SMALLEST_SIDE, LARGEST_SIDE = 16, 128
+
+
+@dataclass(frozen=True)
+class SourceOfMaps:
+    levels: tuple[str, ...] = setting(
+        (), "Level folders in place of the map's own, easiest first, each FOLDER[:dense][:penalty][:STEPS]."
+    )
+    dataset_path: str | None = setting(None, "Read maps from this Terra dataset. Defaults to $DATASET_PATH.")
+    dataset_size: int | None = setting(
+        None,
+        "Maps in each level. Defaults to 1,000 generated ones, or to a dataset's $DATASET_SIZE or all.",
+        at_least=1,
+        at_most=100_000,
+    )
+    map_file: str | None = setting(None, "Use only this map of your own, a .npy or a .png.")
+    map_size: int = setting(
+        64, "Tiles along a generated map, or one read from a picture.", at_least=32, at_most=LARGEST_SIDE
+    )
+    map_seed: int = setting(0, "Seeds the generated maps.", at_least=0)
+
+    def __post_init__(self) -> None:
+        for text in self.levels:
+            parse_level(text)
+        if self.map_file and (self.dataset_path or self.dataset_size or self.levels):
+            raise UserError(
+                "--map_file is the only map used, so drop --dataset_path, --dataset_size and --levels."
+            )
+
+
+@dataclass(frozen=True)
+class TerraSettings(SourceOfMaps):
+    vehicle: Literal["tracked", "wheeled"] = setting("tracked", "The kind of excavator.", fixed=True)
+    held_out_maps: int = setting(
+        0, "Keep this many of each dataset level's last maps for evaluation alone.", at_least=0
+    )
+    rewards_type: Literal["sparse", "dense"] = setting(
+        "sparse", "dense also pays for each fresh load dumped."
+    )
+    apply_trench_rewards: bool = setting(
+        True, "Charge for dumping away from the axis, on maps that have one."
+    )
+    max_steps_in_episode: int = setting(
+        300, "The time limit. As in Terra, one more step is allowed.", at_least=1, at_most=10**9
+    )
+    bootstrap_timeouts: bool = setting(True, "Treat the time limit as a cut; false makes it an ending.")
+    patience: int | None = setting(
+        None, "In training, cut an episode after this many steps without progress.", at_least=1, at_most=10**9
+    )
+
+    curriculum: bool = setting(True, "Move each game through the levels by its results; false mixes them.")
+    increase_level_threshold: int = setting(
+        5, "Completions in a row that raise a game's level.", at_least=1, at_most=10**9
+    )
+    decrease_level_threshold: int = setting(50, "Timeouts in a row that lower it.", at_least=1, at_most=10**9)
+    last_level_type: Literal["random", "none"] = setting(
+        "random", "After the top level, go to a random one, or stay."
+    )
+
+    observation: Literal["centred", "source", "full"] = setting(
+        "centred", "Counts around the machine, Terra Baselines' inputs, or all of Terra's layers.", fixed=True
+    )
+    mask_illegal_actions: bool = setting(True, "Rule out the actions that would change nothing.")
+    mask_out_arm_extension: bool = setting(False, "Never extend the arm, as in Terra Baselines.", fixed=True)
+    clip_action_maps: bool = setting(True, "Show every heap as one unit high (source and full).")
+    local_map_normalization_bounds: tuple[float, ...] = setting(
+        (-16.0, 16.0), "The cone sums shown as -1 and 1 (source and full)."
+    )
+    loaded_max: int = setting(100, "The load shown as 1 (source and full).", at_least=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        bounds = self.local_map_normalization_bounds
+        if len(bounds) != 2 or bounds[0] >= bounds[1]:
+            raise UserError("--local_map_normalization_bounds takes a low and a higher number, like -16,16.")
+        scales = ("clip_action_maps", "local_map_normalization_bounds", "loaded_max")
+        changed = [name for name in scales if getattr(self, name) != getattr(TerraSettings, name)]
+        if changed and self.observation == "centred":
+            raise UserError(f"--{changed[0]} needs --observation source or full. Add one, or drop it.")
+
+
+@dataclass(frozen=True)
+class MapsSettings(SourceOfMaps):
+    map_name: str = setting("earthworks", f"Whose levels: {', '.join(MAPS)}.")
+    out_path: str | None = setting(
+        None, "The folder to write; by default OUTPUT_DIR/maps.", aliases=("out", "output", "o")
+    )
+    held_out: bool = setting(False, "Generate the evaluation maps instead of the training maps.")
+    preview_only: bool = setting(False, "Write only preview.png, as is always done for maps that are read.")
+    preview_count: int = setting(8, "Maps of each level in the preview.", at_least=1, at_most=32)
