@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from playloop.games.isaac import layout
 from playloop.plugins import Categorical, GameSpec, Image, Outcome, RewardTerm
 from playloop.plugins.contract import Array
+from playloop.plugins.screen.description import OBSERVATION
 
 _MOVE, _ATTACK = ("move",), ("attack",)
 # These need the fight's true state, so only the simulator gives them. They weigh 0 unless asked for.
@@ -16,12 +17,11 @@ SHAPING_TERMS = {
 
 
 def _head(choices: tuple[tuple[str, ...], ...], channel: str) -> Categorical:
-    labels = tuple("-".join(directions) or "none" for directions in choices)
-    return Categorical(len(choices), channel=channel, labels=labels)
+    return Categorical(len(choices), channel=channel, labels=tuple(map(layout.label, choices)))
 
 
 SPEC = GameSpec(
-    observations={"frames": Image((*layout.FRAME_SHAPE, len(layout.FRAME_AGES)), scaling="signed")},
+    observations={OBSERVATION: Image((*layout.FRAME_SHAPE, layout.FRAMES), scaling="signed")},
     heads={"move": _head(layout.MOVES, "move"), "attack": _head(layout.ATTACKS, "attack")},
     terms={
         "death": RewardTerm(-2.0, _MOVE),

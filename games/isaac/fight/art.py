@@ -12,13 +12,12 @@ from playloop.games.isaac import layout
 
 Colour = tuple[int, int, int]
 
-HEART_RED, HEART_EMPTY, BAR_RED = (236, 0, 4), (24, 13, 9), (212, 0, 0)
 BAR_COLUMNS = layout.FULL_BAR // 3
 BAR_MARGIN = 2  # Pixels of frame around the bar's red.
 HERO_LOOKS = ((0, -1), (-1, 0), (0, 1), (1, 0))
 BOSS_POSES = ("sitting", "crouching", "swelling", "swollen", "spitting", "leaping")
 
-_INK = (16, 12, 18)
+_INK, _BAR_RED = (16, 12, 18), (212, 0, 0)
 
 
 class _Canvas:
@@ -150,8 +149,8 @@ def _heart(halves: int) -> np.ndarray:
     canvas.fill(shape, (120, 110, 120))
     padded = np.pad(shape, 1)
     inner = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
-    canvas.fill(inner, HEART_EMPTY)
-    canvas.fill(inner & (canvas.x < 6 * halves), HEART_RED)
+    canvas.fill(inner, layout.HEART_EMPTY)
+    canvas.fill(inner & (canvas.x < 6 * halves), layout.HEART_RED)
     return canvas.doubled()
 
 
@@ -160,8 +159,8 @@ def _bar(columns: int) -> np.ndarray:
     height = 3 + 2 * BAR_MARGIN
     pixels = np.full((height, BAR_COLUMNS + 2 * BAR_MARGIN, 4), (96, 88, 96, 255), np.uint8)
     inside = pixels[BAR_MARGIN:-BAR_MARGIN, BAR_MARGIN:-BAR_MARGIN, :3]
-    inside[:] = HEART_EMPTY
-    inside[:, :columns] = BAR_RED
+    inside[:] = layout.HEART_EMPTY
+    inside[:, :columns] = _BAR_RED
     return pixels
 
 

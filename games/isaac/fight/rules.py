@@ -22,7 +22,7 @@ INVULNERABLE_TICKS = 30
 
 RELOAD_TICKS = 11  # 2.7 tears a second.
 TEAR_SPEED = 13 * PIXEL
-TEAR_TICKS = 26  # 6.5 tiles.
+TEAR_TICKS = 26  # It can hit for 6.25 tiles, and is gone at 6.5.
 TEAR_RADIUS = 8 * PIXEL
 TEAR_SLOTS = 3
 BOSS_HEALTH, TEAR_DAMAGE = 2500, 35  # In tenths: 250 and 3.5, so 72 hits.

@@ -30,8 +30,8 @@ def arrange(xp: Any, fight: Fight) -> Scene:
         return place(name, 0, flying.position, shown=flying.life > 0)
 
     alive, height = boss.health > 0, _height(xp, boss)
-    hearts = np.array(layout.HEART_BOXES[: rules.HALF_HEARTS // 2])
-    halves = xp.minimum(xp.maximum(hero.health - 2 * np.arange(len(hearts)), 0), 2)
+    hearts, (top, left, _, right) = np.arange(rules.HALF_HEARTS // 2), layout.HEARTS_BOX
+    halves = xp.minimum(xp.maximum(hero.health - 2 * hearts, 0), 2)
     bar_top, bar_left = layout.BAR_BOX[0] - art.BAR_MARGIN, layout.SKULL_BOX[3] - art.BAR_MARGIN
     return {
         "shadow": place("shadow", xp.minimum(height // 240, 2), boss.position, -18, alive),
@@ -39,7 +39,7 @@ def arrange(xp: Any, fight: Fight) -> Scene:
         "tear": missiles("tear", fight.tears),
         "shot": missiles("shot", fight.shots),
         "hero": place("hero", _look(xp, hero), hero.position, 6),
-        "heart": _copies(xp, halves, hearts[:, 1], hearts[:, 0]),
+        "heart": _copies(xp, halves, left + hearts * (right - left) // layout.HEART_COLUMNS, top),
         "bar": _copies(xp, xp.where(alive, bar_columns(boss), HIDDEN), bar_left, bar_top),
         "skull": _copies(xp, xp.where(alive, 0, HIDDEN), layout.SKULL_BOX[1], layout.SKULL_BOX[0]),
     }

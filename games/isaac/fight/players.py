@@ -1,0 +1,67 @@
+"""Scripted players and shaping terms, which see the fight's true state. Distances are in pixels."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from playloop.games.isaac import layout
+from playloop.games.isaac.fight import rules
+from playloop.games.isaac.fight.rules import PIXEL, Fight
+from playloop.plugins.contract import Array, Arrays
+
+WALKS = np.array([layout.heading(directions) for directions in layout.MOVES], np.int32)
+AIMS = np.array([layout.heading(directions) for directions in layout.ATTACKS], np.int32)
+
+_TOUCH = (rules.HERO_RADIUS + rules.BOSS_RADIUS) / PIXEL
+_GRAZE = (rules.HERO_RADIUS + rules.SHOT_RADIUS) / PIXEL
+_TARGET = (rules.TEAR_RADIUS + rules.BOSS_RADIUS) / PIXEL
+_REACH = rules.TEAR_SPEED * rules.TEAR_TICKS / PIXEL + _TARGET
+_SAFE_DISTANCE = 300
+_LOOK_AHEAD = np.array([3, 5, 7, 9, 12, 15])  # Ticks.
+
+
+def stand(fight: Fight) -> Arrays:
+    """Stand still and fire at the boss."""
+    return {"move": jnp.int32(layout.MOVES.index(())), "attack": _towards_boss(fight)}
+
+
+def dodge(fight: Fight) -> Arrays:
+    """Fire at the boss, and take the direction that looks best if it were held for half a second."""
+    lengths = np.maximum(np.linalg.norm(WALKS, axis=-1), 1)[:, None, None]
+    travel = WALKS[:, None] / lengths * rules.HERO_SPEED * (_LOOK_AHEAD[:, None] - 2)  # [moves, times, 2]
+    low, high = rules.FLOOR_LOW + rules.HERO_RADIUS, rules.FLOOR_HIGH - rules.HERO_RADIUS
+    paths = jnp.clip(fight.hero.position + 2 * fight.hero.velocity + travel, low, high)
+    to_boss = (fight.boss.target - paths) / PIXEL
+    distance = jnp.linalg.norm(to_boss, axis=-1)
+    off_line = jnp.maximum(abs(to_boss).min(-1) - _TARGET / 2, 0)
+    cornered = _closeness(jnp.minimum(paths - low, high - paths).max(-1) / PIXEL, 100)
+    cost = 20 * _shot_threat(fight, paths) + 20 * _closeness(distance, 2 * _TOUCH) + cornered
+    cost += abs(distance - _SAFE_DISTANCE) / 100 + off_line / 300
+    return {"move": jnp.argmin(cost.sum(-1)), "attack": _towards_boss(fight)}
+
+
+def shaping(before: Fight, after: Fight, attack: Array) -> Arrays:
+    """The terms of `rewards.SHAPING_TERMS`, each from 0 to 1."""
+    to_boss = (after.boss.target - after.hero.position) / PIXEL
+    crowding = _closeness(jnp.linalg.norm(to_boss), _SAFE_DISTANCE) ** 2
+    threat = _shot_threat(after, after.hero.position).max()
+    return {
+        "aim": attack == _towards_boss(before),
+        "lined_up": (abs(to_boss).min() < _TARGET) & (abs(to_boss).max() < _REACH),
+        "danger": jnp.maximum(crowding, threat),
+    }
+
+
+def _towards_boss(fight: Fight) -> Array:
+    return jnp.argmax((AIMS * (fight.boss.position - fight.hero.position)).sum(-1))
+
+
+def _shot_threat(fight: Fight, paths: Array) -> Array:
+    """`[..., times]`: how near the nearest shot will be to `paths` `[..., times, 2]`, from 0 to 1."""
+    shots = fight.shots
+    ahead = shots.position[:, None] + shots.velocity[:, None] * _LOOK_AHEAD[:, None]  # [slots, times, 2]
+    gaps = jnp.linalg.norm((ahead - jnp.atleast_2d(paths)[..., None, :, :]) / PIXEL, axis=-1)
+    return (_closeness(gaps, 2 * _GRAZE) * (shots.life[:, None] >= _LOOK_AHEAD)).max(-2)
+
+
+def _closeness(distance: Array, horizon: float) -> Array:
+    return jnp.maximum(1 - distance / horizon, 0)
