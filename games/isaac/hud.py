@@ -5,33 +5,32 @@ import numpy as np
 from playloop.games.isaac import layout
 from playloop.plugins.screen import Bar, Box, Icons, Sprite
 from playloop.plugins.screen.picture import Point
-from playloop.plugins.screen.readers import Color, Reader
+from playloop.plugins.screen.readers import TOLERANCE, Color, Reader, matches
 
 SKULL_BOX = Box(*layout.SKULL_BOX)
 
-# The last is red that its white glint has bled into, as filtering and compression make it do.
-_REDS = (layout.HEART_RED, (255, 0, 4), (236, 14, 18))
+_REDS = (Color(*layout.HEART_RED), Color(255, 0, 4))
 # Soul hearts and black hearts have one colour in each half. The eternal half is white.
-_FILLED = (*_REDS, (97, 117, 163), (72, 87, 121), (63, 63, 63), (48, 48, 48), (255, 255, 255))
+_OTHER_HEARTS = ((97, 117, 163), (72, 87, 121), (63, 63, 63), (48, 48, 48), (255, 255, 255))
+# An empty half, a black heart and a black screen are too alike for the tolerance that suits red. So
+# they are matched closely, at each of several brightnesses.
+_GAINS, _CLOSE = np.linspace(0.85, 1.15, 7)[:, None, None], 8
 _CURSE_BOX, _CURSE_MARK = Box(21, 95, 22, 96), Color(230, 230, 230)
-# An empty half, a black heart and a black screen are too alike for one wide tolerance. So each colour
-# is matched closely, at each of several brightnesses.
-_GAINS, _TOLERANCE = np.linspace(0.85, 1.15, 7), 8
 _BAR_THRESHOLD = 128
 
 
-def hearts(box: Box, columns: int, rows: int, probes: tuple[tuple[int, int], ...]) -> Icons:
-    """A reader of half-hearts, unreadable unless the first three hearts are plain to see."""
-    return Icons(
-        box,
-        columns,
-        _at_each_brightness(_FILLED),
-        probes=tuple(Point(*probe) for probe in probes),
-        rows=rows,
-        empty=_at_each_brightness((layout.HEART_EMPTY,)),
-        required=3,
-        tolerance=_TOLERANCE,
-    )
+class Hearts:
+    """Half-hearts, up to where the scenery begins. Unreadable unless the first three hearts are in view."""
+
+    def __init__(self, box: Box, columns: int, rows: int, probes: tuple[tuple[int, int], ...]) -> None:
+        self.box = box
+        self._points = Icons(box, columns, _REDS, tuple(map(Point._make, probes)), rows).points.reshape(-1, 2)
+
+    def __call__(self, frame: np.ndarray) -> float | None:
+        halves = frame[self._points[:, 0], self._points[:, 1]]
+        filled = matches(halves, _REDS, TOLERANCE) | _matches_closely(halves, _OTHER_HEARTS)
+        in_row = np.logical_and.accumulate(filled | _matches_closely(halves, (layout.HEART_EMPTY,)))
+        return float((filled & in_row).sum()) if in_row[:6].all() else None
 
 
 class BossBar:
@@ -59,7 +58,7 @@ class RememberedSkull:
 
 def readers(skull: Reader) -> dict[str, Reader]:
     return {
-        "hearts": hearts(
+        "hearts": Hearts(
             Box(*layout.HEARTS_BOX), layout.HEART_COLUMNS, layout.HEART_ROWS, layout.HEART_PROBES
         ),
         "bar": BossBar(),
@@ -69,6 +68,5 @@ def readers(skull: Reader) -> dict[str, Reader]:
     }
 
 
-def _at_each_brightness(colors: tuple[tuple[int, ...], ...]) -> tuple[Color, ...]:
-    scaled = np.minimum(np.round(_GAINS[:, None, None] * np.array(colors)), 255).astype(int)
-    return tuple(Color(*color) for color in scaled.reshape(-1, 3).tolist())
+def _matches_closely(pixels: np.ndarray, colors: tuple[tuple[int, ...], ...]) -> np.ndarray:
+    return matches(pixels, np.minimum(np.round(_GAINS * colors), 255).tolist(), _CLOSE)

@@ -109,7 +109,7 @@ def test_soul_and_black_hearts_count_into_the_second_row():
 )
 def test_real_heart_strips(name, halves):
     # They come from a later edition at another scale, so only the geometry differs.
-    reader = hud.hearts(Box(0, 15, 76, 315), columns=5, rows=1, probes=((15, 15), (15, 45)))
+    reader = hud.Hearts(Box(0, 15, 76, 315), columns=5, rows=1, probes=((15, 15), (15, 45)))
     assert reader(load_image(sample(f"hearts_{name}.jpg"))[..., :3]) == halves
 
 
