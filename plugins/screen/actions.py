@@ -51,8 +51,12 @@ class Buttons:
         if len(self.actions) < 2:
             raise UserError("A head needs at least two actions. Add one that holds nothing: none = [].")
 
+    @property
+    def size(self) -> int:
+        return len(self.actions)
+
     def head(self, channel: str) -> Categorical:
-        return Categorical(len(self.actions), channel=channel, labels=tuple(self.actions))
+        return Categorical(self.size, channel=channel, labels=tuple(self.actions))
 
     def action(self, choice: int) -> Action:
         return list(self.actions.values())[choice]
@@ -71,8 +75,12 @@ class Pointer:
         within(self, 1, 128, "rows", "columns")
         self.action(0)  # Checks the buttons' names.
 
+    @property
+    def size(self) -> int:
+        return self.rows * self.columns
+
     def head(self, channel: str) -> Categorical:
-        return Categorical(self.rows * self.columns, channel=channel)
+        return Categorical(self.size, channel=channel)
 
     def action(self, choice: int) -> Action:
         row, column = divmod(choice, self.columns)

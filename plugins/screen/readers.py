@@ -18,6 +18,7 @@ from playloop.plugins.screen.picture import Box, Point
 Reader = Callable[[np.ndarray], float | None]
 # The most that any channel may differ by. It allows a 15% change of brightness.
 TOLERANCE = 40
+_MOST_DIGITS = 15  # As many as a float holds exactly.
 
 
 class Color(NamedTuple):
@@ -185,8 +186,8 @@ class Digits:
     """A whole number written in `colors`, matched against `0.png` to `9.png` in the folder `templates`.
 
     Glyphs in files named `skip*.png`, such as a comma, are passed over. The number is unreadable when
-    the box is blank, or when a glyph differs from every template by more than the share `mismatch` of
-    the template's ink. A folder may lack some digits while they are being collected.
+    the box is blank, when a glyph differs from every template by more than the share `mismatch` of the
+    template's ink, or when a digit is hidden. A folder may lack some digits while they are being collected.
     """
 
     box: Box
@@ -194,12 +195,13 @@ class Digits:
     colors: tuple[Color, ...]
     tolerance: int = TOLERANCE
     mismatch: float = 0.15
-    # For each template at each height in the box: its text, and its ink as `[box height, width]`.
+    count: int | None = None  # For a number padded with zeros: any other count of digits is unreadable.
     _glyphs: list[tuple[str, np.ndarray]] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         _check_colors(self)
-        within(self, 0, 1, "mismatch")
+        within(self, 0, 0.5, "mismatch")
+        within(self, 1, _MOST_DIGITS, "count")
         digits = [(path.stem, path) for path in sorted(self.templates.glob("[0-9].png"))]
         if not digits:
             raise UserError(
@@ -226,19 +228,27 @@ class Digits:
     def __call__(self, frame: np.ndarray) -> float | None:
         ink = matches(self.box.cut(frame), self.colors, self.tolerance)
         inked = np.flatnonzero(ink.any(0))
-        number = ""
+        digits = [placements[0] for text, placements in self._glyphs if text]
+        widest = max(digit.shape[1] for digit in digits)
+        specks = self.mismatch * min(digit.sum() for digit in digits)  # Stray ink that may be passed over.
+        number, end = "", None
         # Glyphs may touch, so each is matched where the last one ended rather than between gaps.
         while inked.size:
-            fits = [
-                (_mismatch(ink[:, inked[0] :], placements), -placements.shape[2], text)
-                for text, placements in self._glyphs
-            ]
+            start = inked[0]
+            fits = [(_mismatch(ink[:, start:], each), -each.shape[2], text) for text, each in self._glyphs]
             mismatch, minus_width, text = min(fits)  # The widest wins a tie: a 1 can be the side of a 0.
             if mismatch > self.mismatch:
+                specks -= ink[:, start].sum()
+                inked = inked[1:]
+            elif end is not None and start - end > widest:
                 return None
-            number += text
-            inked = inked[inked >= inked[0] - minus_width]
-        return float(number) if number else None
+            else:
+                number, end = number + text, start - minus_width
+                inked = inked[inked >= end]
+            if specks < 0:
+                return None
+        is_whole = len(number) == self.count if self.count else 0 < len(number) <= _MOST_DIGITS
+        return float(number) if is_whole else None
 
 
 def _mismatch(ink: np.ndarray, placements: np.ndarray) -> float:

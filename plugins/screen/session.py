@@ -100,6 +100,17 @@ class Session:
             ask_steam(program.steam_id)
         return set()
 
+    def launch_and_list(self) -> list[WindowInfo]:
+        """For learning a game's title: the visible windows, once one has appeared, whatever its title."""
+        self.launch()
+        deadline = time.monotonic() + self.game.window.wait_seconds
+        before = [] if self.display else self.desktop.windows()
+        while self.desktop.windows() == before and not self._candidates() and time.monotonic() < deadline:
+            if failure := self.process_failure():
+                raise UserError(f"{failure} Check launch.command.")
+            self._rest(POLL_SECONDS)
+        return self.desktop.windows()
+
     def attach(self, others: set[int]) -> None:
         """Wait for the window, put it in order, and start capturing it."""
         deadline = time.monotonic() + self.game.window.wait_seconds

@@ -1,0 +1,231 @@
+"""`playloop capture`: list windows, show what a game file reads, and cut its sprites and digits."""
+
+import re
+import time
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from playloop.plugins import Launch, UserError, registry, setting
+from playloop.plugins.errors import unknown
+from playloop.plugins.screen import Box, ScreenGame, ScreenSettings, Tap, Wait, Window
+from playloop.plugins.screen.actions import together
+from playloop.plugins.screen.bridge import ScreenGames
+from playloop.plugins.screen.checks import located
+from playloop.plugins.screen.cutting import common_colors, cut_digits, cut_sprite
+from playloop.plugins.screen.desktop import Interruption, open_desktop
+from playloop.plugins.screen.driver import describe
+from playloop.plugins.screen.game_file import load_game
+from playloop.plugins.screen.preview import annotated, zoomed
+from playloop.plugins.screen.readers import Color, load_image
+from playloop.plugins.screen.session import Session
+from playloop.plugins.settings import declared
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class CaptureSettings:
+    game: str | None = setting(None, "A game file, finished or not, or a game that has a window.")
+    backend: str | None = setting(None, "Which of that game's window backends.")
+    window: str | None = setting(None, "With no game: the title of an open window.")
+    list: bool = setting(False, "List the windows, after launching the game if one is given.")
+    headless: bool = setting(False, "Launch the game on an invisible display.")
+    restart: bool = setting(False, "First run the game's start and restart steps.")
+    keys: tuple[str, ...] = setting((), "First tap these keys.")
+    play: bool = setting(False, "Restart, then take random actions between frames.")
+    frames: int = setting(1, "Frames to save.", at_least=1, at_most=10_000)
+    every: float = setting(1.0, "Seconds before each frame.", at_least=0, at_most=3600)
+    image: tuple[str, ...] = setting((), "Work on these saved frames instead of a window.")
+    box: tuple[int, ...] = setting(
+        (), "TOP,LEFT,BOTTOM,RIGHT: enlarge this part and list its colours.", at_least=0
+    )
+    out: str | None = setting(None, "Cut the box into this sprite file, or with --digits into this folder.")
+    digits: str | None = setting(None, "The number that the box shows, as written, such as 003150.")
+    color: tuple[int, ...] = setting((), "RED,GREEN,BLUE of the pixels to cut.", at_least=0, at_most=255)
+    overwrite: bool = setting(False, "Replace sprites and templates that exist.")
+
+    def __post_init__(self) -> None:
+        given = {
+            name for name, rule in declared(CaptureSettings).items() if getattr(self, name) != rule.default
+        }
+        for name in sorted(given):
+            if name in _NEEDS and not any(given >= set(option.split()) for option in _NEEDS[name]):
+                options = (" and ".join(f"--{each}" for each in option.split()) for option in _NEEDS[name])
+                raise UserError(f"--{name} needs {', or '.join(options)}.")
+            for other in sorted(given & set(_EXCLUDES.get(name, ()))):
+                raise UserError(f"--{other} does nothing with --{name}. Leave one of them out.")
+        for name, kind in {"box": Box, "color": Color}.items():
+            if name in given and len(getattr(self, name)) != len(kind._fields):
+                raise UserError(f"--{name} must be {','.join(kind._fields).upper()}.")
+        if self.digits is not None and not re.fullmatch(r"[^\w\s]*[0-9]([0-9]|[^\w\s])*", self.digits):
+            raise UserError(f"--digits must be digits and separators such as 1,250, not {self.digits!r}.")
+        if self.out and not self.digits and not self.out.lower().endswith(".png"):
+            raise UserError(f"A sprite is saved as a PNG, so --out must end in .png, unlike {self.out!r}.")
+
+
+_LIVE = ("restart", "keys", "play", "frames", "every")
+# For each flag, the alternatives that give it a meaning, each a set of flags.
+_NEEDS: dict[str, tuple[str, ...]] = dict.fromkeys(("keys", "frames", "every"), ("game", "window"))
+_NEEDS |= dict.fromkeys(("backend", "headless", "restart", "play"), ("game",))
+_NEEDS |= {
+    "box": ("image",),
+    "out": ("image box",),
+    "digits": ("out color",),
+    "color": ("out",),
+    "overwrite": ("out",),
+}
+_EXCLUDES = {"game": ("window",), "list": ("window", *_LIVE), "image": ("window", "list", "headless", *_LIVE)}
+
+
+def run(settings: CaptureSettings, output_dir: Path) -> Result:
+    game = _game(settings)
+    folder = output_dir / "captures"
+    try:
+        if settings.image:
+            return _study(settings, game, folder)
+        if game is None or settings.list:
+            return _list_windows(settings, game)
+        with closing(_shots(settings, game)) as shots:
+            return {"frames": [_save(game, *shot, folder) for shot in shots]}
+    except Interruption as interruption:
+        raise UserError(
+            f"The window {interruption} during the capture. Leave it open and in front."
+        ) from None
+
+
+def _game(settings: CaptureSettings) -> ScreenGame | None:
+    if settings.game is None:
+        return ScreenGame(Window(settings.window, wait_seconds=3)) if settings.window else None
+    if settings.game.lower().endswith(".toml"):
+        return load_game(Path(settings.game))  # It may not be complete enough to build.
+    plugin = registry.find(settings.game)
+    backends = [name for name, each in plugin.backends.items() if issubclass(each.settings, ScreenSettings)]
+    if not backends:
+        raise UserError(f"{plugin.name} is not played through a window. To see it, use `playloop record`.")
+    name = settings.backend or backends[0]
+    if name not in backends:
+        raise unknown("window backend", name, backends)
+    games = registry.build(
+        plugin, name, Launch(plugin.maps[0], plugin.settings(), plugin.backends[name].settings())
+    )
+    if not isinstance(games, ScreenGames):
+        raise UserError(f"The {name} backend of {plugin.name} does not build a ScreenGames.")
+    return games.game
+
+
+def _list_windows(settings: CaptureSettings, game: ScreenGame | None) -> Result:
+    if game and game.launch:
+        with closing(Session(game, ScreenSettings(settings.headless))) as session:
+            windows = session.launch_and_list()
+    else:
+        with closing(open_desktop()) as desktop:
+            windows = desktop.windows()
+    for _, title, box in windows:
+        print(f"{title!r}: width {box.width}, height {box.height}, at row {box.top}, column {box.left}")
+    if not windows:
+        print("No windows are open.")
+    return {
+        "windows": [{"title": title, "width": box.width, "height": box.height} for _, title, box in windows]
+    }
+
+
+def _shots(
+    settings: CaptureSettings, game: ScreenGame
+) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
+    """Full frames from the live window, each with the network's view."""
+    if settings.play and not game.heads:
+        raise UserError("--play chooses among the game's actions, and it has none. Add a [heads.NAME] table.")
+    taps = tuple(step for key in settings.keys for step in (Tap(key), Wait(0.2)))
+    random, period = np.random.default_rng(), 1 / game.decisions_per_second
+    with Session(game, ScreenSettings(settings.headless)) as session:
+        if settings.restart or settings.play or taps:
+            session.regain()
+            session.run(
+                (*game.start, *game.restart.steps, *taps) if settings.restart or settings.play else taps
+            )
+        for _ in range(settings.frames):
+            due = time.monotonic() + settings.every
+            while (left := due - time.monotonic()) > 0:
+                if settings.play:
+                    choices = (head.action(random.integers(head.size)) for head in game.heads.values())
+                    session.controls.apply(together(choices))
+                time.sleep(min(left, period))
+            frame = session.frame()
+            yield frame.pixels, session.camera.stack(frame)
+
+
+def _save(game: ScreenGame, frame: np.ndarray, stack: np.ndarray, folder: Path) -> Result:
+    taken = [int(path.stem) for path in folder.glob("*.png") if path.stem.isdecimal()]
+    path = folder / f"{max(taken, default=0) + 1:03}.png"
+    _write(Image.fromarray(frame), path)
+    return _report(game, frame, stack, path, folder)
+
+
+def _report(
+    game: ScreenGame, frame: np.ndarray, stack: np.ndarray | None, path: Path, folder: Path
+) -> Result:
+    preview, readings = folder / f"{path.stem}-read.png", game.read(frame)
+    _write(annotated(game, frame, stack), preview)
+    showing = [name for name, ending in game.rules.endings.items() if ending.shows(readings)]
+    notes = [describe(readings)] * bool(readings) + [f"ending {name}" for name in showing]
+    print(f"{path}: {'; '.join([*notes, f'see {preview}'])}", flush=True)
+    return {"frame": str(path), "preview": str(preview), "readings": readings, "endings": showing}
+
+
+def _study(settings: CaptureSettings, game: ScreenGame | None, folder: Path) -> Result:
+    """Work on saved frames."""
+    paths = [Path(name) for name in settings.image]
+    frames = [np.ascontiguousarray(load_image(path)[..., :3]) for path in paths]
+    box = Box(*settings.box) if settings.box else None
+    for path, frame in zip(paths, frames, strict=True):
+        with located(path):
+            box.check(frame.shape) if box else game and game.check_fits(frame.shape)
+    if box is None:
+        game = game or ScreenGame(Window("A saved frame"))
+        return {
+            "frames": [
+                _report(game, frame, None, path, folder) for path, frame in zip(paths, frames, strict=True)
+            ]
+        }
+
+    crops, colors = [box.cut(frame) for frame in frames], [Color(*settings.color)] if settings.color else []
+    if settings.out and settings.digits:
+        cuts = {
+            Path(settings.out, f"{name}.png"): cut
+            for name, cut in cut_digits(crops[0], settings.digits, colors).items()
+        }
+        written = [
+            _write(Image.fromarray(cut), path)
+            for path, cut in cuts.items()
+            if settings.overwrite or not path.exists()
+        ]
+        missing = [digit for digit in "0123456789" if not Path(settings.out, f"{digit}.png").exists()]
+        print(f"Wrote {len(written)} templates to {settings.out}. Missing: {', '.join(missing) or 'none'}.")
+        return {"written": written, "missing": missing}
+    if settings.out:
+        if Path(settings.out).exists() and not settings.overwrite:
+            raise UserError(f"{settings.out} exists. Choose another name, or add --overwrite.")
+        print(f"Wrote {_write(Image.fromarray(cut_sprite(crops, colors)), Path(settings.out))}")
+        return {"written": [settings.out]}
+
+    zoom, common = (
+        _write(zoomed(frames[0], box), folder / f"{paths[0].stem}-zoom.png"),
+        common_colors(crops[0]),
+    )
+    print(*(f"{color}: {count} pixels" for color, count in common), f"See {zoom}", sep="\n")
+    return {"zoom": zoom, "colors": [{"color": color, "pixels": count} for color, count in common]}
+
+
+def _write(image: Image.Image, path: Path) -> str:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        image.save(path, "PNG")
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
+    return str(path)
