@@ -36,16 +36,23 @@ def count(board: Array) -> Array:
     return jax.lax.population_count(board).astype(jnp.int32).sum((-2, -1))
 
 
-def read(board: Array, rows: Array, columns: Array) -> Array:
-    """Whether each of some tiles is set. None off the map is."""
-    words = board.at[columns >> 5, rows].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+def read(windows: Array, offsets: Array) -> Array:
+    """`[..., C]`: whether `[..., 2, 64]` windows are set at each of `[C, 2]` offsets from the machine."""
+    rows, columns = (offsets + WORD).T
+    words = jnp.take(
+        windows.reshape(*windows.shape[:-2], -1), (columns >> 5) * WINDOW + rows, -1, mode="clip"
+    )
     return (words & _bit(columns)) != 0
 
 
-def flip(board: Array, rows: Array, columns: Array, change: Array) -> Array:
-    """Set the clear tiles whose `change` is 1, and clear the set tiles whose `change` is -1."""
+def flip(board: Array, tiles: Array, change: Array) -> Array:
+    """Of `[C, 2]` tiles, set the clear ones whose `change` is 1, and clear the set ones where it is -1."""
+    rows, columns = tiles.T
     amounts = _bit(columns) * change.astype(jnp.uint32)  # Unsigned sums wrap, so -1 subtracts the bit.
-    return board.at[columns >> 5, rows].add(amounts, mode="drop", wrap_negative_indices=False)
+    places = (columns >> 5) * board.shape[-1] + rows
+    return (
+        board.ravel().at[places].add(amounts, mode="drop", wrap_negative_indices=False).reshape(board.shape)
+    )
 
 
 def grow(board: Array) -> Array:
@@ -68,7 +75,7 @@ def bounds(board: Array) -> tuple[Array, Array]:
 def window(board: Array, x: Array, y: Array) -> Array:
     """The window around tile (x, y) of `[..., words, rows]` boards. Tiles off the map are clear."""
     lead = board.shape[:-2]
-    padded = jnp.pad(board, [(0, 0)] * len(lead) + [(1, 1), (WORD, WORD)])
+    padded = _finished(jnp.pad(board, [(0, 0)] * len(lead) + [(1, 1), (WORD, WORD)]))
     words = jax.lax.dynamic_slice(padded, (*[0] * len(lead), y >> 5, x), (*lead, 3, WINDOW))
     shift = (y & (WORD - 1)).astype(jnp.uint32)
     return words[..., :2, :] >> shift | words[..., 1:, :] << (WORD - shift)
@@ -88,7 +95,13 @@ class Stencils:
         quarters = windows.reshape(*windows.shape[:-2], 1, 4, WORD)
         # XLA vectorises a sum over 32 words on a CPU, and takes ten times as long over all 128.
         hits = sum(jax.lax.population_count(quarters[..., i, :] & self._distinct[:, i]) for i in range(4))
-        return jnp.sum(hits, -1).astype(jnp.int32)[..., jnp.asarray(self._index)[entry]]
+        totals = _finished(jnp.sum(hits, -1).astype(jnp.int32))
+        return _finished(jnp.take(totals, jnp.asarray(self._index)[entry], -1, mode="clip"))
+
+
+def _finished(array: Array) -> Array:
+    """Stop XLA from merging the work on this array into a look-up, where it would not be vectorised."""
+    return jax.lax.optimization_barrier(array)
 
 
 def _bit(columns: Array) -> Array:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 
+from playloop.games.terra.rules import random_numbers
 from playloop.games.terra.settings import TerraSettings
 from playloop.plugins.contract import Array
 
@@ -27,6 +27,6 @@ def advance(
     failures = jnp.where(completed, 0, standing.failures + 1)
     rises = successes >= settings.increase_level_threshold
     falls = failures >= settings.decrease_level_threshold
-    past_top = jax.random.randint(key, (), 0, levels) if settings.last_level_type == "random" else levels - 1
+    past_top = random_numbers(key, 1)[0] % levels if settings.last_level_type == "random" else levels - 1
     level = jnp.maximum(standing.level + rises - falls, 0)
     return Standing(jnp.where(level < levels, level, past_top), successes * ~rises, failures * ~falls)

@@ -122,7 +122,8 @@ def check_map(one: Map, path: Path, occupancy_path: Path | None = None) -> None:
     rows, columns = one.target.shape
     if rows != columns or not SMALLEST_SIDE <= rows <= LARGEST_SIDE:
         raise UserError(
-            f"{path} is {rows} x {columns}. A map must be square, with {SMALLEST_SIDE} to {LARGEST_SIDE} tiles a side."
+            f"{path} is {rows} x {columns}. "
+            f"A map must be square, with {SMALLEST_SIDE} to {LARGEST_SIDE} tiles a side."
         )
     if not (one.target < 0).any():
         raise UserError(f"{path} has nothing to dig. Mark the tiles to dig with -1, or in red in a picture.")
@@ -153,9 +154,7 @@ def _read_axes(path: Path) -> np.ndarray:
         raise UserError(f"{path} has {len(axes)} axes. A trench map has 1 to {MOST_AXES}.")
     largest = float(np.finfo(np.float16).max)
     if not (abs(axes) <= largest).all():
-        raise UserError(
-            f"{path} has a coefficient that float16 cannot hold. Keep each within {largest:.0f}."
-        )
+        raise UserError(f"{path} has a coefficient that float16 cannot hold. Keep each within {largest:.0f}.")
     if not axes[:, :2].astype(np.float16).any(1).all():
         raise UserError(
             f"{path} has an axis whose A and B are both 0, which is no line. Correct or remove it."

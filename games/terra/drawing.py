@@ -47,7 +47,7 @@ def draw_world(machine: Machine, world: World, layers: Mapping[str, np.ndarray],
     tiles[soil > 0] = (1 - height) * _LOW_HEAP + height * _HIGH_HEAP
 
     centre, direction = np.array([world.x, world.y]), int(rules.direction(world))
-    cone = centre + machine.cone_tiles[rules.cone(world)]
+    cone = centre + machine.cone_offsets[rules.cone(world)]
     rows, columns = cone[((cone >= 0) & (cone < machine.side)).all(1)].T
     tiles[rows, columns] = 0.6 * tiles[rows, columns] + 0.4 * np.array(_BODY)
     tiles[layers["traversability_mask"] < 0] = _BODY
@@ -56,7 +56,7 @@ def draw_world(machine: Machine, world: World, layers: Mapping[str, np.ndarray],
 
     def pixel(offset: np.ndarray) -> tuple[int, int]:
         row, column = (centre + offset + 0.5) * scale
-        return round(column), round(row)  # OpenCV takes the column first.
+        return int(column), int(row)  # OpenCV takes the column first.
 
     front, left = (
         HEADINGS[world.base] * (machine.length // 2),

@@ -33,6 +33,8 @@ class State(NamedTuple):
     steps: Array
     strides: Array  # Moves commanded, where a wheeled turn is two.
     operations: Array  # DO commands.
+    work: Array  # The two potentials that shaping pays for lowering.
+    distance: Array
     least_work: Array
     idle_steps: Array  # Since the work left was last at its least.
 
@@ -72,15 +74,17 @@ class Terra(JaxGame):
         return self._begin(self._draw_job(job_key, ended.standing.level))._replace(standing=standing)
 
     def step(self, key: Array, state: State, actions: Arrays) -> tuple[State, Outcome]:
-        machine, action, before = self.machine, actions["action"], state.world
+        machine, action = self.machine, actions["action"]
         level = _pick(self._levels, state.level)
-        world, score = rules.act(machine, before, action, Scoring(level.dense, level.trench_penalty))
-        work = _work_left(world)
+        world, score = rules.act(machine, state.world, action, Scoring(level.dense, level.trench_penalty))
+        work, distance = _work_left(world), self._distance_to_work(world)
         after = state._replace(
             world=world,
             steps=state.steps + 1,
             strides=state.strides + (machine.strides * (action == np.arange(len(machine.drives)))).sum(),
             operations=state.operations + (action == machine.do),
+            work=work,
+            distance=distance,
             least_work=jnp.minimum(work, state.least_work),
             idle_steps=jnp.where(work < state.least_work, 0, state.idle_steps + 1),
         )
@@ -92,8 +96,8 @@ class Terra(JaxGame):
             truncated=timed_out | stalled,
             terms={
                 # Under the root the last tiles pay most, and a large job pays only a little more in all.
-                "progress": (jnp.sqrt(_work_left(before)) - jnp.sqrt(work)) / 10,
-                "approach": (self._distance_to_work(before) - self._distance_to_work(world)) / machine.side,
+                "progress": (jnp.sqrt(state.work) - jnp.sqrt(work)) / 10,
+                "approach": (state.distance - distance) / machine.side,
             },
             metrics=metrics.measure(machine, world, after.strides, after.operations, state.level),
         )
@@ -106,7 +110,7 @@ class Terra(JaxGame):
         allowed[[self.machine.extend, self.machine.retract]] = not self.settings.mask_out_arm_extension
         if not self.settings.mask_illegal_actions:
             return {"action": allowed}
-        return {"action": rules.legal_actions(self.machine, state.world) & allowed}
+        return {"action": rules.legal_actions(self.machine, state.world, rules.look(state.world)) & allowed}
 
     def generate_level(self, key: Array) -> Job:
         return self._draw_job(key, None)
@@ -148,7 +152,7 @@ class Terra(JaxGame):
     def _draw_job(self, key: Array, level: Array | None) -> Job:
         """A random map of a level, or of a random level."""
         choice_key, spawn_key = jax.random.split(key)
-        level_draw, map_draw = jax.random.bits(choice_key, (2,)).astype(jnp.int32) & (2**31 - 1)
+        level_draw, map_draw = rules.random_numbers(choice_key, 2)
         level = level_draw % len(self._titles) if level is None else level
         row = _pick(self._levels, level)
         site = _pick(self._sites, row.first_map + map_draw % row.map_count)
@@ -156,7 +160,10 @@ class Terra(JaxGame):
 
     def _begin(self, job: Job) -> State:
         world, zero = rules.begin(job.site, job.pose), jnp.int32(0)
-        return State(world, job.level, curriculum.first_standing(), zero, zero, zero, _work_left(world), zero)
+        work, distance = _work_left(world), self._distance_to_work(world)
+        return State(
+            world, job.level, curriculum.first_standing(), zero, zero, zero, work, distance, work, zero
+        )
 
     def _distance_to_work(self, world: World) -> Array:
         """Tiles to drive until the box around the unfinished work is within the arm's nearer ring."""

@@ -8,7 +8,7 @@ from playloop.games.terra.machine import Machine
 from playloop.games.terra.rules import World
 from playloop.games.terra.settings import TerraSettings
 from playloop.plugins import Image, Layer, Vector
-from playloop.plugins.contract import Array, Arrays
+from playloop.plugins.contract import Arrays
 from playloop.plugins.specs import Observable
 
 _SIGNED_SUMS = ("action_neg", "action_pos", "target_neg", "target_pos")
@@ -20,12 +20,9 @@ MAPS = (*_SOURCE_MAPS, "action_map", "padding_mask")
 
 def terra_observation(machine: Machine, world: World) -> Arrays:
     """Every array that Terra shows, under its names and in its dtypes."""
-    site, operation = world.site, rules.plan_operation(machine, world)
-    is_loaded = world.loaded > 0
-    dig_map = _add(world.soil, operation.source_tiles, -operation.taken * is_loaded)
-    preview = _add(
-        _add(world.soil, operation.source_tiles, -operation.taken), operation.tiles, operation.dropped
-    )
+    site, seen = world.site, rules.look(world)
+    operation = rules.plan_operation(machine, world, seen)
+    scooped = rules.add_soil(world.soil, operation.tiles[0], -operation.units[0])
     obstacles = ~bits.unpack(site.open)
     rows, columns = jnp.asarray([machine.half_sizes(base) for base in range(4)])[world.base]
     index = np.arange(machine.side)
@@ -33,8 +30,8 @@ def terra_observation(machine: Machine, world: World) -> Arrays:
     maps = {
         "action_map": world.soil,
         "target_map": bits.unpack(site.zone).astype(jnp.int8) - bits.unpack(site.dig),
-        "dig_map": dig_map,
-        "do_preview": preview,
+        "dig_map": jnp.where(world.loaded > 0, scooped, world.soil),
+        "do_preview": rules.add_soil(scooped, operation.tiles[1], operation.units[1]),
         "padding_mask": obstacles,
         "traversability_mask": jnp.where(obstacles, 1, jnp.where(footprint, -1, world.soil != 0)),
     }
@@ -85,11 +82,8 @@ def _local_maps(machine: Machine, world: World) -> Arrays:
     obstacles = bits.pack(np.ones((machine.side, machine.side), bool)) & ~site.open
     boards = jnp.stack([world.dug, site.dig, site.zone, rules.dumpable(world), obstacles])
     dug, dig, zone, dumpable, blocked = machine.cones.count(bits.window(boards, world.x, world.y), cones)
-    offsets = jnp.asarray(machine.cone_tiles)[cones]
-    heaps = rules.heights(world, (world.x + offsets[..., 0], world.y + offsets[..., 1])).clip(0).sum(-1)
+    tiles = rules.cone_tiles(machine, world, cones)
+    on_map = ((tiles >= 0) & (tiles < machine.side)).all(-1)
+    heaps = (rules.heights(world.soil, tiles).clip(0) * on_map).sum(-1)
     sums = (-dug, heaps, -dig, zone, dumpable, blocked)
     return {name: values.reshape(8, 2) for name, values in zip(LOCAL_MAPS, sums, strict=True)}
-
-
-def _add(layer: Array, tiles: tuple[Array, Array], units: Array) -> Array:
-    return layer.at[tiles].add(units.astype(layer.dtype), mode="drop", wrap_negative_indices=False)

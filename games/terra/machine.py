@@ -71,10 +71,10 @@ class Machine:
         body = self.footprint(Pose(0, 0, 0)) | self.footprint(Pose(0, 0, 1))  # Meets a ring on large maps.
         cones = (SECTORS[:, None] & rings & ~body).reshape(16, *DX.shape)
         self.cones = Stencils(cones)
-        # [cone, tile, 2] offsets in row-major order. Smaller cones are filled up with a tile off the map.
-        self.cone_tiles = np.full((16, cones.sum((1, 2)).max(), 2), side, np.int32)
-        for tiles, cone in zip(self.cone_tiles, cones, strict=True):
-            tiles[: cone.sum()] = np.stack([DX[cone], DY[cone]], -1)
+        # [cone, C, 2] offsets in row-major order. Smaller cones are filled up with the machine's own tile.
+        self.cone_offsets = np.zeros((16, cones.sum((1, 2)).max(), 2), np.int32)
+        for offsets, cone in zip(self.cone_offsets, cones, strict=True):
+            offsets[: cone.sum()] = np.stack([DX[cone], DY[cone]], -1)
 
     def half_sizes(self, base: int) -> tuple[int, int]:
         """How far the footprint extends from its centre, in rows and in columns."""

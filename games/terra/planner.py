@@ -30,7 +30,7 @@ class Planner:
         self._stops = -(-machine.side // STRIDE)
 
     def __call__(self, key: Array, world: World) -> Array:
-        machine, legal = self._machine, rules.legal_actions(self._machine, world)
+        machine, legal = self._machine, rules.legal_actions(self._machine, world, rules.look(world))
         lattice = STRIDE * np.arange(self._stops)
         rows, columns = (jnp.minimum(at % STRIDE + lattice, machine.side - 1) for at in (world.x, world.y))
         survey = jax.vmap(jax.vmap(self._survey, (None, None, 0)), (None, 0, None))
@@ -60,15 +60,11 @@ class Planner:
 
     def _survey(self, world: World, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """One stop's `[4, 16]` prices for working, `[4, D]` open drives and `[16]` worth of dumping."""
-        machine, site = self._machine, world.site
-        resting, room = rules.resting_ground(site), rules.room(world)
-        undug = site.dig & ~world.dug
-        boards = [undug, world.heaps, world.heaps & ~resting, room & resting, room, rules.drivable(world)]
-        windows = bits.window(jnp.stack(boards), x, y)
-        to_dig, heaps, misplaced, good_room, any_room = machine.cones.count(windows[:5]) * self._usable
-        open_drives, sure_drives = (
-            machine.clearances.count(jnp.stack([~windows[5], ~windows[5] | windows[0]])) == 0
-        )
+        machine, seen = self._machine, rules.look(world._replace(x=x, y=y))
+        layers = [seen.undug, seen.heaps, seen.heaps & ~seen.resting, seen.room & seen.resting, seen.room]
+        to_dig, heaps, misplaced, good_room, any_room = machine.cones.count(jnp.stack(layers)) * self._usable
+        blocked = jnp.stack([~seen.drivable, ~seen.drivable | seen.undug])
+        open_drives, sure_drives = machine.clearances.count(blocked) == 0
         straight_out = sure_drives[:, machine.strides > 0].any(1)
 
         def elsewhere(tiles: Array) -> Array:
@@ -80,7 +76,7 @@ class Planner:
         # Without a sure exit, leave the near ground behind the machine whole, so that it can still back out.
         behind = (abs((_DIRECTION - 2 * np.arange(4)[:, None]) % 8 - 4) <= 1) & (_ARM == 0)
         risk = jnp.where(behind | ~open_drives[:, 1:2], _NEVER, _NO_SURE_EXIT)
-        is_last = (to_dig.sum() == bits.count(undug)) & (heaps * to_dig == 0).all()
+        is_last = (to_dig.sum() == bits.count(world.site.dig & ~world.dug)) & (heaps * to_dig == 0).all()
         prices += jnp.where(straight_out[:, None] | (is_last & elsewhere(good_room).all()), 0, risk)
 
         work = ((to_dig > 0) | (misplaced > 0)).reshape(8, 2).any(1)[_DIRECTION]

@@ -42,16 +42,26 @@ class Scoring(NamedTuple):
     trench_penalty: Array
 
 
-class Operation(NamedTuple):
-    """What DO would do now. Axis C runs over a cone's tiles."""
+class Surroundings(NamedTuple):
+    """Windows around the machine."""
 
-    succeeds: Array
+    undug: Array  # To be dug, and under no heap.
+    heaps: Array
+    room: Array  # Where soil can land.
+    zone: Array
+    resting: Array  # Where soil may lie at the end.
+    drivable: Array
+
+
+class Operation(NamedTuple):
+    """What DO would do now. Axis C runs over a cone's tiles, and units are 0 off the map."""
+
     source: Array
     lifts: Array
-    source_tiles: tuple[Array, Array]  # [C] rows and columns.
-    taken: Array  # [C] units from each.
-    tiles: tuple[Array, Array]  # [C] The cone under the arm.
-    dropped: Array  # [C] units onto each.
+    tiles: Array  # [2, C, 2] The tiles of the source cone, and of the cone under the arm.
+    units: Array  # [2, C] Taken from the first, and dropped on the second.
+    heap_change: Array  # [2, C] -1 where a heap goes, and 1 where one appears.
+    misplaced: Array  # [2] Of the units taken, and of those dropped.
     in_zone: Array
 
 
@@ -64,14 +74,19 @@ def begin(site: Site, pose: Array) -> World:
     )
 
 
+def random_numbers(key: Array, count: int) -> Array:
+    """Large whole numbers to take remainders of. `jax.random.randint` takes thrice as long to compile."""
+    return (jax.random.bits(key, (count,)) >> 1).astype(jnp.int32)
+
+
 def spawn(machine: Machine, key: Array, site: Site) -> Array:
     """A uniformly random (x, y, base) on no obstacle. Maps are checked for one when they are loaded."""
     margin = machine.length // 2
-    low, high = np.array([margin, margin, 0]), jnp.append(site.extent - margin, 4)
+    low, choices = np.array([margin, margin, 0]), jnp.append(site.extent - 2 * margin, 4)
 
     def draw(attempt: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         number = attempt[0]
-        pose = jax.random.randint(jax.random.fold_in(key, number), (3,), low, high)
+        pose = low + random_numbers(jax.random.fold_in(key, number), 3) % choices
         return number + 1, pose, machine.footprints.count(~bits.window(site.open, *pose[:2]), pose[2]) > 0
 
     return jax.lax.while_loop(lambda attempt: attempt[2], draw, (0, jnp.zeros(3, jnp.int32), True))[1]
@@ -86,18 +101,9 @@ def cone(world: World) -> Array:
     return 2 * direction(world) + world.arm
 
 
-def drivable(world: World) -> Array:
-    return world.site.open & ~(world.dug | world.heaps)
-
-
 def dumpable(world: World) -> Array:
     """Terra's dumpability_mask: the site's own, less the holes and their edges."""
     return world.site.dumpable & ~bits.grow(world.dug)
-
-
-def room(world: World) -> Array:
-    """Where soil can land now."""
-    return dumpable(world) & drivable(world)
 
 
 def resting_ground(site: Site) -> Array:
@@ -114,52 +120,86 @@ def completed(world: World) -> Array:
     return (world.loaded == 0) & (unfinished(world) == 0).all()
 
 
-def cone_tiles(machine: Machine, world: World, number: Array) -> tuple[Array, Array]:
-    offsets = jnp.asarray(machine.cone_tiles)[number]
-    return world.x + offsets[:, 0], world.y + offsets[:, 1]
+def cone_tiles(machine: Machine, world: World, number: Array) -> Array:
+    """`[..., C, 2]` tiles of some cones, which may lie off the map."""
+    return jnp.stack([world.x, world.y]) + jnp.asarray(machine.cone_offsets)[number]
 
 
-def heights(world: World, tiles: tuple[Array, Array]) -> Array:
-    return world.soil.at[tiles].get(mode="fill", fill_value=0, wrap_negative_indices=False).astype(jnp.int32)
+def heights(soil: Array, tiles: Array) -> Array:
+    """The soil on `[..., 2]` tiles. Any value may come back for one off the map."""
+    return jnp.take(soil.ravel(), tiles[..., 0] * len(soil) + tiles[..., 1], mode="clip").astype(jnp.int32)
 
 
-def plan_operation(machine: Machine, world: World) -> Operation:
+def add_soil(soil: Array, tiles: Array, units: Array) -> Array:
+    places = tiles[..., 0] * len(soil) + tiles[..., 1]
+    added = soil.ravel().at[places].add(units.astype(soil.dtype), mode="drop", wrap_negative_indices=False)
+    return added.reshape(soil.shape)
+
+
+def look(world: World) -> Surroundings:
+    site, level_ground = world.site, ~(world.dug | world.heaps)
+    drivable = site.open & level_ground
+    boards = Surroundings(
+        site.dig & level_ground,
+        world.heaps,
+        dumpable(world) & drivable,
+        site.zone,
+        resting_ground(site),
+        drivable,
+    )
+    return Surroundings(*bits.window(jnp.stack(boards), world.x, world.y))
+
+
+def emptied(machine: Machine, world: World, seen: Surroundings) -> Array:
+    """The window of ground that the load rules out for dumping: its own hole, or all of its heap's cone."""
+    source = jnp.where(world.loaded > 0, jnp.asarray(machine.cones.windows)[world.source], 0)
+    return jnp.where(world.lifted, source, source & seen.undug)
+
+
+def plan_operation(machine: Machine, world: World, seen: Surroundings) -> Operation:
     # A loaded machine cannot move and its load has not left the map yet, so what it took can be read again.
-    is_loaded = world.loaded > 0
-    source = jnp.where(is_loaded, world.source, cone(world))
-    source_tiles = cone_tiles(machine, world, source)
-    ground = heights(world, source_tiles)
-    heap = jnp.maximum(ground, 0)
-    lifts = heap.sum() > 0
-    fresh = bits.read(world.site.dig, *source_tiles) & (ground == 0)
-    taken = jnp.where(lifts, jnp.where(heap.sum() > BUCKET, heap > 0, heap), fresh)
+    cones = jnp.stack([jnp.where(world.loaded > 0, world.source, cone(world)), cone(world)])
+    offsets, tiles = jnp.asarray(machine.cone_offsets)[cones], cone_tiles(machine, world, cones)
+    in_source, in_cone = jnp.asarray(machine.cones.windows)[cones]
 
-    tiles = cone_tiles(machine, world, cone(world))
-    candidates = bits.read(room(world), *tiles) & ~((source == cone(world)) & (lifts | fresh))
-    zone_candidates = candidates & bits.read(world.site.zone, *tiles)
-    in_zone = zone_candidates.any()
-    candidates = jnp.where(in_zone, zone_candidates, candidates)
-    share, extra = jnp.divmod(world.loaded, jnp.maximum(candidates.sum(), 1))
+    fresh, is_heap, was_resting = bits.read(
+        jnp.stack([seen.undug, seen.heaps, seen.resting]) & in_source, offsets[0]
+    )
+    heap, lifts = heights(world.soil, tiles[0]) * is_heap, is_heap.any()
+    taken = jnp.where(lifts, jnp.where(heap.sum() > BUCKET, is_heap, heap), fresh)
+
+    landing = seen.room & in_cone & ~emptied(machine, world, seen)
+    in_zone = (landing & seen.zone != 0).any()
+    landing = jnp.where(in_zone, landing & seen.zone, landing)
+    candidates, rests = bits.read(jnp.stack([landing, seen.resting]), offsets[1])
+    share, extra = jnp.divmod(world.loaded, jnp.maximum(bits.count(landing), 1))
     dropped = candidates * (share + (jnp.cumsum(candidates) <= extra))
 
-    succeeds = jnp.where(is_loaded, candidates.any(), (taken > 0).any())
-    return Operation(succeeds, source, lifts, source_tiles, taken, tiles, dropped, in_zone)
+    units = jnp.stack([taken, dropped])
+    heap_change = jnp.stack([is_heap & (taken == heap), dropped > 0]) * np.array([[-1], [1]])
+    misplaced = (units * jnp.stack([lifts & ~was_resting, ~rests])).sum(1)
+    return Operation(cones[0], lifts, tiles, units, heap_change, misplaced, in_zone)
 
 
-def legal_actions(machine: Machine, world: World) -> Array:
+def legal_actions(machine: Machine, world: World, seen: Surroundings) -> Array:
     """True for each action that would change something."""
-    upper = jnp.array([True, True, world.arm == 0, world.arm == 1, plan_operation(machine, world).succeeds])
-    return jnp.concatenate([_legal_drives(machine, world), upper])
+    is_loaded = world.loaded > 0
+    drives = (machine.clearances.count(~seen.drivable, world.base) == 0) & ~is_loaded
+    usable = jnp.where(is_loaded, seen.room & ~emptied(machine, world, seen), seen.undug | seen.heaps)
+    operates = (usable & jnp.asarray(machine.cones.windows)[cone(world)] != 0).any()
+    return jnp.concatenate([drives, jnp.array([True, True, world.arm == 0, world.arm == 1, operates])])
 
 
 def act(machine: Machine, world: World, action: Array, scoring: Scoring) -> tuple[World, Array]:
     """The world after an action, and Terra's reward for it. Action -1 does nothing."""
-    driving = action == np.arange(len(machine.drives))
-    drives = (driving & _legal_drives(machine, world)).any()
-    dx, dy, base = jnp.asarray(machine.destinations)[world.base, driving.argmax()]
+    seen = look(world)
+    succeeds = (legal_actions(machine, world, seen) & (action == np.arange(len(machine.labels)))).any()
+    driving, operating = action == np.arange(len(machine.drives)), action == machine.do
+    drives = succeeds & driving.any()
+    dx, dy, base = jnp.asarray(machine.destinations)[world.base, jnp.clip(action, 0, len(machine.drives) - 1)]
     swing = (action == machine.cabin_anticlockwise).astype(jnp.int32) - (action == machine.cabin_clockwise)
-    operation, operating = plan_operation(machine, world), action == machine.do
-    after = _operate(world, operation, operating & operation.succeeds)._replace(
+    operation = plan_operation(machine, world, seen)
+    after = _operate(world, operation, operating & succeeds)._replace(
         x=world.x + drives * dx,
         y=world.y + drives * dy,
         base=jnp.where(drives, base, world.base),
@@ -169,7 +209,9 @@ def act(machine: Machine, world: World, action: Array, scoring: Scoring) -> tupl
 
     moves, turns = machine.strides > 0, machine.turns
     drive_cost = (driving * (0.05 * moves + 0.1 * turns + 0.1 * (moves + turns) * ~drives)).sum()
-    points = operating * _operation_points(machine, world, operation, scoring) + 100 * completed(after)
+    points = operating * _operation_points(machine, world, operation, succeeds, scoring) + 100 * completed(
+        after
+    )
     return after, (points - 0.1 - drive_cost - 0.02 * (swing != 0)) / 100
 
 
@@ -181,40 +223,30 @@ def trench_distance(world: World) -> Array:
     return jnp.where(norm > 0, distances, _NO_AXIS_DISTANCE).min()
 
 
-def _legal_drives(machine: Machine, world: World) -> Array:
-    blocked = ~bits.window(drivable(world), world.x, world.y)
-    return (machine.clearances.count(blocked, world.base) == 0) & (world.loaded == 0)
-
-
 def _operate(world: World, operation: Operation, happens: Array) -> World:
     loads, dumps = happens & (world.loaded == 0), happens & (world.loaded > 0)
-    rows, columns = (
-        jnp.concatenate(pair) for pair in zip(operation.source_tiles, operation.tiles, strict=True)
-    )
-    change = dumps * jnp.concatenate([-operation.taken, operation.dropped])
-    before = heights(world, (rows, columns))
-    soil = world.soil.at[rows, columns].add(change.astype(jnp.int8), mode="drop", wrap_negative_indices=False)
-    heap_change = (before + change > 0).astype(jnp.int32) - (before > 0)
-    handled = jnp.concatenate([-operation.taken * (loads & operation.lifts), operation.dropped * dumps])
+    tiles, taken = operation.tiles, operation.units[0]
     return world._replace(
-        loaded=jnp.where(loads, operation.taken.sum(), jnp.where(dumps, 0, world.loaded)),
-        soil=soil,
-        dug=bits.flip(world.dug, *operation.source_tiles, operation.taken * (dumps & ~operation.lifts)),
-        heaps=bits.flip(world.heaps, rows, columns, heap_change),
+        loaded=jnp.where(loads, taken.sum(), jnp.where(dumps, 0, world.loaded)),
+        soil=add_soil(world.soil, tiles, dumps * operation.units * np.array([[-1], [1]])),
+        dug=bits.flip(world.dug, tiles[0], taken * (dumps & ~operation.lifts)),
+        heaps=bits.flip(world.heaps, tiles.reshape(-1, 2), dumps * operation.heap_change.ravel()),
         source=jnp.where(loads, operation.source, world.source),
         lifted=jnp.where(happens, loads & operation.lifts, world.lifted),
-        misplaced=world.misplaced + (handled * ~bits.read(resting_ground(world.site), rows, columns)).sum(),
+        misplaced=world.misplaced - loads * operation.misplaced[0] + dumps * operation.misplaced[1],
     )
 
 
-def _operation_points(machine: Machine, world: World, operation: Operation, scoring: Scoring) -> Array:
+def _operation_points(
+    machine: Machine, world: World, operation: Operation, succeeds: Array, scoring: Scoring
+) -> Array:
     is_loaded = world.loaded > 0
-    spread = (operation.dropped > 0).sum() / jnp.maximum(world.loaded, 1)
-    dumps_fresh_ground = is_loaded & operation.succeeds & ~operation.lifts
+    spread = (operation.units[1] > 0).sum() / jnp.maximum(world.loaded, 1)
+    dumps_fresh_ground = is_loaded & succeeds & ~operation.lifts
     distance = trench_distance(world)
     off_axis = scoring.trench_penalty & is_loaded & (distance > machine.width / 2)
     return (
         (scoring.dense & dumps_fresh_ground) * (3 + 3 * operation.in_zone * spread)
-        - 0.3 * ~operation.succeeds
+        - 0.3 * ~succeeds
         - 0.4 * off_axis * distance * machine.tile
     )

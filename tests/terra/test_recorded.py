@@ -7,6 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from terra.helpers import quick_jit
 
 from playloop.games.terra import rules
 from playloop.games.terra.game import Terra
@@ -61,7 +62,7 @@ def replay(name):
     actions = np.full((len(maps), times.max() + 2), -1, np.int32)
     actions[episodes, times] = recorded["action"]
     jobs = Job(pack_maps(maps, machine), poses, np.arange(len(maps)))
-    shown, outcomes = jax.device_get(jax.jit(jax.vmap(episode))(jobs, actions))
+    shown, outcomes = jax.device_get(quick_jit(jax.vmap(episode))(jobs, actions))
     at_reset = jax.tree.map(lambda values: values[:, 0], shown)
     after = jax.tree.map(lambda values: values[episodes, times + 1], shown)
     return recorded, machine, at_reset, after, jax.tree.map(lambda values: values[episodes, times], outcomes)
@@ -105,8 +106,7 @@ def test_every_mask_and_cone_matches(name):
     np.testing.assert_array_equal(
         after["mask"][samples][:, compared], recorded["info_action_mask"][:, compared]
     )
-    for rows, columns, cone in zip(
-        *(part[samples] for part in after["cone"]), recorded["info_target_tiles"], strict=True
-    ):
-        on_map = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < machine.side)
-        np.testing.assert_array_equal((rows * machine.side + columns)[on_map], np.flatnonzero(cone))
+    for row, cone in zip(samples, recorded["info_target_tiles"], strict=True):
+        tiles, centre = after["cone"][row], after["agent_state"][row, :2]
+        tiles = tiles[((tiles >= 0) & (tiles < machine.side)).all(1) & (tiles != centre).any(1)]
+        np.testing.assert_array_equal(tiles @ [machine.side, 1], np.flatnonzero(cone))
