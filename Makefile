@@ -28,7 +28,7 @@ lint: $(VENV)/.installed-dev
 xvfb:
 	@if command -v Xvfb >/dev/null && test -x /usr/games/xgalaga; then :; \
 	elif command -v apt-get >/dev/null && test "$$(id -u)" = 0; then \
-	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq xvfb xgalaga >/dev/null \
+	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq xvfb xgalaga xfonts-base >/dev/null \
 	  || echo "Could not install xvfb and xgalaga: the window tests will skip."; \
 	else echo "To run the window tests too, install xvfb and xgalaga."; fi
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from playloop.agents.levels.settings import CurriculumSettings
+from playloop.plugins.errors import UserError
 from playloop.plugins.settings import setting
 
 
@@ -12,7 +14,9 @@ class OptimizerSettings:
     learning_rate_schedule: Literal["constant", "linear", "step"] = setting(
         "constant", "linear slides to the final rate over schedule_steps; step drops to it there."
     )
-    final_learning_rate_share: float = setting(0.0, "The final rate, as a share of the first.", at_least=0)
+    final_learning_rate_share: float = setting(
+        0.0, "The final rate, as a share of the first.", at_least=0, needs="learning_rate_schedule!=constant"
+    )
     schedule_steps: int | None = setting(None, "Steps that schedules span; by default the budget.", above=0)
     adam_beta1: float = setting(0.9, "Adam's momentum.", at_least=0, at_most=0.9999, aliases=("momentum",))
     adam_beta2: float = setting(0.999, "Decay of Adam's second moment.", at_least=0, at_most=0.999999)
@@ -23,7 +27,7 @@ class OptimizerSettings:
 
 
 @dataclass(frozen=True)
-class A2CSettings(OptimizerSettings):
+class A2CSettings(CurriculumSettings, OptimizerSettings):
     n_steps_per_batch: int = setting(
         32, "Steps that each game plays between updates.", at_least=1, aliases=("num_steps",)
     )
@@ -59,6 +63,27 @@ class A2CSettings(OptimizerSettings):
         "constant", "linear fades the entropy weights to 0 over schedule_steps."
     )
 
+    @property
+    def is_scheduled(self) -> bool:
+        return self.learning_rate_schedule != "constant" or self.entropy_schedule != "constant"
+
+    def steps_per_update(self, n_envs: int) -> int:
+        """A level curriculum's whole cycle counts as one update."""
+        return (
+            n_envs * self.n_steps_per_batch * (1 if self.curriculum == "none" else self.outer_rollout_steps)
+        )
+
+    def minibatches(self, n_envs: int) -> int:
+        return 1
+
+    def check_batch(self, n_envs: int, replicas: int, recurrent: bool) -> None:
+        """Refuse a batch that cannot be shared equally."""
+        if n_envs % replicas:
+            raise UserError(
+                f"{n_envs} games cannot be shared equally among {replicas} devices. "
+                f"Make --n_envs a multiple of {replicas}."
+            )
+
 
 @dataclass(frozen=True)
 class PPOSettings(A2CSettings):
@@ -77,6 +102,32 @@ class PPOSettings(A2CSettings):
         0.2, "How far the probability ratio may leave 1.", above=0, aliases=("surrogate_objective_clip",)
     )
     clip_value: bool = setting(False, "Also hold each value within clip_eps of the one that acted.")
+    minibatch_by_game: bool = setting(
+        False, "Keep each game's steps in one minibatch, as memory always does."
+    )
+
+    def minibatches(self, n_envs: int) -> int:
+        steps = n_envs * self.n_steps_per_batch
+        if self.ppo_batch_size is None:
+            return self.num_minibatches or 1
+        if steps % self.ppo_batch_size:
+            raise UserError(
+                f"--ppo_batch_size {self.ppo_batch_size} does not divide a rollout of {steps:,} steps "
+                f"({n_envs} games x {self.n_steps_per_batch}). Choose a size that does."
+            )
+        return steps // self.ppo_batch_size
+
+    def check_batch(self, n_envs: int, replicas: int, recurrent: bool) -> None:
+        super().check_batch(n_envs, replicas, recurrent)
+        minibatches = self.minibatches(n_envs)
+        whole_games = recurrent or self.minibatch_by_game
+        count = n_envs // replicas * (1 if whole_games else self.n_steps_per_batch)
+        if count % minibatches:
+            unit = "games, each kept whole," if whole_games else "steps"
+            raise UserError(
+                f"A device's {count:,} {unit} do not divide into {minibatches} minibatches. "
+                f"Change --n_envs, or make --num_minibatches a divisor of {count:,}."
+            )
 
 
 class AgentMode(NamedTuple):
@@ -85,6 +136,6 @@ class AgentMode(NamedTuple):
 
 
 AGENTS = {
-    "a2c": AgentMode(A2CSettings, "playloop.agents.a2c:A2C"),
-    "ppo": AgentMode(PPOSettings, "playloop.agents.ppo:PPO"),
+    "a2c": AgentMode(A2CSettings, "playloop.agents.a2c:a2c"),
+    "ppo": AgentMode(PPOSettings, "playloop.agents.ppo:ppo"),
 }

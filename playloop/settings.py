@@ -1,14 +1,29 @@
 """The settings of the commands. Games, networks and agents declare their own beside their code."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from playloop.plugins.settings import setting
+
+_MOST_GAMES = 2**20
+
+
+def _once(default: Any, help: str, **rules: Any) -> Any:
+    """A setting of this command alone, which a run that continues does not inherit."""
+    return setting(default, help, remembered=False, **rules)
+
+
+@dataclass(frozen=True)
+class OutputSettings:
+    """Output"""
+
+    output_dir: str = _once("_files", "Runs live in its models/ and summaries/ folders.")
+    json: bool = _once(False, "End standard output with one line of JSON.")
 
 
 @dataclass(frozen=True)
 class PlaySettings:
-    """What is played."""
+    """What is played"""
 
     game: str | None = setting(None, "A game's name, or your own FILE.py or FILE.toml.", fixed=True)
     map_name: str | None = setting(None, "Which of the game's maps.", aliases=("env_name",), fixed=True)
@@ -19,47 +34,53 @@ class PlaySettings:
     seed: int = setting(
         0, "Seeds the games, the first weights and all sampling.", at_least=0, at_most=2**31 - 1
     )
+    config: str | None = _once(None, "A TOML file of settings. Flags override it.")
 
 
 @dataclass(frozen=True)
-class FolderSettings:
-    """Where a run lives."""
+class RunSettings:
+    """Which run"""
 
-    model_name: str | None = setting(None, "The run's name.", aliases=("run_name",))
-    output_dir: str = setting("_files", "Runs live in its models/ and summaries/ folders.")
-    checkpoint_path: str | None = setting(None, "Another folder in place of OUTPUT_DIR/models.")
-    json: bool = setting(False, "End standard output with one line of JSON.")
+    model_name: str | None = _once(None, "The run's name.", aliases=("run_name",))
+    checkpoint_path: str | None = _once(None, "Another folder in place of OUTPUT_DIR/models.")
 
 
 @dataclass(frozen=True)
 class TrainSettings:
+    """Training"""
+
     agent_mode: str | None = setting(None, "The learning algorithm: a2c or ppo.", fixed=True)
-    config: str | None = setting(None, "A TOML file of settings. Flags override it.")
-    if_output_exists: Literal["fail", "overwrite", "continue"] = setting(
-        "fail", "What to do when the run's name is taken."
-    )
-    init_from: str | None = setting(None, "Start from the weights of this run or file, or of 'pretrained'.")
-    summary_path: str | None = setting(None, "Another folder in place of OUTPUT_DIR/summaries.")
+    if_output_exists: Literal["fail", "overwrite", "continue"] = _once("fail", "If the run's name is taken.")
+    init_from: str | None = _once(None, "Start from the weights of this run or file, or of 'pretrained'.")
+    machine: str | None = _once(None, "A label added to a fresh run's name.")
 
     n_envs: int = setting(
-        16, "Games played at once, over all devices.", at_least=1, aliases=("num_train_envs",)
+        16,
+        "Games played at once.",
+        at_least=1,
+        at_most=_MOST_GAMES,
+        group="games",
+        aliases=("num_train_envs",),
+    )
+    num_envs_per_device: int | None = setting(
+        None, "Games played at once on each device.", at_least=1, at_most=_MOST_GAMES, group="games"
     )
     total_steps: int | None = setting(
         1_000_000,
-        "Stop at this many steps in all; none never stops.",
+        "Stop at the first update past this many steps in all; none never stops.",
         at_least=1,
         group="budget",
         aliases=("num_env_steps", "total_timesteps"),
     )
     num_updates: int | None = setting(None, "The budget, in updates.", at_least=1, group="budget")
     K_batches: int | None = setting(
-        None, "The budget, in thousands of updates; -1 never stops.", at_least=-1, group="budget"
+        None, "The budget, in thousands of updates; -1 or 0 never stops.", at_least=-1, group="budget"
     )
-    max_minutes: float | None = setting(None, "Also stop after this long, compilation included.", above=0)
+    max_minutes: float | None = _once(None, "Also stop after this long, compilation included.", above=0)
     reward_weights: dict[str, float] = setting({}, "Other weights for the game's named reward terms.")
 
     num_devices: int = setting(
-        0, "GPUs to train on, 0 for all; without any, logical CPUs.", at_least=0, at_most=64
+        0, "GPUs to use, 0 for all; without any, logical CPUs.", at_least=0, at_most=64
     )
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Of the network's hidden layers. auto takes what measures faster."
@@ -68,40 +89,103 @@ class TrainSettings:
         "auto", "Compile the network. auto takes what measures faster."
     )
 
-    checkpoint_seconds: float = setting(60.0, "Save this often.", above=0)
+    checkpoint_seconds: float | None = setting(60.0, "Save this often. A run also saves at its end.", above=0)
     checkpoint_interval: int | None = setting(None, "Also save every this many updates.", at_least=1)
+    checkpoint_save_interval: int = setting(
+        0, "Also save at every this many evaluations; 0 for none.", at_least=0, needs="eval_freq"
+    )
     max_number_of_checkpoints: int = setting(3, "Keep this many of the latest, besides the best.", at_least=1)
-    scalar_summary_freq: int = setting(1, "Updates between points on the charts.", at_least=1)
-    all_summary_freq: int = setting(50, "Updates between histograms.", at_least=1)
+
+
+@dataclass(frozen=True)
+class WatchSettings:
+    """Watching a run"""
+
+    summary_path: str | None = _once(None, "Another folder in place of OUTPUT_DIR/summaries.")
+    scalar_summary_freq: int = setting(
+        1, "Rollouts between points on the charts.", at_least=1, aliases=("log_train_interval",)
+    )
+    all_summary_freq: int = setting(50, "Rollouts between histograms.", at_least=1)
     clip_minutes: float = setting(
         5.0, "Minutes between clips of play in TensorBoard; 0 for none.", at_least=0
     )
-    visualize: bool = setting(False, "Watch the agent play in a window.")
+    visualize: bool = _once(False, "Watch the agent play in a window.")
+    project: str | None = _once(None, "Also send the charts to this Weights & Biases project.")
+    group: str | None = _once(None, "The run's group in that project.", needs="project")
+
+    eval_freq: int | None = setting(
+        None, "Evaluate on fixed levels every this many updates.", at_least=1, aliases=("log_eval_interval",)
+    )
+    n_eval_levels: int = setting(
+        16, "How many such levels.", at_least=1, at_most=4096, needs="eval_freq", aliases=("eval_episodes",)
+    )
+    eval_num_attempts: int = setting(
+        1, "Episodes on each of them.", at_least=1, at_most=256, needs="eval_freq"
+    )
+    num_eval_steps: int = setting(
+        2048,
+        "Cut those episodes at this length.",
+        at_least=1,
+        needs="eval_freq",
+        aliases=("num_rollouts_eval",),
+    )
 
 
 @dataclass(frozen=True)
 class PlayerSettings:
-    """Who plays, in eval and record."""
+    """Who plays"""
 
     pretrained: bool = setting(False, "Use the weights shipped for this map.")
-    policy: Literal["network", "random", "scripted"] = setting("network", "Play without a network.")
-    checkpoint: str = setting("latest", "Which of the run's checkpoints: latest, best, or its step count.")
-    deterministic: bool = setting(False, "Take the likeliest action instead of sampling.")
+    policy: Literal["network", "random", "scripted"] = setting("network", "random and scripted need no run.")
+    checkpoint: str = setting(
+        "latest", "Which of the run's: latest, best, or a step count.", group="checkpoint"
+    )
+    checkpoint_to_eval: int | None = setting(
+        None,
+        "The checkpoint saved at this evaluation, from 0; -1 is the latest.",
+        at_least=-1,
+        group="checkpoint",
+    )
+    checkpoint_directory: str | None = setting(
+        None, "A run's folder or a checkpoint file, in place of a name."
+    )
+    deterministic: bool = setting(False, "Take the likeliest action, not a sample.", needs="policy=network")
 
 
 @dataclass(frozen=True)
 class EvalSettings:
-    episodes: int = setting(100, "Episodes to play.", at_least=1, at_most=1_000_000)
-    n_envs: int | None = setting(None, "Games played at once.", at_least=1, at_most=100_000)
-    max_episode_steps: int = setting(100_000, "Cut an episode that lasts this long.", at_least=1)
+    """Evaluation"""
+
+    episodes: int | None = setting(
+        None,
+        "Episodes to play: 100, or one for each of --n_envs.",
+        at_least=1,
+        at_most=1_000_000,
+        group="count",
+    )
+    n_eval_levels: int | None = setting(
+        None,
+        "Play this many of training's fixed levels, and write results.npz.",
+        at_least=1,
+        at_most=4096,
+        group="count",
+    )
+    eval_num_attempts: int = setting(
+        1, "Episodes on each level.", at_least=1, at_most=256, needs="n_eval_levels"
+    )
+    n_envs: int | None = setting(None, "Games played at once.", at_least=1, at_most=4096)
+    num_eval_steps: int = setting(100_000, "Cut an episode that lasts this long.", at_least=1)
+    plan: str | None = setting(None, "Write the first game's first episode to this JSON file, step by step.")
     visualize: bool = setting(False, "Watch the first game in a window.")
 
 
 @dataclass(frozen=True)
 class RecordSettings:
+    """Recording"""
+
     out_path: str | None = setting(None, "The .gif or .mp4 file to write.", aliases=("out", "output"))
     n_steps: int | None = setting(
-        None, "Steps to record; by default one episode.", at_least=1, aliases=("steps",)
+        None, "Steps to record; by default one episode.", at_least=1, at_most=100_000
     )
     n_envs_x: int = setting(1, "Games across.", at_least=1, at_most=16)
     n_envs_y: int = setting(1, "Games down.", at_least=1, at_most=16)

@@ -5,7 +5,6 @@ Axes: B games in a batch, K reward terms and M metrics in the spec's order.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -47,8 +46,8 @@ class Outcome(NamedTuple):
     terminated: Array
     truncated: Array = False
     # A value for each of the spec's reward terms. A term named "score" defaults to the score.
-    terms: Mapping[str, Array] = MappingProxyType({})
-    metrics: Mapping[str, Array] = MappingProxyType({})
+    terms: Mapping[str, Array] = {}
+    metrics: Mapping[str, Array] = {}
     valid: Array = True
 
 
@@ -155,6 +154,10 @@ class HostGames(Game):
     def draw(self, index: int) -> np.ndarray | None:
         """An RGB uint8 picture of one game as it is now, or None if the game draws none."""
         return None
+
+    def describe(self, index: int) -> dict[str, Any]:
+        """Facts about one game as it is now, for a written plan, as JSON values."""
+        return {}
 
     def scripted(self) -> Arrays | None:
         """A scripted player's choices in every game, or None if the game has no such player."""

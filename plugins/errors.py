@@ -25,3 +25,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     suggestion = nearest(name, options)
     advice = f"Did you mean {suggestion!r}?" if suggestion else f"Choose from: {', '.join(options)}."
     return UserError(f"Unknown {kind} {name!r}. {advice}")
+
+
+def match(kind: str, name: str, known: Iterable[str]) -> str:
+    """The known name that `name` spells, in any letter case."""
+    options = list(known)
+    for option in options:
+        if option.lower() == name.lower():
+            return option
+    raise unknown(kind, name, options)

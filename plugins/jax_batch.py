@@ -9,6 +9,7 @@ import numpy as np
 from playloop.plugins.contract import (
     Array,
     Arrays,
+    Describes,
     Draws,
     HasLevels,
     HostGames,
@@ -45,8 +46,10 @@ def start(game: JaxGame, keys: Array, levels: Level = None) -> tuple[BatchState,
     return BatchState(games, keys), _view(game, games)
 
 
-def step(game: JaxGame, state: BatchState, actions: Arrays, levels: Level = None) -> tuple[BatchState, Step]:
-    """Step every game. Those that end start again, on the same level if `levels` are given."""
+def step(
+    game: JaxGame, state: BatchState, actions: Arrays, levels: Level = None, cut: Array = False
+) -> tuple[BatchState, Step]:
+    """Step every game. Those that end or are `cut` start again, on the same level if `levels` are given."""
     keys, step_keys, restart_keys = _split(state.keys, 3)
 
     def step_one(key: Array, before: State, choices: Arrays) -> tuple[State, Arrays]:
@@ -54,6 +57,8 @@ def step(game: JaxGame, state: BatchState, actions: Arrays, levels: Level = None
         return _typed_like(before, after), _outcome_arrays(game, outcome)
 
     games, outcome = jax.vmap(step_one)(step_keys, state.games, actions)
+    # A true ending on the very step of a time limit has nothing to bootstrap from.
+    outcome["truncated"] = (outcome["truncated"] | cut) & ~outcome["terminated"]
     last_view = _view(game, games)
     ended = outcome["terminated"] | outcome["truncated"]
     games, view = _restart_ended(game, restart_keys, games, last_view, ended, levels)
@@ -111,13 +116,11 @@ def _outcome_arrays(game: JaxGame, outcome: Outcome) -> Arrays:
     def stacked(role: str, values: Any, names: Any) -> Array:
         return jnp.array([_declared(role, values, name, (), "float32") for name in names], jnp.float32)
 
-    terminated = jnp.asarray(outcome.terminated, bool)
     return {
         "terms": stacked("reward term", {"score": outcome.score, **outcome.terms}, game.spec.terms),
         "score": jnp.asarray(outcome.score, jnp.float32),
-        "terminated": terminated,
-        # A true ending on the very step of the time limit has nothing to bootstrap from.
-        "truncated": jnp.asarray(outcome.truncated, bool) & ~terminated,
+        "terminated": jnp.asarray(outcome.terminated, bool),
+        "truncated": jnp.asarray(outcome.truncated, bool),
         "valid": jnp.asarray(outcome.valid, bool),
         "metrics": stacked("metric", outcome.metrics, game.spec.metrics),
     }
@@ -144,31 +147,50 @@ def _split(keys: Array, count: int) -> Array:
 class JaxGames(HostGames):
     """A `JaxGame` stepped from Python, for evaluating and watching. Training uses `JaxBridge`."""
 
-    def __init__(self, game: JaxGame, count: int, seed: int = 0, levels: Level = None) -> None:
+    def __init__(
+        self,
+        game: JaxGame,
+        count: int,
+        seed: int = 0,
+        levels: Level = None,
+        *,
+        repeats: int = 1,
+        step_limit: int | None = None,
+    ) -> None:
+        """`repeats` makes the batch that many copies of the same games. `step_limit` cuts longer episodes."""
         self.game, self.spec, self.count = game, game.spec, count
-        self._keys, self._levels = game_keys(seed, count), jax.device_put(levels)
+        self._keys = np.tile(game_keys(seed, count // repeats), (repeats, 1))
+        self._levels, self._step_limit = jax.device_put(levels), step_limit or np.inf
         self._start = jax.jit(lambda keys, levels: start(game, keys, levels))
-        self._step = jax.jit(lambda state, actions, levels: step(game, state, actions, levels))
+        self._step = jax.jit(lambda state, actions, levels, cut: step(game, state, actions, levels, cut))
         self._scripted = jax.jit(self._scripted_actions)
 
     def start(self) -> View:
         self.state, view = self._start(self._keys, self._levels)
+        self._lengths = np.zeros(self.count, np.int64)
         return jax.device_get(view)
 
     def step(self, actions: Arrays) -> Step:
-        self.state, result = self._step(self.state, actions, self._levels)
-        return jax.device_get(result)
+        self._lengths += 1
+        self.state, result = self._step(self.state, actions, self._levels, self._lengths >= self._step_limit)
+        result = jax.device_get(result)
+        self._lengths[result.terminated | result.truncated] = 0
+        return result
 
     def draw(self, index: int) -> np.ndarray | None:
-        if not isinstance(self.game, Draws):
-            return None
-        return self.game.draw(jax.tree.map(lambda leaf: np.asarray(leaf)[index], self.state.games))
+        return self.game.draw(self._one(index)) if isinstance(self.game, Draws) else None
+
+    def describe(self, index: int) -> dict[str, Any]:
+        return self.game.describe(self._one(index)) if isinstance(self.game, Describes) else {}
 
     def scripted(self) -> Arrays | None:
         return jax.device_get(self._scripted(self.state)) if isinstance(self.game, Scripted) else None
 
     def summarise(self, episodes: Any) -> dict[str, float]:
         return self.game.summarise(episodes)
+
+    def _one(self, index: int) -> State:
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[index], self.state.games)
 
     def _scripted_actions(self, state: BatchState) -> Arrays:
         assert isinstance(self.game, Scripted)

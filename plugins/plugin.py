@@ -74,10 +74,12 @@ class Plugin:
     # A frozen dataclass of `setting` fields. Each becomes a flag.
     settings: type = NoSettings
     agent_mode: str = "ppo"
+    default_maps: Mapping[str, str] = field(default_factory=dict)  # By preset, where it is not the first.
     # Values for any settings, by name. Those that the chosen agent or backend lacks are passed over.
     preset: Callable[[Choice], Mapping[str, Any]] = lambda choice: {}
     # More spellings of settings, for this game only. "name.key" spells one entry of a table.
     aliases: Mapping[str, str] = field(default_factory=dict)
     # A folder of shipped weights: `<map_name>.npz`, and `<map_name>.<variant>.npz` for other settings.
+    # `default` in place of a map's name serves every map that has none of its own.
     pretrained: Path | None = None
     commands: Mapping[str, Command] = field(default_factory=dict)

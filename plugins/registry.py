@@ -40,6 +40,11 @@ def is_file(game: str) -> bool:
     return game.lower().endswith((".py", ".toml"))
 
 
+def canonical(game: str) -> str:
+    """`--game` as a run stores it, meaning the same from any folder."""
+    return str(Path(game).resolve()) if is_file(game) else game.lower()
+
+
 def find(game: str) -> Plugin:
     """The plugin for a game's name, a Python file that defines `plugin`, or a TOML screen game."""
     if game.lower().endswith(".toml"):

@@ -11,8 +11,10 @@ go in `__post_init__` and raise `UserError`.
 
 import dataclasses
 import math
+import re
 import tomllib
 import types
+from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -39,8 +41,29 @@ class Setting:
     group: str | None = None
     # True where a run cannot continue with another value.
     fixed: bool = False
+    # False for what concerns one command only, and so is not taken from a run that continues.
+    remembered: bool = True
+    # When it has any effect: "other" (is on), "other=a,b" or "other!=a,b", several joined by spaces.
+    needs: str = ""
     name: str = ""
     kind: Any = None
+
+    @property
+    def is_optional(self) -> bool:
+        return type(None) in get_args(self.kind)
+
+    def unmet_need(self, values: Mapping[str, Any]) -> str | None:
+        """The first of `needs` that `values` leave unmet, in words."""
+        for need in self.needs.split():
+            name, sign, listed = [*re.split("(!?=)", need), "", ""][:3]
+            value, options = values.get(name), listed.split(",")
+            if not sign and value in (None, False, "none"):
+                return f"--{name}"
+            if sign == "=" and str(value) not in options:
+                return f"--{name} {' or '.join(options)}"
+            if sign == "!=" and str(value) in options:
+                return f"a --{name} other than {value}"
+        return None
 
     def read(self, value: Any, origin: str) -> Any:
         """`value`, as typed or as a file held it, in this setting's type. `origin` starts any error."""

@@ -1,0 +1,33 @@
+"""Advantage estimates. Axes: T steps, B games, C reward channels."""
+
+import tensorflow as tf
+
+from playloop.models.inputs import Tensor
+
+
+def generalized_advantages(
+    rewards: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    terminated: Tensor,
+    truncated: Tensor,
+    valid: Tensor,
+    discount: float,
+    gae_lambda: float,
+) -> Tensor:
+    """GAE (Schulman et al. 2016) for `[T, B, C]` rewards and values and `[T, B]` flags.
+
+    `next_values[t]` is the value of what step t led to, before any restart. An ending pays nothing
+    more, a truncation bootstraps, and the trace stops at both. An invalid step has no advantage and
+    passes none back.
+    """
+    tf.debugging.assert_shapes([(rewards, "TBC"), (values, "TBC"), (next_values, "TBC"), (terminated, "TB")])
+    errors = rewards + discount * tf.where(terminated[..., None], 0.0, next_values) - values
+    errors = tf.where(valid[..., None], errors, 0.0)
+    carries = discount * gae_lambda * tf.cast(valid & ~terminated & ~truncated, tf.float32)[..., None]
+    return tf.scan(
+        lambda later, step: step[0] + step[1] * later,
+        (errors, carries),
+        tf.zeros_like(errors[0]),
+        reverse=True,
+    )

@@ -1,0 +1,71 @@
+"""What the training loop and an agent know of each other. Axes: T steps, B games."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from playloop.plugins.contract import Array, Game, Step
+
+# Arrays by part and name. Each part becomes a folder within a checkpoint.
+SavedState = dict[str, dict[str, np.ndarray]]
+
+
+class Outcomes(NamedTuple):
+    """What `[T, B]` steps earned: the fields of a `Step` without its views."""
+
+    episode_start: Array
+    terms: Array
+    score: Array
+    terminated: Array
+    truncated: Array
+    valid: Array
+    metrics: Array
+
+    @classmethod
+    def of(cls, episode_start: Array, step: Step) -> "Outcomes":
+        return cls(
+            episode_start, step.terms, step.score, step.terminated, step.truncated, step.valid, step.metrics
+        )
+
+
+@dataclass
+class Report:
+    """One round of playing and learning."""
+
+    outcomes: Outcomes
+    # False within a level curriculum's cycle, which counts as one update, and after an early stop.
+    ends_update: bool = True
+    compiled: bool = False  # Some of the time went to compiling.
+    scalars: dict[str, float] = field(default_factory=dict)
+    histograms: dict[str, np.ndarray] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an agent is built from, besides its own settings."""
+
+    game: Game
+    policy: Any  # A `Policy`, built within the strategy's scope.
+    strategy: Any  # A `tf.distribute.Strategy`.
+    n_envs: int
+    seed: int
+    xla: bool = False
+    # Called after each step of games that run on the host. Returning False ends the rollout early.
+    on_step: Callable[[], bool] = lambda: True
+
+
+class Agent(Protocol):
+    def start(self, saved: SavedState | None) -> bool:
+        """Start the games and restore `saved`. Returns whether its episodes go on where they were."""
+
+    def iterate(self, progress: float) -> Report:
+        """Play and learn for a moment. `progress` goes from 0 to 1 along the schedules."""
+
+    def state(self) -> SavedState:
+        """Everything needed to continue, apart from the policy's weights."""
+
+    def pictures(self) -> Mapping[str, list[np.ndarray]]:
+        """RGB pictures worth charting, by tag."""

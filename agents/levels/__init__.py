@@ -1,0 +1,1 @@
+"""Level curricula: domain randomisation, prioritised level replay and ACCEL."""

@@ -1,0 +1,51 @@
+"""The settings of the level curricula, named as JaxUED names them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from playloop.plugins.settings import setting
+
+# What each named curriculum stands for. Giving any of these settings alone makes a custom one.
+RECIPES: dict[str, dict[str, Any]] = {
+    "dr": {"exploratory_grad_updates": True, "replay_prob": 0.0, "use_accel": False},
+    "plr": {"exploratory_grad_updates": True, "replay_prob": 0.5, "use_accel": False},
+    "robust_plr": {"exploratory_grad_updates": False, "replay_prob": 0.5, "use_accel": False},
+    "accel": {"exploratory_grad_updates": False, "replay_prob": 0.5, "use_accel": True},
+}
+
+
+def _level_setting(default: Any, help: str, needs: str = "", **rules: Any) -> Any:
+    return setting(default, help, needs=f"curriculum {needs}", **rules)
+
+
+@dataclass(frozen=True)
+class CurriculumSettings:
+    curriculum: Literal["none", "dr", "plr", "robust_plr", "accel", "custom"] = setting(
+        "none", "How levels are chosen, in a game that has them. custom follows the next three settings."
+    )
+    exploratory_grad_updates: bool = _level_setting(False, "Learn from new and mutated levels too.")
+    replay_prob: float = _level_setting(0.8, "Chance that a cycle replays levels.", at_least=0, at_most=1)
+    use_accel: bool = _level_setting(False, "Follow each replay with a cycle on its levels' children.")
+    outer_rollout_steps: int = _level_setting(
+        8, "Rollouts in a cycle, over which levels are scored.", at_least=1
+    )
+    score_function: Literal["MaxMC", "pvl"] = _level_setting(
+        "MaxMC", "The estimate of regret that ranks levels."
+    )
+    level_buffer_capacity: int = _level_setting(4000, "Levels kept for replay.", at_least=1, fixed=True)
+    minimum_fill_ratio: float = _level_setting(
+        0.5, "Share of the buffer that must be filled before any replay.", at_least=0, at_most=1
+    )
+    prioritization: Literal["rank", "topk"] = _level_setting("rank", "How scores become chances of replay.")
+    temperature: float = _level_setting(
+        0.3, "Lower favours the best ranks more.", "prioritization=rank", above=0
+    )
+    topk_k: int = _level_setting(
+        4, "How many of the best levels share the chances.", "prioritization=topk", at_least=1
+    )
+    staleness_coeff: float = _level_setting(
+        0.3, "Share of the chances given by time since a level was last played.", at_least=0, at_most=1
+    )
+    buffer_duplicate_check: bool = _level_setting(
+        True, "Rescore a level already held instead of adding it again."
+    )

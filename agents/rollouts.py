@@ -1,0 +1,201 @@
+"""Collect experience with the current policy: in one graph call for JAX games, step by step for others.
+
+Axes: T steps, B games, C reward channels, H heads, S numbers of recurrent state.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import tensorflow as tf
+
+from playloop.agents import replicas
+from playloop.agents.agent import Outcomes, Setup
+from playloop.models.inputs import Tensor
+from playloop.models.percept import Percept, blank_percept, first_percept
+from playloop.models.policy import Decision, Policy
+from playloop.plugins.contract import Array, Arrays, HostGames, JaxGame, Level, Step
+from playloop.plugins.jax_batch import game_keys
+from playloop.plugins.jax_bridge import JaxBridge, Leaves
+
+
+class Transition(NamedTuple):
+    percept: Percept
+    actions: Arrays
+    log_probs: Array  # [..., C]
+    values: Array  # [..., C]
+    cut_values: Array  # [..., C]: the value of the true last view. Read only where truncated.
+    outcomes: Outcomes
+
+
+class Rollout(NamedTuple):
+    steps: Transition  # [T, B]
+    first_memory: Array  # [1, B, S]
+    final_values: Array  # [1, B, C]: the value of the view that follows the last step.
+
+
+class _Playing(NamedTuple):
+    games: Leaves
+    percept: Percept
+    memory: Array
+
+
+def compiled(function: Callable[..., Any], xla: bool = False) -> Any:
+    return tf.function(function, jit_compile=xla, autograph=False)
+
+
+def _transition(percept: Percept, decision: Decision, step: Step, cut_values: Array) -> Transition:
+    outcomes = Outcomes.of(percept.episode_start, step)
+    return Transition(percept, decision.actions, decision.log_probs, decision.values, cut_values, outcomes)
+
+
+def _before_restart(decision: Decision, step: Step) -> Percept:
+    """What the agent would have perceived next, had its episode gone on."""
+    return Percept(step.last_view, decision.actions, step.truncated & False)
+
+
+class _Collector:
+    def __init__(self, setup: Setup, length: int) -> None:
+        self._setup, self._length = setup, length
+        self._policy: Policy = setup.policy
+        self._decide = compiled(self._policy.decide, setup.xla)
+        self._values = compiled(
+            lambda percept, memory: self._policy.predict(percept, memory).values, setup.xla
+        )
+
+    def _seeds(self, random: np.random.Generator, count: int) -> np.ndarray:
+        """`[count, H, 2]`."""
+        return random.integers(2**31, size=(count, len(self._policy.spec.heads), 2), dtype=np.int32)
+
+
+class JaxCollector(_Collector):
+    """Each replica plays its own share of the games, with no Python between steps."""
+
+    def __init__(self, setup: Setup, length: int) -> None:
+        super().__init__(setup, length)
+        assert isinstance(setup.game, JaxGame)
+        on_gpu = "GPU" in setup.strategy.extended.worker_devices[0]
+        self._bridge = JaxBridge(setup.game, "cuda" if on_gpu else "cpu")
+        self._collect = compiled(lambda *arguments: setup.strategy.run(self._play, arguments))
+
+    def start(self, seed: int, levels: Level = None) -> None:
+        """Start new episodes. With `levels`, each game repeats its own until this is called again."""
+        setup = self._setup
+        games, view = self._bridge.start(game_keys(seed, setup.n_envs), levels)
+        playing = _Playing(
+            games, first_percept(self._policy.spec, view), self._policy.first_memory(setup.n_envs)
+        )
+        self._playing, self._levels = replicas.split(setup.strategy, (playing, jax.tree.leaves(levels)))
+
+    def collect(self, random: np.random.Generator) -> Rollout:
+        strategy = self._setup.strategy
+        seeds = replicas.split(strategy, self._seeds(random, self._length * strategy.num_replicas_in_sync))
+        self._playing, rollout = self._collect(self._playing, self._levels, seeds)
+        return rollout
+
+    def state(self) -> dict[str, np.ndarray]:
+        leaves = tf.nest.flatten(replicas.join(self._setup.strategy, self._playing))
+        return {str(index): leaf for index, leaf in enumerate(leaves)}
+
+    def restore(self, state: dict[str, np.ndarray]) -> bool:
+        """After `start`: go on with saved episodes, if they are of as many games of the same kind."""
+        strategy, ours = self._setup.strategy, self.state()
+        if _layout(ours) != _layout(state):
+            return False
+        template = replicas.join(strategy, self._playing)
+        self._playing = replicas.split(
+            strategy, tf.nest.pack_sequence_as(template, [state[key] for key in ours])
+        )
+        return True
+
+    def _play(self, playing: _Playing, levels: Leaves, seeds: Tensor) -> tuple[_Playing, Rollout]:
+        def play_one(playing: _Playing, time: Tensor) -> tuple[_Playing, Transition]:
+            decision = self._decide(playing.percept, playing.memory, seeds[time])
+            games, step = self._bridge.step(playing.games, decision.actions, levels)
+            cut_values = tf.cond(
+                tf.reduce_any(step.truncated),
+                lambda: self._values(_before_restart(decision, step), decision.memory),
+                lambda: decision.values,
+            )
+            after = _Playing(games, playing.percept.followed_by(decision.actions, step), decision.memory)
+            return after, _transition(playing.percept, decision, step, cut_values)
+
+        final, steps = scan(play_one, playing, self._length)
+        return final, Rollout(steps, playing.memory[None], self._values(final.percept, final.memory)[None])
+
+
+class HostCollector(_Collector):
+    """Plays on the host, pauses the games, and only then shares the rollout among the replicas."""
+
+    def __init__(self, setup: Setup, length: int) -> None:
+        super().__init__(setup, length)
+        assert isinstance(setup.game, HostGames)
+        self._games = setup.game
+        self._paused = False
+
+    def start(self, seed: int, levels: Level = None) -> None:
+        self._memory = self._policy.first_memory(self._games.count)
+        # Compile first: games that run by the clock would not wait for it.
+        blank = blank_percept(self._policy.spec, self._games.count)
+        self._decide(blank, self._memory, self._seeds(np.random.default_rng(seed), 1)[0])
+        self._values(blank, self._memory)
+        self._percept = first_percept(self._policy.spec, self._games.start())
+
+    def collect(self, random: np.random.Generator) -> Rollout:
+        if self._paused and (view := self._games.resume()) is not None:
+            self._percept = first_percept(self._policy.spec, view)
+        first_memory, transitions = self._memory, []
+        for seeds in self._seeds(random, self._length):
+            decision = tf.nest.map_structure(np.asarray, self._decide(self._percept, self._memory, seeds))
+            step = self._games.step(decision.actions)
+            cut_values = decision.values
+            if step.truncated.any():
+                cut_values = self._values(_before_restart(decision, step), decision.memory).numpy()
+            transitions.append(_transition(self._percept, decision, step, cut_values))
+            self._percept, self._memory = self._percept.followed_by(decision.actions, step), decision.memory
+            if not self._setup.on_step():
+                break
+
+        waited, self._paused = self._games.pause(), True
+        steps = tf.nest.map_structure(lambda *arrays: np.stack(arrays), *transitions)
+        final_values = self._values(self._percept, self._memory).numpy()
+        if not waited:
+            running = ~self._percept.episode_start
+            steps.outcomes.truncated[-1, running] = True
+            steps.cut_values[-1, running] = final_values[running]
+        return replicas.split(
+            self._setup.strategy, Rollout(steps, first_memory[None], final_values[None]), axis=1
+        )
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def restore(self, state: dict[str, np.ndarray]) -> bool:
+        return False
+
+
+def scan(function: Callable[[Any, Tensor], tuple[Any, Any]], carry: Any, length: int) -> tuple[Any, Any]:
+    """Loop `carry, output = function(carry, time)` in a graph, and stack the outputs along a first axis."""
+    step = compiled(function)
+    _, layout = step.get_concrete_function(carry, tf.TensorSpec((), tf.int32)).structured_outputs
+    stacks = tf.nest.map_structure(
+        lambda leaf: tf.TensorArray(leaf.dtype, length, element_shape=leaf.shape), layout
+    )
+
+    def body(time: Tensor, carry: Any, stacks: Any) -> tuple[Tensor, Any, Any]:
+        carry, output = step(carry, time)
+        return (
+            time + 1,
+            carry,
+            tf.nest.map_structure(lambda stack, leaf: stack.write(time, leaf), stacks, output),
+        )
+
+    _, carry, stacks = tf.while_loop(
+        lambda time, *_: time < length, body, (tf.constant(0), carry, stacks), parallel_iterations=1
+    )
+    return carry, tf.nest.map_structure(lambda stack: stack.stack(), stacks)
+
+
+def _layout(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {name: (array.shape, array.dtype) for name, array in arrays.items()}

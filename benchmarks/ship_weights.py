@@ -1,0 +1,56 @@
+"""Evaluate a run, and store its weights with their command and score as a game's --pretrained ones.
+
+python benchmarks/ship_weights.py _files/models/RUN --command "python run_agent.py ..."
+"""
+
+import argparse
+from pathlib import Path
+
+from playloop import checkpoints, environment, flags
+from playloop.commands import COMMANDS
+from playloop.config import resolve
+
+LARGEST_FILE = 2_000_000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", help="the run's folder")
+    parser.add_argument("--command", required=True, help="the command that trained it")
+    parser.add_argument("--checkpoint", default="latest")
+    parser.add_argument("--episodes", default="100")
+    parser.add_argument("--name", help="the file's name without .npz; by default the map's")
+    arguments = parser.parse_args()
+
+    environment.prepare()
+    from playloop.evaluation import evaluate
+
+    typed = [
+        "--model_name",
+        arguments.run,
+        "--checkpoint",
+        arguments.checkpoint,
+        "--episodes",
+        arguments.episodes,
+    ]
+    config = resolve(COMMANDS["eval"], flags.from_arguments(typed))
+    assert config.source and config.selected.plugin.pretrained
+    checkpoint = config.source.weights(arguments.checkpoint)
+    size = sum(array.nbytes for array in checkpoint.parts["weights"].values())
+    if size > LARGEST_FILE - 20_000:
+        raise SystemExit(f"The weights take {size:,} bytes, too many to ship.")
+
+    result = evaluate(config)
+    header = {name: checkpoint.header[name] for name in ("steps", "settings", "specs")}
+    header["command"] = arguments.command
+    header["result"] = {
+        name: result[name] for name in ("backend", "episodes", "mean_score", "std_score", "metrics")
+    }
+    path = Path(config.selected.plugin.pretrained, f"{arguments.name or result['map_name']}.npz")
+    path.parent.mkdir(exist_ok=True)
+    checkpoints.write(path, checkpoints.Checkpoint(header, checkpoint.parts))
+    print(f"Wrote {path}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""The command line. Nothing here imports JAX or TensorFlow until a command needs them."""
+
+import json
+import math
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from playloop import __version__, environment, flags
+from playloop.agents.settings import AGENTS
+from playloop.commands import COMMANDS, CommandSpec, all_commands
+from playloop.config import resolve
+from playloop.flags import Catalogue, Given
+from playloop.help_text import help_text
+from playloop.plugins import registry
+from playloop.plugins.errors import RunError, UserError, match
+from playloop.plugins.settings import setting
+from playloop.stopping import handling_signals
+
+
+@dataclass(frozen=True)
+class _Mode:
+    """How the published systems ask for an evaluation."""
+
+    mode: Literal["train", "eval"] = setting("train", "Write train or eval.")
+    training: bool = setting(True, "--notraining evaluates.")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command. Returns 0 when done, 2 for wrong input or set-up, and 1 for a failure while running."""
+    environment.prepare()
+    try:
+        # So that SIGTERM too releases keys and closes games.
+        with handling_signals(signal.default_int_handler):
+            return _run(sys.argv[1:] if arguments is None else list(arguments))
+    except (UserError, RunError) as error:
+        environment.say(f"playloop: {error}")
+        return 2 if isinstance(error, UserError) else 1
+    except KeyboardInterrupt:
+        environment.say("playloop: interrupted.")
+        return 130
+
+
+def _run(arguments: list[str]) -> int:
+    word = "train"
+    if arguments and not arguments[0].startswith("-"):
+        word = arguments.pop(0)
+    commands = COMMANDS if word in COMMANDS else all_commands()
+    word = match("command", word, commands)
+    given = flags.from_arguments(arguments)
+    if word == "train":
+        word, given = _source_mode(given)
+    command = commands[word]
+
+    spellings = {item.spelling for item in given}
+    if "version" in spellings:
+        print(f"playloop {__version__}")
+        return 0
+    if spellings & {"help", "h"}:
+        others = [item for item in given if item.spelling not in ("help", "h")]
+        print(help_text(word, command, resolve(command, others, find_source=False)))
+        return 0
+
+    config = resolve(command, given)
+    run = registry.load(command.run)
+    if command.standalone:
+        result = run(config.section(command.sections[0]), Path(config.values["output_dir"]))
+    else:
+        result = run(config)
+    if config.values["json"]:
+        print(json.dumps(_without_nan(result)), flush=True)
+    return 2 if result.get("problems") else 0
+
+
+def _source_mode(given: list[Given]) -> tuple[str, list[Given]]:
+    """Turn `--mode eval` and `--notraining` into eval. Such command lines keep their training flags."""
+    modes = Catalogue([_Mode])
+    chosen, rest = _Mode(**modes.read(given)), [item for item in given if item not in modes]
+    if chosen.training and chosen.mode == "train":
+        return "train", rest
+    of_eval = _catalogue(COMMANDS["eval"])
+    of_training = [_catalogue(COMMANDS["train"]), *(Catalogue([agent.settings]) for agent in AGENTS.values())]
+    unused = [item for item in rest if item not in of_eval and any(item in others for others in of_training)]
+    if unused:
+        environment.say(f"Evaluating, so passing over {', '.join(item.origin for item in unused)}.")
+    rest = [item for item in rest if item not in unused]
+    return "eval", rest + _fixed_levels(rest) if chosen.mode == "eval" else rest
+
+
+def _fixed_levels(given: list[Given]) -> list[Given]:
+    """`--mode eval` plays the fixed levels, with JaxUED's defaults for whatever was not typed."""
+    typed = _catalogue(COMMANDS["eval"]).read(given)
+    defaults = {} if "episodes" in typed else {"n_eval_levels": 5, "num_eval_steps": 2048}
+    return [Given(name, value, "--mode eval") for name, value in defaults.items() if name not in typed]
+
+
+def _catalogue(command: CommandSpec) -> Catalogue:
+    return Catalogue(command.sections, command.aliases)
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,81 @@
+"""The command words, and the settings that each takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from playloop.models.settings import NetworkSettings
+from playloop.plugins import registry
+from playloop.plugins.plugin import Command
+from playloop.settings import (
+    EvalSettings,
+    OutputSettings,
+    PlayerSettings,
+    PlaySettings,
+    RecordSettings,
+    RunSettings,
+    TrainSettings,
+    WatchSettings,
+)
+
+
+@dataclass(frozen=True)
+class CommandSpec:
+    summary: str
+    # The "module:name" of a function from a `Config` to a result for --json. Loaded only to run it.
+    run: str
+    own_sections: tuple[type | str, ...] = ()  # Settings classes, or their "module:name".
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    standalone: bool = False  # `run` takes the one section's settings and the output folder instead.
+
+    @property
+    def sections(self) -> tuple[type, ...]:
+        """With `PlaySettings` among them, the command also takes its game's and its backend's."""
+        own = (
+            registry.load(section) if isinstance(section, str) else section for section in self.own_sections
+        )
+        return (*own, OutputSettings)
+
+
+_PLAYING = (PlaySettings, RunSettings, PlayerSettings, NetworkSettings)
+_PLAYING_ALIASES = {"run": "model_name", "s": "seed", "d": "deterministic", "env": "map_name"}
+
+COMMANDS = {
+    "train": CommandSpec(
+        "Train an agent. This is the default.",
+        "playloop.training:train",
+        (PlaySettings, RunSettings, TrainSettings, WatchSettings, NetworkSettings),
+        {"d": "num_devices", "n": "model_name", "name": "model_name", "m": "machine"},
+    ),
+    "eval": CommandSpec(
+        "Score a run, the shipped weights, or random or scripted play.",
+        "playloop.evaluation:evaluate",
+        (*_PLAYING, EvalSettings),
+        _PLAYING_ALIASES | {"n": "n_envs", "steps": "num_eval_steps", "n_steps": "num_eval_steps"},
+    ),
+    "record": CommandSpec(
+        "Write a GIF or MP4 of play.",
+        "playloop.recording:record",
+        (*_PLAYING, RecordSettings),
+        _PLAYING_ALIASES | {"o": "out_path", "steps": "n_steps", "nx": "n_envs_x", "ny": "n_envs_y"},
+    ),
+    "capture": CommandSpec(
+        "List windows, preview what a screen game reads, and cut sprites.",
+        "playloop.capture:run",
+        ("playloop.capture:CaptureSettings",),
+        standalone=True,
+    ),
+    "games": CommandSpec("List the games and their maps.", "playloop.listing:list_games"),
+    "doctor": CommandSpec("Check the installation.", "playloop.doctor:doctor"),
+}
+
+
+def all_commands() -> dict[str, CommandSpec]:
+    """Ours, then those that games add."""
+    added: dict[str, Command] = {}
+    for plugin in registry.available().values():
+        added |= plugin.commands
+    return COMMANDS | {
+        word: CommandSpec(command.summary, command.run, (command.settings,), standalone=True)
+        for word, command in added.items()
+        if word not in COMMANDS
+    }

@@ -1,0 +1,66 @@
+"""Choose the devices to train on, and the `tf.distribute` strategy over them."""
+
+import contextlib
+import platform
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from playloop.cache import processor
+from playloop.plugins.errors import UserError
+
+
+@dataclass(frozen=True)
+class Devices:
+    strategy: tf.distribute.Strategy
+    kind: str  # "CPU" or "GPU".
+    model: str
+    has_bfloat16: bool
+
+    @property
+    def count(self) -> int:
+        return self.strategy.num_replicas_in_sync
+
+    @property
+    def description(self) -> str:
+        logical = "logical " if self.kind == "CPU" and self.count > 1 else ""
+        return f"{self.count} {logical}{self.kind}{'s' * (self.count > 1)} ({self.model})"
+
+
+def find_devices(count: int) -> Devices:
+    """`count` GPUs, or all of them for 0. Without any, that many logical CPUs stand in."""
+    if gpus := tf.config.list_physical_devices("GPU"):
+        if count > len(gpus):
+            raise UserError(
+                f"--num_devices is {count}, but TensorFlow sees {len(gpus)} GPUs. Lower it, or give 0 for all."
+            )
+        details = tf.config.experimental.get_device_details(gpus[0])
+        has_bfloat16 = details.get("compute_capability", (0, 0)) >= (8, 0)
+        return Devices(
+            _strategy("GPU", count or len(gpus)), "GPU", details.get("device_name", "GPU"), has_bfloat16
+        )
+    if count > 1:
+        split_cpu(count)
+    model, instructions = processor()
+    has_bfloat16 = not {"avx512_bf16", "amx_bf16"}.isdisjoint(instructions)
+    return Devices(_strategy("CPU", max(count, 1)), "CPU", model, has_bfloat16)
+
+
+def split_cpu(count: int) -> None:
+    """Make `count` logical CPUs. TensorFlow allows this only before it first runs anything."""
+    with contextlib.suppress(RuntimeError):
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * count)
+    if len(tf.config.list_logical_devices("CPU")) < count:
+        raise UserError(
+            f"TensorFlow is already running on fewer than {count} devices. Train in a new process."
+        )
+
+
+def _strategy(kind: str, count: int) -> tf.distribute.Strategy:
+    names = [f"/{kind}:{index}" for index in range(count)]
+    if count == 1:
+        return tf.distribute.OneDeviceStrategy(names[0])
+    # The default, NCCL, exists only for GPUs on Linux.
+    has_nccl = kind == "GPU" and platform.system() == "Linux"
+    return tf.distribute.MirroredStrategy(names, None if has_nccl else tf.distribute.ReductionToOneDevice())

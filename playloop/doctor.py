@@ -1,0 +1,116 @@
+"""The doctor command: try each part that Playloop relies on, and say what is wrong."""
+
+import importlib.metadata
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from playloop import __version__, environment
+from playloop.config import Config, select
+from playloop.plugins import registry
+from playloop.plugins.capacity import free_memory
+from playloop.plugins.errors import UserError
+from playloop.tables import print_table
+
+
+def doctor(config: Config) -> dict[str, Any]:
+    required: dict[str, Callable[[], str]] = {
+        "playloop": lambda: (
+            f"{__version__} on Python {platform.python_version()}, {platform.platform(terse=True)}"
+        ),
+        "libraries": lambda: _versions("tensorflow", "keras", "jax", "numpy", "tensorboard"),
+        "devices": _devices,
+        "JAX bridge": _bridge,
+        "output folder": partial(_output_folder, Path(config.values["output_dir"])),
+        "video": _video,
+    }
+    required |= {f"game {name}": partial(_game, name) for name in registry.game_names()}
+    optional: dict[str, Callable[[], str]] = {
+        "craftax extra": partial(_extra, "craftax"),
+        "wandb extra": partial(_extra, "wandb"),
+        "screen games": _display,
+    }
+    checks = {}
+    for name, check in (required | optional).items():
+        try:
+            checks[name] = {"status": "ok", "detail": check()}
+        except Exception as error:
+            checks[name] = {"status": "problem" if name in required else "optional", "detail": str(error)}
+    print_table(
+        ["check", "", ""], ([name, check["status"], check["detail"]] for name, check in checks.items())
+    )
+    return {
+        "checks": checks,
+        "problems": [name for name, check in checks.items() if check["status"] == "problem"],
+    }
+
+
+def _versions(*libraries: str) -> str:
+    return ", ".join(f"{library} {importlib.metadata.version(library)}" for library in libraries)
+
+
+def _devices() -> str:
+    environment.load_tensorflow()
+    from playloop.devices import find_devices
+
+    devices = find_devices(0)
+    precision = "with" if devices.has_bfloat16 else "without"
+    return f"{devices.description}, {precision} bfloat16; {os.cpu_count()} cores, {free_memory() / 1e9:.1f} GB free"
+
+
+def _bridge() -> str:
+    """JAX and TensorFlow must agree on the format of compiled programs."""
+    environment.load_tensorflow()
+    import numpy as np
+    import tensorflow as tf
+    from jax.experimental import jax2tf
+
+    doubled = tf.function(
+        jax2tf.convert(lambda x: 2 * x, native_serialization_platforms=("cpu", "cuda")),
+        jit_compile=True,
+        autograph=False,
+    )
+    if doubled(np.float32(3)).numpy() != 6:
+        raise UserError(
+            "A JAX program gave a wrong result in TensorFlow. Run: pip install -r requirements.txt"
+        )
+    return "a JAX program runs inside TensorFlow"
+
+
+def _output_folder(folder: Path) -> str:
+    existing = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise UserError(f"Cannot write in {existing}. Choose another --output_dir.")
+    return f"{folder}, with {shutil.disk_usage(existing).free / 1e9:.0f} GB free"
+
+
+def _video() -> str:
+    import av
+
+    return f"GIF, and MP4 through {av.Codec('libx264', 'w').name}"
+
+
+def _game(name: str) -> str:
+    return ", ".join(select({"game": name}).plugin.backends)
+
+
+def _extra(name: str) -> str:
+    try:
+        return _versions(name)
+    except importlib.metadata.PackageNotFoundError:
+        raise UserError(f"Not installed. In Playloop's folder, run: pip install '.[{name}]'") from None
+
+
+def _display() -> str:
+    if sys.platform != "linux":
+        return "the desktop"
+    found = [f"display {os.environ['DISPLAY']}"] if os.environ.get("DISPLAY") else []
+    found += ["Xvfb for --headless"] if shutil.which("Xvfb") else []
+    if not found:
+        raise UserError("No X display and no Xvfb. For --headless, run: apt-get install xvfb")
+    return ", ".join(found)

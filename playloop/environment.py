@@ -1,0 +1,73 @@
+"""Prepare the process: the libraries' settings, quiet imports, and messages for people."""
+
+import contextlib
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+
+from playloop.cache import compiled_folder
+
+
+def prepare() -> None:
+    """Set what JAX and TensorFlow read when they are imported. The user's own values win."""
+    defaults = {
+        "TF_CPP_MIN_LOG_LEVEL": "3",
+        "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+        # Two libraries share any GPU, so each must take memory only as it needs it.
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        # JAX itself only starts games and plays them for evaluation. TensorFlow runs their steps in training.
+        "JAX_PLATFORMS": "cpu",
+    }
+    if folder := compiled_folder():
+        defaults["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+        defaults["TF_XLA_FLAGS"] = f'--tf_xla_persistent_cache_directory="{folder.as_posix()}"'
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    logger = logging.getLogger("playloop")
+    logger.handlers, logger.propagate = [_SayHandler()], False
+
+
+class _SayHandler(logging.Handler):
+    """Shows the warnings of games and bridges, on whichever stream is standard error at the time."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def load_tensorflow() -> None:
+    """Import TensorFlow and Keras without the lines that they print before their log level applies."""
+    if "keras" not in sys.modules:
+        with quiet_native_logs():
+            import keras  # noqa: F401
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()
+            tf.get_logger().setLevel("ERROR")
+
+
+@contextlib.contextmanager
+def quiet_native_logs() -> Iterator[None]:
+    """Hold back what compiled code writes to standard error, unless it ends in a failure."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            sys.stderr.flush()
+            os.dup2(original, 2)
+            os.close(original)
+
+
+def say(message: str) -> None:
+    """Tell the user something. Standard output is kept for results."""
+    print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,106 @@
+"""Turn what a user typed, as flags or in a file, into values of named settings."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, get_origin
+
+from playloop.plugins.errors import UserError, nearest
+from playloop.plugins.settings import Setting, declared, read_toml
+
+_FLAG = re.compile(r"--?[A-Za-z]")  # So that -1 is a value.
+
+
+class Given(NamedTuple):
+    """One thing that the user typed."""
+
+    spelling: str  # In lower case, with underscores.
+    value: Any
+    origin: str  # How messages refer to it: "--lr", or "run.toml: lr".
+    bare: bool = False  # A flag with no value after it.
+
+
+def normalize(spelling: str) -> str:
+    return spelling.lstrip("-").replace("-", "_").lower()
+
+
+def from_arguments(arguments: list[str]) -> list[Given]:
+    """Reads `--name value`, `--name=value` and a bare `--name`, with one dash or two."""
+    given, waiting = [], list(arguments)
+    while waiting:
+        word = waiting.pop(0)
+        if not _FLAG.match(word):
+            raise UserError(
+                f"Unexpected {word!r}. Write settings as --name value, and quote a value with spaces."
+            )
+        flag, equals, value = word.partition("=")
+        if equals:
+            given.append(Given(normalize(flag), value, flag))
+        elif waiting and not _FLAG.match(waiting[0]):
+            given.append(Given(normalize(flag), waiting.pop(0), flag))
+        else:
+            given.append(Given(normalize(flag), True, flag, bare=True))
+    return given
+
+
+def from_file(path: Path) -> list[Given]:
+    return [Given(normalize(key), value, f"{path}: {key}") for key, value in read_toml(path).items()]
+
+
+class Catalogue:
+    """The settings that apply, under all their spellings."""
+
+    def __init__(self, sections: Iterable[type], aliases: Mapping[str, str] | None = None) -> None:
+        self.settings: dict[str, Setting] = {}
+        for section in sections:
+            for name, setting in declared(section).items():
+                if name in self.settings:
+                    raise UserError(
+                        f"{section.__name__} declares {name!r}, which is taken. Rename that setting."
+                    )
+                self.settings[name] = setting
+        self.spellings = {
+            normalize(spelling): name
+            for name, setting in self.settings.items()
+            for spelling in (name, *setting.aliases)
+        }
+        for spelling, target in (aliases or {}).items():
+            if target.partition(".")[0] in self.settings:
+                self.spellings[normalize(spelling)] = target
+
+    def __contains__(self, given: Given) -> bool:
+        return given.spelling in self.spellings or self._negated(given) is not None
+
+    def read(self, typed: Iterable[Given]) -> dict[str, Any]:
+        """Typed values by setting name. Passes over whatever is not in the catalogue."""
+        values: dict[str, Any] = {}
+        origins: dict[str, Given] = {}
+        for given in typed:
+            if given not in self:
+                continue
+            negated = self._negated(given)
+            name, _, key = (negated or self.spellings[given.spelling]).partition(".")
+            setting = self.settings[name]
+            if given.bare and setting.kind is not bool and "on" not in getattr(setting.kind, "__args__", ()):
+                raise UserError(f"{given.origin} needs a value. {setting.help}")
+            value = setting.read({key: given.value} if key else given.value, given.origin)
+            if get_origin(setting.kind) is dict:
+                value = values.get(name, {}) | value
+            elif (
+                earlier := origins.setdefault(setting.group or name, given)
+            ).spelling != given.spelling and (
+                name not in values or values[name] != (not value if negated else value)
+            ):
+                raise UserError(f"{earlier.origin} and {given.origin} set the same thing. Give only one.")
+            values[name] = not value if negated else value
+        return values
+
+    def suggest(self, given: Given) -> str | None:
+        return nearest(given.spelling, (spelling for spelling in self.spellings if len(spelling) > 2))
+
+    def _negated(self, given: Given) -> str | None:
+        """The switch that --noNAME or --no-NAME turns off."""
+        if given.spelling in self.spellings or not given.spelling.startswith("no"):
+            return None
+        name = self.spellings.get(given.spelling[2:].lstrip("_"))
+        return name if name in self.settings and self.settings[name].kind is bool else None

@@ -1,0 +1,137 @@
+"""Play games from the host, with a network, at random or by script. Axes: B games."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from playloop import environment
+from playloop.agents.agent import Outcomes
+from playloop.config import Config
+from playloop.episodes import EpisodeCounter, Episodes
+from playloop.models.percept import Percept, blank_percept, first_percept
+from playloop.models.settings import NetworkSettings
+from playloop.plugins.contract import Arrays, Game, HostGames, JaxGame
+from playloop.plugins.errors import UserError
+from playloop.plugins.specs import GameSpec
+from playloop.settings import PlayerSettings
+
+if TYPE_CHECKING:
+    from playloop.models.policy import Policy
+
+# Evaluation games are seeded apart from training games, whose seeds leave this bit clear.
+_EVALUATION_SEEDS = 2**31
+FIXED_LEVELS_SEED = 101 + _EVALUATION_SEEDS
+
+
+class Player(Protocol):
+    def __call__(self, percept: Percept) -> Arrays: ...
+
+
+class NetworkPlayer:
+    def __init__(self, policy: "Policy", games: int, seed: int, deterministic: bool = False) -> None:
+        from playloop.agents.rollouts import compiled
+
+        self._decide, self._deterministic = compiled(policy.decide), deterministic
+        self._memory, self._random = policy.first_memory(games), np.random.default_rng(seed)
+        # Compile now: games that run by the clock would not wait for it.
+        self(blank_percept(policy.spec, games))
+
+    def __call__(self, percept: Percept) -> Arrays:
+        seeds = self._random.integers(2**31, size=(len(percept.previous_actions), 2), dtype=np.int32)
+        decision = self._decide(percept, self._memory, None if self._deterministic else seeds)
+        self._memory = decision.memory.numpy()
+        return {name: choices.numpy() for name, choices in decision.actions.items()}
+
+
+def random_player(spec: GameSpec, seed: int) -> Player:
+    """Uniform over each head's legal actions."""
+    random = np.random.default_rng(seed)
+
+    def choose(percept: Percept) -> Arrays:
+        games, masks = len(percept.episode_start), percept.view.masks
+        draws = {
+            name: random.random((games, head.size)) + masks.get(name, 0) for name, head in spec.heads.items()
+        }
+        return {name: draw.argmax(-1).astype(np.int32) for name, draw in draws.items()}
+
+    return choose
+
+
+def scripted_player(games: HostGames) -> Player:
+    def choose(percept: Percept) -> Arrays:
+        actions = games.scripted()
+        if actions is None:
+            raise UserError("This game has no scripted player on this backend. Try --policy random.")
+        return actions
+
+    return choose
+
+
+def chosen_player(config: Config, games: HostGames) -> tuple[Player, str]:
+    """The player that eval or record was asked for, and its name for people."""
+    settings, seed = config.section(PlayerSettings), config.values["seed"]
+    if settings.policy == "random":
+        return random_player(games.spec, seed), "random play"
+    if settings.policy == "scripted":
+        return scripted_player(games), "scripted play"
+    assert config.source is not None
+    checkpoint = config.source.weights(settings.checkpoint, settings.checkpoint_to_eval)
+    checkpoint.require_specs(games.spec)
+    environment.load_tensorflow()
+    from playloop.models.policy import Policy
+
+    policy = Policy(games.spec, config.section(NetworkSettings))
+    policy.set_weights(checkpoint.parts.get("weights", {}))
+    manner = "likeliest" if settings.deterministic else "sampled"
+    name = f"{config.source.name} after {checkpoint.header['steps']:,} steps, {manner} actions"
+    return NetworkPlayer(policy, games.count, seed, settings.deterministic), name
+
+
+def on_host(game: Game, count: int, seed: int, repeats: int = 1, step_limit: int | None = None) -> HostGames:
+    """`count` games to evaluate or watch. Games that already run on the host were built with their count."""
+    if isinstance(game, HostGames):
+        return game
+    from playloop.plugins.jax_batch import JaxGames
+
+    assert isinstance(game, JaxGame)
+    return JaxGames(game, count, seed | _EVALUATION_SEEDS, repeats=repeats, step_limit=step_limit)
+
+
+class Turn(NamedTuple):
+    actions: Arrays
+    outcomes: Outcomes  # [B]
+    finished: Episodes
+
+
+def play(games: HostGames, player: Player) -> Iterator[Turn]:
+    """Start the games at once, and return their endless turns."""
+
+    def turns(percept: Percept) -> Iterator[Turn]:
+        counter = EpisodeCounter(games.spec, games.count)
+        while True:
+            actions = player(percept)
+            step = games.step(actions)
+            outcomes = Outcomes.of(percept.episode_start, step)
+            yield Turn(actions, outcomes, counter.add(Outcomes(*(field[None] for field in outcomes))))
+            percept = percept.followed_by(actions, step)
+
+    return turns(first_percept(games.spec, games.start()))
+
+
+def play_episodes(
+    games: HostGames,
+    turns: Iterator[Turn],
+    count: int,
+    on_turn: Callable[[Turn, int], None] = lambda *_: None,
+) -> Episodes:
+    """Each game plays an equal share of `count` episodes, so that short ones are not favoured."""
+    wanted = (count + np.arange(games.count)[::-1]) // games.count
+    counted = []
+    while wanted.any():
+        turn = next(turns)
+        episodes = turn.finished.select(wanted[turn.finished.game] > 0)
+        wanted[episodes.game] -= 1
+        counted += [episodes] if len(episodes.game) else []
+        on_turn(turn, count - int(wanted.sum()))
+    return Episodes.none(games.spec).then(*counted)

@@ -1,0 +1,52 @@
+"""Refuse a run that cannot work, before anything is compiled or written."""
+
+import math
+
+import jax
+import numpy as np
+
+from playloop.agents.levels.curriculum import check_curriculum
+from playloop.agents.settings import A2CSettings
+from playloop.plugins.capacity import require_memory
+from playloop.plugins.contract import Game, JaxGame
+from playloop.plugins.errors import UserError
+from playloop.plugins.jax_batch import game_keys
+from playloop.settings import WatchSettings
+
+# A rollout exists step by step, stacked, and in part as a minibatch.
+_ROLLOUT_COPIES = 2.5
+_SMALLER = "Lower --n_envs or --n_steps_per_batch."
+
+
+def check_game(game: Game, agent: A2CSettings, watch: WatchSettings, n_envs: int, budget: int | None) -> None:
+    spec = game.spec
+    step_bytes = sum(
+        math.prod(kind.shape) * np.dtype(kind.dtype).itemsize for kind in spec.observations.values()
+    )
+    step_bytes += sum(head.size for head in spec.masked_heads.values())
+    step_bytes += 4 * (2 * len(spec.heads) + 6 * len(spec.channels) + len(spec.terms) + len(spec.metrics) + 4)
+    size = _ROLLOUT_COPIES * step_bytes * n_envs * agent.n_steps_per_batch
+    require_memory(size, f"A rollout of {n_envs:,} games x {agent.n_steps_per_batch:,} steps", _SMALLER)
+    if isinstance(game, JaxGame):
+        state = jax.tree.leaves(jax.eval_shape(game.reset, game_keys(0, 1)[0]))
+        size += 3 * n_envs * sum(leaf.size * leaf.dtype.itemsize for leaf in state)
+        require_memory(size, f"Playing {n_envs:,} games at once", _SMALLER)
+    elif watch.eval_freq:
+        raise UserError(
+            "--eval_freq needs a game that runs in JAX. Evaluate this one with `playloop eval` instead."
+        )
+    if agent.curriculum != "none":
+        check_curriculum(game, agent, n_envs)
+    if agent.is_scheduled and not (agent.schedule_steps or budget):
+        raise UserError(
+            "A schedule needs a length, and this run has no budget. Give --schedule_steps or --total_steps."
+        )
+
+
+def check_minibatch(activations_per_step: int, steps: int) -> None:
+    # Each float32 output is kept for the backward pass, which makes another.
+    require_memory(
+        8 * activations_per_step * steps,
+        f"A gradient step on {steps:,} steps",
+        "Lower --n_envs or --n_steps_per_batch, or with PPO raise --num_minibatches.",
+    )

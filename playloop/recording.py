@@ -1,0 +1,77 @@
+"""The record command: a GIF or MP4 of one game, or of a grid of them."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playloop import video
+from playloop.config import Config
+from playloop.environment import say
+from playloop.files import prepare_output, replacing
+from playloop.players import chosen_player, on_host, play
+from playloop.plugins.contract import HostGames
+from playloop.plugins.errors import UserError
+from playloop.progress import ProgressBar
+from playloop.run_folder import fresh_name
+from playloop.settings import RecordSettings
+
+_LONGEST_EPISODE = 2000
+_LONGEST_SIDE = 1280
+
+
+def record(config: Config) -> dict[str, Any]:
+    settings, choice = config.section(RecordSettings), config.selected.choice
+    path = _destination(config, settings)
+    count = settings.n_envs_x * settings.n_envs_y
+    games = on_host(config.build_game(count, evaluation=True), count, config.values["seed"])
+    scores: list[float] = []
+    steps = 0
+
+    def frames(bar: ProgressBar) -> Iterator[np.ndarray]:
+        nonlocal steps
+        turns, waiting = play(games, player), np.ones(count, bool)
+        while steps < (settings.n_steps or _LONGEST_EPISODE) and (settings.n_steps or waiting.any()):
+            yield _picture(games, settings)
+            finished = next(turns).finished
+            waiting[finished.game] = False
+            scores.extend(finished.score.tolist())
+            steps += 1
+            bar.show(f"{steps} frames", steps / settings.n_steps if settings.n_steps else None)
+
+    with contextlib.closing(games):
+        player, player_name = chosen_player(config, games)
+        say(f"Recording {player_name}: {config.title}.")
+        with ProgressBar() as bar, replacing(path) as partial:
+            # Encoding would make games that run by the clock miss their turns, so it waits for the end.
+            pictures = list(frames(bar)) if games.real_time else frames(bar)
+            if games.real_time:
+                games.close()
+            video.WRITERS[path.suffix.lower()](partial, pictures, games.spec.steps_per_second)
+    print(f"Wrote {path}: {steps} frames of {config.title}.")
+    result = {"path": str(path), "game": config.selected.plugin.name, "backend": choice.backend}
+    return result | {"map_name": choice.map_name, "frames": steps, "scores": scores}
+
+
+def _destination(config: Config, settings: RecordSettings) -> Path:
+    path = Path(settings.out_path or Path(config.values["output_dir"], "recordings")).expanduser()
+    if settings.out_path is None or path.is_dir():
+        player = config.source.name if config.source else config.values["policy"]
+        path /= fresh_name(path, config.selected.choice.map_name, player) + ".gif"
+    if path.suffix.lower() not in video.WRITERS:
+        raise UserError(f"Cannot tell the format of {path}. End the name with .gif or .mp4.")
+    prepare_output(path)
+    return path
+
+
+def _picture(games: HostGames, settings: RecordSettings) -> np.ndarray:
+    side = _LONGEST_SIDE // max(settings.n_envs_x, settings.n_envs_y)
+    frames = []
+    for index in range(games.count):
+        frame = games.draw(index)
+        if frame is None:
+            raise UserError("This game draws no pictures, so it cannot be recorded. Give it a draw method.")
+        frames.append(video.shrink(frame, side))
+    return video.tile(frames, settings.n_envs_x)

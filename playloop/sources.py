@@ -1,0 +1,155 @@
+"""Find the run or the weights that a command goes on from."""
+
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from playloop import checkpoints
+from playloop.checkpoints import Checkpoint
+from playloop.plugins import registry
+from playloop.plugins.errors import UserError, match, nearest
+from playloop.plugins.plugin import Plugin
+from playloop.run_folder import RunFolder, check_name
+from playloop.settings import OutputSettings
+
+Typed = Mapping[str, Any]
+_WAYS_TO_CHOOSE = ("model_name", "checkpoint_directory", "pretrained")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A run's folder, or one checkpoint file."""
+
+    name: str
+    path: Path
+    settings: dict[str, Any]
+    variants: tuple["Source", ...] = ()  # Shipped weights for the same map under other settings.
+
+    def weights(self, which: str = "latest", evaluation_index: int | None = None) -> Checkpoint:
+        if self.path.is_file():
+            return checkpoints.read(self.path, ("weights",))
+        run = RunFolder(self.path)
+        if evaluation_index is not None and evaluation_index >= 0:
+            which = run.saved_at_evaluation(evaluation_index)
+        return run.load(which, ("weights",))
+
+    def variant_for(self, typed: Typed) -> "Source":
+        """The shipped weights whose settings agree with the most of those typed."""
+        wanted = json.loads(json.dumps(dict(typed)))
+        return max(
+            self.variants,
+            key=lambda option: sum(option.settings.get(name) == wanted[name] for name in wanted),
+        )
+
+
+def models_folder(values: Typed) -> Path:
+    output_dir = Path(values.get("output_dir", OutputSettings.output_dir))
+    return Path(values.get("checkpoint_path") or output_dir / "models").expanduser()
+
+
+def find(typed: Typed, training: bool) -> Source | None:
+    return _to_continue(typed) if training else _to_play(typed)
+
+
+def named(name: str, models: Path) -> Source:
+    """A run by its name, or else a run's folder or a checkpoint by its path."""
+    for path in (models / name, Path(name).expanduser()):
+        if path.is_file() or RunFolder(path).exists:
+            return _at(path)
+    suggestion = nearest(name, (run.name for run in _runs(models)))
+    advice = f"Did you mean {suggestion!r}?" if suggestion else "Check the name and --output_dir."
+    raise UserError(f"There is no run {name!r} in {models}. {advice}")
+
+
+def shipped_files(plugin: Plugin, map_name: str) -> list[Path]:
+    """The map's own weights, or else the game's default ones. Variants come after the plain file."""
+    files = sorted(
+        plugin.pretrained.glob("*.npz") if plugin.pretrained else (), key=lambda path: len(path.name)
+    )
+
+    def called(name: str) -> list[Path]:
+        return [path for path in files if path.name.lower().startswith(f"{name.lower()}.")]
+
+    return called(map_name) or called("default")
+
+
+def shipped(game: str | None, map_name: str | None) -> Source:
+    game = game or (registry.owner(map_name) if map_name else registry.DEFAULT_GAME)
+    plugin = registry.find(game)
+    map_name = match(f"{plugin.name} map", map_name or plugin.maps[0], plugin.maps)
+    files = shipped_files(plugin, map_name)
+    if not files:
+        others = [name for name in plugin.maps if shipped_files(plugin, name)]
+        advice = f"Choose {' or '.join(others)}, or train" if others else "Train"
+        raise UserError(f"No weights are shipped for {map_name}. {advice} your own.")
+    played = {"game": registry.canonical(game), "map_name": map_name}
+    variants = tuple(Source("pretrained", path, _at(path).settings | played) for path in files)
+    return replace(variants[0], variants=variants)
+
+
+def _to_continue(typed: Typed) -> Source | None:
+    name, models = typed.get("model_name"), models_folder(typed)
+    if_exists = typed.get("if_output_exists", "fail")
+    if name is None:
+        return _newest(models, typed) if if_exists == "continue" else None
+    run = RunFolder(models / check_name(name))
+    if run.exists and if_exists == "fail":
+        raise already_exists(run)
+    return _at(run.path) if run.exists and if_exists == "continue" else None
+
+
+def already_exists(run: RunFolder) -> UserError:
+    return UserError(
+        f"The run {run.name} already exists in {run.path.parent}. "
+        "Add --if_output_exists continue or overwrite, or choose another --model_name."
+    )
+
+
+def _to_play(typed: Typed) -> Source | None:
+    chosen = [f"--{way}" for way in _WAYS_TO_CHOOSE if typed.get(way)]
+    # JaxUED's command lines give a run's name as well as its folder.
+    if typed.get("pretrained") and len(chosen) > 1:
+        raise UserError(f"{' and '.join(chosen)} each choose the weights. Give only one.")
+    has_network = typed.get("policy", "network") == "network"
+    if typed.keys() & {"checkpoint", "checkpoint_to_eval"} and (typed.get("pretrained") or not has_network):
+        raise UserError("Only a run has checkpoints to choose from. Leave out --checkpoint.")
+    if not has_network:
+        if chosen:
+            raise UserError(f"--policy {typed['policy']} plays without weights. Leave out {chosen[0]}.")
+        return None
+    if typed.get("pretrained"):
+        return shipped(typed.get("game"), typed.get("map_name"))
+    name = typed.get("checkpoint_directory") or typed.get("model_name")
+    return named(name, models_folder(typed)) if name else _newest(models_folder(typed), typed)
+
+
+def _newest(models: Path, typed: Typed) -> Source:
+    """The run saved last, of the game and map that were typed."""
+    wanted = {
+        "map_name": typed.get("map_name"),
+        "game": typed.get("game") and registry.canonical(typed["game"]),
+    }
+    wanted = {name: value for name, value in wanted.items() if value}
+    for run in sorted(_runs(models), key=RunFolder.modified, reverse=True):
+        with contextlib.suppress(UserError):
+            source = _at(run.path)
+            if all(str(source.settings.get(name)).lower() == value.lower() for name, value in wanted.items()):
+                return source
+    of = f" of {next(iter(wanted.values()))}" if wanted else ""
+    raise UserError(
+        f"There is no run{of} in {models}. Train one, check --output_dir, or play with --pretrained."
+    )
+
+
+def _runs(models: Path) -> list[RunFolder]:
+    return [run for run in map(RunFolder, models.glob("*/")) if run.saved_steps()]
+
+
+def _at(path: Path) -> Source:
+    if path.is_file():
+        return Source(path.stem, path, checkpoints.read(path, ()).header["settings"])
+    run = RunFolder(path)
+    return Source(run.name, path, run.settings())

@@ -1,0 +1,114 @@
+"""Watch the agent while it trains: clips, a window, and evaluations on fixed levels.
+
+Games on the host are filmed as they are played. JAX games run inside the graph, so a separate one
+is played with the current weights.
+"""
+
+import contextlib
+import functools
+import itertools
+import threading
+from collections.abc import Iterator
+
+import numpy as np
+
+from playloop import video
+from playloop.config import Config
+from playloop.episodes import Episodes
+from playloop.models.policy import Policy
+from playloop.players import FIXED_LEVELS_SEED, NetworkPlayer, Player, on_host, play, play_episodes
+from playloop.plugins.contract import Draws, Game, HostGames
+from playloop.settings import WatchSettings
+from playloop.viewer import Viewer
+
+_CLIP_FRAMES = 120
+_CLIP_SIDE = 320
+
+
+class Spectator:
+    def __init__(self, config: Config, game: Game, policy: Policy) -> None:
+        self._config, self._game, self._policy = config, game, policy
+        self._settings = config.section(WatchSettings)
+        self._viewer: Viewer | None = None
+        self._filmed: list[np.ndarray] = []
+
+    def on_step(self) -> None:
+        """After each step of games on the host."""
+        assert isinstance(self._game, HostGames)
+        filming = self._settings.clip_minutes and len(self._filmed) < _CLIP_FRAMES
+        frame = self._game.draw(0) if filming or self._viewer else None
+        if filming and frame is not None:
+            # Striding is nearly free, and this runs between a frame and its keys.
+            stride = -(-max(frame.shape) // _CLIP_SIDE)
+            self._filmed.append(frame[::stride, ::stride].copy())
+        if self._viewer:
+            self._viewer.show(frame, paced=False)
+
+    def clip(self) -> list[np.ndarray]:
+        """Frames of recent play, if the game draws any."""
+        if isinstance(self._game, HostGames):
+            frames, self._filmed = self._filmed, []
+            return frames
+        if not isinstance(self._game, Draws):
+            return []
+        games, player = self._clip_game
+        return [
+            video.shrink(frame, _CLIP_SIDE) for frame in itertools.islice(_film(games, player), _CLIP_FRAMES)
+        ]
+
+    def evaluate(self) -> tuple[Episodes, dict[str, float]]:
+        """One episode for each attempt at each fixed level, with the game's metrics."""
+        games, player = self._evaluation_games
+        episodes = play_episodes(games, play(games, player), games.count)
+        return episodes, episodes.summary(games)
+
+    @contextlib.contextmanager
+    def showing(self, viewer: Viewer) -> Iterator[None]:
+        with viewer:
+            if isinstance(self._game, HostGames):
+                self._viewer = viewer
+                yield
+                return
+            frames, done = _film(*self._seat(1, self._config.values["seed"])), threading.Event()
+
+            def show() -> None:
+                for frame in frames:
+                    if done.is_set() or not viewer.is_open:
+                        return
+                    viewer.show(frame, paced=True)
+
+            thread = threading.Thread(target=show, daemon=True)
+            thread.start()
+            try:
+                yield
+            finally:
+                done.set()
+                thread.join(timeout=120)
+
+    @functools.cached_property
+    def _clip_game(self) -> tuple[HostGames, Player]:
+        return self._seat(1, self._config.values["seed"])
+
+    @functools.cached_property
+    def _evaluation_games(self) -> tuple[HostGames, Player]:
+        attempts = self._settings.eval_num_attempts
+        return self._seat(
+            self._settings.n_eval_levels * attempts,
+            FIXED_LEVELS_SEED,
+            attempts,
+            self._settings.num_eval_steps,
+        )
+
+    def _seat(
+        self, count: int, seed: int, repeats: int = 1, step_limit: int | None = None
+    ) -> tuple[HostGames, Player]:
+        games = on_host(self._config.build_game(count, evaluation=True), count, seed, repeats, step_limit)
+        return games, NetworkPlayer(self._policy, count, seed)
+
+
+def _film(games: HostGames, player: Player) -> Iterator[np.ndarray]:
+    for _ in play(games, player):
+        frame = games.draw(0)
+        if frame is None:
+            return
+        yield frame
