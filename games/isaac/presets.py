@@ -35,7 +35,7 @@ _FAST = {
     "tower_sizes": (96,),
     "n_envs": 128,
     "n_steps_per_batch": 32,
-    "total_steps": 3_000_000,
+    "total_steps": 1_500_000,
     "ppo_epochs": 2,
     "num_minibatches": 8,
     "discount": 0.95,
@@ -44,7 +44,6 @@ _FAST = {
     "learning_rate": 1e-3,
     "learning_rate_schedule": "linear",
     "final_learning_rate_share": 0.1,
-    "reward_weights": {"aim": 0.02, "lined_up": 0.01, "danger": -0.1},
 }
 # One window gives 8 steps a second, so it learns about once a minute.
 _FAST_ON_SCREEN = _FAST | {

@@ -8,12 +8,6 @@ from playloop.plugins.contract import Array
 from playloop.plugins.screen.description import OBSERVATION
 
 _MOVE, _ATTACK = ("move",), ("attack",)
-# These need the fight's true state, so only the simulator gives them. They weigh 0 unless asked for.
-SHAPING_TERMS = {
-    "aim": RewardTerm(0.0, _ATTACK),
-    "lined_up": RewardTerm(0.0, _MOVE),
-    "danger": RewardTerm(0.0, _MOVE),
-}
 
 
 def _head(choices: tuple[tuple[str, ...], ...], channel: str) -> Categorical:
@@ -29,7 +23,6 @@ SPEC = GameSpec(
         "hit": RewardTerm(0.05, _MOVE + _ATTACK),
         "survival": RewardTerm(0.01, _MOVE),
         "kill": RewardTerm(1.0, _MOVE + _ATTACK),
-        **SHAPING_TERMS,
     },
     metrics=("win_rate", "half_hearts_left", "boss_health_left", "fight_seconds"),
     steps_per_second=layout.DECISIONS_PER_SECOND,
@@ -69,7 +62,6 @@ def judge(xp: Any, before: Tally, hud: Hud) -> tuple[Tally, Outcome]:
             "hit": unhurt & hit,
             "survival": unhurt & ~hit,
             "kill": won,
-            **dict.fromkeys(SHAPING_TERMS, 0.0),
         },
         metrics={
             "win_rate": won,

@@ -72,8 +72,7 @@ def test_a_whole_fight_has_the_frames_and_rewards_that_the_bridge_gets_from_the_
 
         if not session.over:  # The window then writes how the fight ended across the room.
             assert np.array_equal(observe(state)[OBSERVATION], np.concatenate(frames[::2], -1))
-        for name in GAME.spec.terms.keys() - rewards.SHAPING_TERMS.keys():
-            assert verdict.terms[name] == float(outcome.terms[name])
+        assert verdict.terms == {name: float(value) for name, value in outcome.terms.items()}
         assert verdict.terminated == bool(outcome.terminated)
         score += float(outcome.score)
         if decision == 50:
@@ -91,16 +90,6 @@ def test_a_whole_fight_has_the_frames_and_rewards_that_the_bridge_gets_from_the_
 def test_only_dodging_wins(player, fights, low, high):
     last_outcomes = [list(episode(seed, player))[-1][2] for seed in range(fights)]
     assert low <= np.mean([outcome.metrics["win_rate"] for outcome in last_outcomes]) <= high
-
-
-def test_shaping_pays_for_aim_position_and_distance():
-    state = reset(np.zeros(2, np.uint32))  # The hero starts three tiles below the boss.
-    up, left = (players.shaping(state.fight, state.fight, attack) for attack in (0, 1))
-    cornered = state.fight._replace(hero=state.fight.hero._replace(position=rules.FLOOR_LOW))
-    far = players.shaping(cornered, cornered, 3)
-    assert (up["aim"], left["aim"], far["aim"]) == (True, False, True)
-    assert (up["lined_up"], far["lined_up"]) == (True, False)
-    assert up["danger"] > far["danger"] == 0
 
 
 def test_every_backend_has_one_spec_so_that_checkpoints_move():

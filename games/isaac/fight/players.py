@@ -1,4 +1,4 @@
-"""Scripted players and shaping terms, which see the fight's true state. Distances are in pixels."""
+"""Scripted players, which see the fight's true state. Distances are in pixels."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +14,6 @@ AIMS = np.array([layout.heading(directions) for directions in layout.ATTACKS], n
 _TOUCH = (rules.HERO_RADIUS + rules.BOSS_RADIUS) / PIXEL
 _GRAZE = (rules.HERO_RADIUS + rules.SHOT_RADIUS) / PIXEL
 _TARGET = (rules.TEAR_RADIUS + rules.BOSS_RADIUS) / PIXEL
-_REACH = rules.TEAR_SPEED * rules.TEAR_TICKS / PIXEL + _TARGET
 _SAFE_DISTANCE = 300
 _LOOK_AHEAD = np.array([3, 5, 7, 9, 12, 15])  # Ticks.
 
@@ -39,27 +38,15 @@ def dodge(fight: Fight) -> Arrays:
     return {"move": jnp.argmin(cost.sum(-1)), "attack": _towards_boss(fight)}
 
 
-def shaping(before: Fight, after: Fight, attack: Array) -> Arrays:
-    """The terms of `rewards.SHAPING_TERMS`, each from 0 to 1."""
-    to_boss = (after.boss.target - after.hero.position) / PIXEL
-    crowding = _closeness(jnp.linalg.norm(to_boss), _SAFE_DISTANCE) ** 2
-    threat = _shot_threat(after, after.hero.position).max()
-    return {
-        "aim": attack == _towards_boss(before),
-        "lined_up": (abs(to_boss).min() < _TARGET) & (abs(to_boss).max() < _REACH),
-        "danger": jnp.maximum(crowding, threat),
-    }
-
-
 def _towards_boss(fight: Fight) -> Array:
     return jnp.argmax((AIMS * (fight.boss.position - fight.hero.position)).sum(-1))
 
 
 def _shot_threat(fight: Fight, paths: Array) -> Array:
-    """`[..., times]`: how near the nearest shot will be to `paths` `[..., times, 2]`, from 0 to 1."""
+    """`[moves, times]`: how near the nearest shot will be to `paths` `[moves, times, 2]`, from 0 to 1."""
     shots = fight.shots
     ahead = shots.position[:, None] + shots.velocity[:, None] * _LOOK_AHEAD[:, None]  # [slots, times, 2]
-    gaps = jnp.linalg.norm((ahead - jnp.atleast_2d(paths)[..., None, :, :]) / PIXEL, axis=-1)
+    gaps = jnp.linalg.norm((ahead - paths[:, None]) / PIXEL, axis=-1)
     return (_closeness(gaps, 2 * _GRAZE) * (shots.life[:, None] >= _LOOK_AHEAD)).max(-2)
 
 

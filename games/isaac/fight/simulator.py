@@ -61,9 +61,7 @@ class Simulator(JaxGame):
         bar = scene.bar_columns(fight.boss) * (layout.FULL_BAR // art.BAR_COLUMNS)
         hud = rewards.Hud(fight.hero.health, bar, fight.boss.health > 0)
         tally, outcome = rewards.judge(jnp, state.tally, hud)
-        terms = {**outcome.terms, **players.shaping(state.fight, fight, actions["attack"])}
-        after = State(fight, chosen, jax.tree.map(latest, state.scenes, scenes), tally)
-        return after, outcome._replace(terms=terms)
+        return State(fight, chosen, jax.tree.map(latest, state.scenes, scenes), tally), outcome
 
     def observe(self, state: State) -> Arrays:
         shown = jax.tree.map(lambda scenes: scenes[:: layout.FRAME_GAP], state.scenes)
