@@ -122,7 +122,7 @@ class Policy:
         outputs: dict[str, Tensor] = {}
 
         def source(name: str, shape: tuple[int, ...], dtype: str) -> Tensor:
-            sources[name] = keras.Input(shape, dtype=dtype, name=name)
+            sources[name] = keras.Input(shape, dtype=dtype, name=f"{name}_input")
             return sources[name]
 
         def remember(features: Tensor) -> Tensor:
