@@ -61,7 +61,7 @@ COMMANDS = {
     "capture": CommandSpec(
         "List windows, preview what a screen game reads, and cut sprites.",
         "playloop.capture:run",
-        ("playloop.capture:CaptureSettings",),
+        ("playloop.capture_settings:CaptureSettings",),
         standalone=True,
     ),
     "games": CommandSpec("List the games and their maps.", "playloop.listing:list_games"),
