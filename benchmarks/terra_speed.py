@@ -24,7 +24,7 @@ def measure(vehicle: str, observation: str, games: int, seconds: float) -> tuple
     from playloop.plugins import Launch
     from playloop.plugins.jax_batch import JaxGames
 
-    settings = TerraSettings(vehicle=vehicle, observation=observation, dataset_size=100, curriculum=False)
+    settings = TerraSettings(vehicle=vehicle, observation=observation, dataset_size=100, climb_levels=False)
     batch = JaxGames(build(Launch("earthworks", settings)), games)
     random, choices = np.random.default_rng(0), batch.spec.heads["action"].size
 

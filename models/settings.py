@@ -51,7 +51,7 @@ class NetworkSettings:
     activation: Literal["relu", "tanh", "silu"] = setting(
         "relu", "Of the hidden layers.", fixed=True, needs=_HAS_TOWERS
     )
-    initializer: Literal["orthogonal", "he_normal"] = setting(
+    initializer: Literal["orthogonal", "he_normal", "lecun_normal"] = setting(
         "orthogonal", "How the hidden layers start.", fixed=True, needs=_HAS_TOWERS
     )
     memory: Literal["none", "gru", "lstm"] = setting("none", "Give the network a recurrent cell.", fixed=True)

@@ -44,7 +44,7 @@ class Terra(JaxGame):
 
     def __init__(self, library: Library, settings: TerraSettings, evaluation: bool = False) -> None:
         self.settings, self.machine = settings, Machine(settings.vehicle, library.side)
-        self._has_curriculum = settings.curriculum and not evaluation
+        self._has_curriculum = settings.climb_levels and not evaluation
         self._patience = None if evaluation else settings.patience
         self._observer = (
             CentredObserver(self.machine)

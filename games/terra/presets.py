@@ -8,12 +8,13 @@ from playloop.plugins import Choice
 # Terra Baselines' TrainConfig as its README gives it, and the choices that its code makes.
 _REFERENCE = {
     "network": "branched",
+    "convolutions": ("8x8/4", "16x4/2", "16x3/1"),
+    "tower_sizes": (128, 32),
+    "initializer": "lecun_normal",
     "observation": "source",
     "mask_illegal_actions": False,
     "mask_out_arm_extension": True,
     "bootstrap_timeouts": False,
-    "project": "excavator",
-    "group": "default",
     "num_envs_per_device": 4096,
     "n_steps_per_batch": 32,
     "ppo_epochs": 3,

@@ -57,7 +57,7 @@ class TerraSettings(SourceOfMaps):
         None, "In training, cut an episode after this many steps without progress.", at_least=1, at_most=10**9
     )
 
-    curriculum: bool = setting(True, "Move each game through the levels by its results; false mixes them.")
+    climb_levels: bool = setting(True, "Move each game through the levels by its results; false mixes them.")
     increase_level_threshold: int = setting(
         5, "Completions in a row that raise a game's level.", at_least=1, at_most=10**9
     )
