@@ -189,8 +189,7 @@ class Learner:
             per_step = self._algorithm.objective(batch, log_probs, values)
             per_step["policy/approximate_kl"] = losses.approximate_kl(log_probs - batch.behaviour_log_probs)
             means = {tag: tf.reduce_sum(step_weights * value, [0, 1]) for tag, value in per_step.items()}
-            entropies = tf.stack([heads.entropy(head_log_probs[name]) for name in spec.heads], axis=-1)
-            entropies = tf.reduce_sum(head_weights * entropies, [0, 1])
+            entropies = tf.reduce_sum(head_weights * self._entropies(head_log_probs), [0, 1])
 
             value_weight = settings.value_coef * (0.5 if settings.halve_value_loss else 1.0)
             entropy_losses = -entropy_scale * self._entropy_weights * entropies
@@ -207,6 +206,14 @@ class Learner:
                 f"loss/entropy/{name}": entropy_losses[index],
             }
         return [tf.convert_to_tensor(gradient) for gradient in gradients], diagnostics
+
+    def _entropies(self, log_probs: dict[str, Tensor]) -> Tensor:
+        """`[T, B, H]`. A head without a bonus is spared the backward pass."""
+        entropies = [
+            heads.entropy(log_probs[name] if weight else tf.stop_gradient(log_probs[name]))
+            for name, weight in zip(self._spec.heads, self._entropy_weights, strict=True)
+        ]
+        return tf.stack(entropies, axis=-1)
 
     def _by_channel(self, tag: str, values: Tensor) -> dict[str, Tensor]:
         channels = self._spec.channels

@@ -24,9 +24,9 @@ def fully_conv(inputs: Inputs, settings: NetworkSettings) -> Features:
 
 
 def small_fully_conv(inputs: Inputs, settings: NetworkSettings) -> Features:
-    """One convolution at full resolution for the spatial heads, and strided ones for the rest."""
+    """One convolution at half resolution for the spatial heads, and coarser ones for the rest."""
     _require_grids(inputs)
-    fine = {name: _conv(grid, 16, 3, 1) for name, grid in inputs.grids.items()}
+    fine = {name: _conv(grid, 16, 4, 2) for name, grid in inputs.grids.items()}
     coarse = [_conv(_conv(grid, 16, 4, 4), 16, 3, 2) for grid in inputs.grids.values()]
     summary = inputs.remember(dense_stack(flatten_all(coarse, inputs.vectors), [64]))
     grids = {name: _condition(grid, summary, inputs, settings) for name, grid in fine.items()}

@@ -17,23 +17,26 @@ _ILLEGAL = -1e9
 def head_logits(spec: GameSpec, features: Features) -> dict[str, Tensor]:
     """`[N, A]` float32 logits for each head, starting near uniform."""
     logits = {}
-    for grid_name, grid in features.grids.items():
-        names = [
-            name
-            for name, head in spec.heads.items()
-            if isinstance(head, Spatial) and head.grid == grid_name and head.shape == tuple(grid.shape[1:3])
-        ]
-        if names:
-            # No bias: adding one number to every cell changes no probability.
-            cells = keras.layers.Conv2D(
-                len(names), 1, use_bias=False, kernel_initializer="zeros", dtype="float32"
-            )(grid)
-            for name, plane in zip(names, keras.ops.unstack(cells, axis=-1), strict=True):
-                logits[name] = keras.ops.reshape(plane, (-1, spec.heads[name].size)) * features.spatial_gain
     for name, head in spec.heads.items():
-        if name not in logits:
+        if isinstance(head, Spatial) and head.grid in features.grids:
+            logits[name] = _cell_logits(features.grids[head.grid], head, features.spatial_gain)
+        else:
             logits[name] = _linear(features.policy, head.size, gain=0.01)
     return logits
+
+
+def _cell_logits(grid: Tensor, head: Spatial, gain: float) -> Tensor:
+    """A 1x1 convolution. On a coarser grid, each place scores all the cells that it covers."""
+    (height, width), (rows, columns, channels) = head.shape, grid.shape[1:]
+    down, across = -(-height // rows), -(-width // columns)
+    # As one matrix product, since CPU convolutions pad so few filters to 16. No bias: with a single
+    # filter, it would add one number to every cell and change no probability.
+    linear = keras.layers.Dense(down * across, use_bias=False, kernel_initializer="zeros", dtype="float32")
+    blocks = keras.ops.reshape(linear(keras.ops.reshape(grid, (-1, channels))), (-1, columns, down, across))
+    cells = keras.ops.reshape(keras.ops.swapaxes(blocks, 1, 2), (-1, rows * down, columns * across))
+    if cells.shape[1:] != head.shape:
+        cells = cells[:, :height, :width]
+    return gain * keras.ops.reshape(cells, (-1, head.size))
 
 
 def channel_values(spec: GameSpec, features: Features) -> Tensor:
@@ -84,5 +87,7 @@ def action_log_probs(spec: GameSpec, log_probs: dict[str, Tensor], actions: dict
 
 
 def _chosen(log_probs: Tensor, actions: Tensor) -> Tensor:
-    # The gradient of a gather is a scatter, which is slow on a CPU and unordered on a GPU.
-    return tf.reduce_sum(log_probs * tf.one_hot(actions, log_probs.shape[-1]), axis=-1)
+    starts = np.arange(0, log_probs.shape.num_elements(), log_probs.shape[-1], np.int32).reshape(
+        actions.shape
+    )
+    return tf.gather(tf.reshape(log_probs, [-1]), starts + actions)

@@ -1,6 +1,5 @@
 """Widen narrow observations inside the network, and hand them to an architecture."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from playloop.plugins.errors import UserError
-from playloop.plugins.specs import GameSpec, Image, Layer, Observable, Vector
+from playloop.plugins.specs import GameSpec, Layer, Observable
 
 Tensor = Any  # A symbolic Keras tensor while a network is built, a TensorFlow one when it runs.
 
@@ -33,53 +31,61 @@ class Features:
 
     policy: Tensor  # [N, width]
     value: Tensor  # [N, width]
-    # [N, height, width, channels] by grid. A spatial head on any other grid reads `policy`.
+    # [N, height, width, channels] by grid, at its size or a whole number of times coarser.
+    # A spatial head on any other grid reads `policy`.
     grids: Mapping[str, Tensor] = field(default_factory=dict)
     # Multiplies spatial logits. One cell in a thousand needs a large logit, which Adam reaches slowly.
     spatial_gain: float = 1.0
 
 
 class Widen(keras.layers.Layer):
-    """One observation as floats: quantities scaled, class ids one-hot."""
+    """Arrays as floats, joined along the last axis: quantities scaled, class ids one-hot."""
 
-    def __init__(self, kind: Observable) -> None:
+    def __init__(self, *kinds: Observable) -> None:
         super().__init__(autocast=False)
-        self.kind = kind
+        self.kinds = kinds
+        # Unfused, these few cheap operations take as long as a small network's convolutions.
+        self._fused = tf.function(self._floats, jit_compile=True, autograph=False)
 
-    def call(self, array: Tensor) -> Tensor:
-        kind = self.kind
-        if isinstance(kind, Layer):
-            classes = np.arange(kind.classes) if kind.one_hot is None else np.array(kind.one_hot)
-            if len(classes) == 1:
-                return tf.cast(tf.equal(array, int(classes[0])), self.compute_dtype)[..., None]
-            table = tf.cast(np.arange(kind.classes)[:, None] == classes, self.compute_dtype)
-            return tf.gather(table, tf.cast(array, tf.int32))
-        scaled = tf.cast(array, self.compute_dtype)
-        if kind.scaling == "signed":
-            return scaled * (2 / kind.high) - 1
-        if kind.scaling == "log":
-            return tf.math.log1p(scaled * (8 / kind.high))
-        return scaled if kind.high == 1 else scaled * (1 / kind.high)
+    def call(self, *arrays: Tensor) -> Tensor:
+        return self._fused(*arrays)
+
+    def _floats(self, *arrays: Tensor) -> Tensor:
+        floats = [_as_floats(kind, array) for kind, array in zip(self.kinds, arrays, strict=True)]
+        return tf.cast(tf.concat(floats, axis=-1), self.compute_dtype)
+
+
+def _as_floats(kind: Observable, array: Tensor) -> Tensor:
+    if isinstance(kind, Layer):
+        classes = np.array(range(kind.classes) if kind.one_hot is None else kind.one_hot, np.int32)
+        return tf.cast(tf.cast(array, tf.int32)[..., None] == classes, tf.float32)
+    share = tf.cast(array, tf.float32) / kind.high
+    if kind.scaling == "log":
+        return tf.math.log1p(8 * share)
+    return 2 * share - 1 if kind.scaling == "signed" else share
 
 
 def widen(spec: GameSpec, observation: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], list[Tensor]]:
     """The grids, each with its arrays stacked as channels, and the remaining inputs as vectors."""
-    planes, vectors = defaultdict(list), []
-    for name, kind in spec.observations.items():
-        if isinstance(kind, Layer) and kind.embedding:
-            ids = keras.ops.cast(observation[name], "int32")
-            floats = keras.layers.Embedding(kind.classes, kind.embedding)(ids)
-        else:
-            floats = Widen(kind)(observation[name])
-        if isinstance(kind, Image) or (not isinstance(kind, Vector) and len(kind.shape) == 2):
-            planes[kind.grid].append(floats)
-        else:
-            vectors.append(keras.layers.Flatten()(floats))
-    for grid, arrays in planes.items():
-        sizes = sorted({tuple(array.shape[1:3]) for array in arrays})
-        if len(sizes) > 1:
-            raise UserError(f"The grid {grid!r} has arrays of sizes {sizes}. Give each size its own grid.")
-    return {grid: join(arrays) for grid, arrays in planes.items()}, vectors
+
+    def floats(names: list[str]) -> Tensor:
+        kinds = {name: spec.observations[name] for name in names}
+        embedded = {
+            name: keras.layers.Embedding(kind.classes, kind.embedding)(
+                keras.ops.cast(observation[name], "int32")
+            )
+            for name, kind in kinds.items()
+            if isinstance(kind, Layer) and kind.embedding
+        }
+        plain = [name for name in names if name not in embedded]
+        widened = (
+            [Widen(*map(kinds.__getitem__, plain))(*map(observation.__getitem__, plain))] if plain else []
+        )
+        return join([*widened, *embedded.values()])
+
+    vectors = [name for name in spec.observations if not any(name in names for names in spec.grids.values())]
+    grids = {grid: floats(names) for grid, names in spec.grids.items()}
+    return grids, [keras.layers.Flatten()(floats([name])) for name in vectors]
 
 
 def join(tensors: list[Tensor]) -> Tensor:

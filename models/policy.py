@@ -20,7 +20,7 @@ from playloop.models.settings import NETWORKS, NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Array, Arrays
 from playloop.plugins.errors import UserError
-from playloop.plugins.specs import Categorical, GameSpec, Layer, Spatial, Vector
+from playloop.plugins.specs import Categorical, GameSpec, Layer, Spatial
 
 _DTYPE_POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 
@@ -61,7 +61,7 @@ class Policy:
             offered[f"previous_{index}"] = tf.where(
                 percept.episode_start, none, percept.previous_actions[name]
             )
-        offered |= {"episode_start": percept.episode_start, "memory": memory}
+        offered |= {"episode_start": percept.episode_start, "first_memory": memory}
         outputs = self.model({name: offered[name] for name in self.model.input})
         log_probs = {
             name: heads.masked_log_probs(outputs["logits"][index], percept.view.masks.get(name))
@@ -122,7 +122,7 @@ class Policy:
         outputs: dict[str, Tensor] = {}
 
         def source(name: str, shape: tuple[int, ...], dtype: str) -> Tensor:
-            sources[name] = keras.Input(shape, dtype=dtype, name=f"{name}_input")
+            sources[name] = keras.Input(shape, dtype=dtype, name=name)
             return sources[name]
 
         def remember(features: Tensor) -> Tensor:
@@ -130,7 +130,7 @@ class Policy:
                 return features
             layer = Memory(settings.memory, settings.memory_size)
             self.memory_size = layer.state_size
-            state = source("memory", (layer.state_size,), "float32")
+            state = source("first_memory", (layer.state_size,), "float32")
             features, outputs["memory"] = layer(features, source("episode_start", (), "bool"), state)
             return features
 
@@ -161,9 +161,7 @@ class Policy:
 
 def default_network(spec: GameSpec) -> str:
     """Spatial heads want their grid kept, large pictures want convolutions, and the rest is dense."""
-    grids = [
-        kind for kind in spec.observations.values() if not isinstance(kind, Vector) and len(kind.shape) > 1
-    ]
+    grids = [spec.observations[names[0]] for names in spec.grids.values()]
     if grids and any(isinstance(head, Spatial) for head in spec.heads.values()):
         return "small_fully_conv"
     return "conv" if any(min(kind.shape[:2]) >= 24 for kind in grids) else "mlp"

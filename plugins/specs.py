@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from playloop.plugins.errors import unknown
+from playloop.plugins.errors import UserError, unknown
 
 Scaling = Literal["unit", "signed", "log"]
 
@@ -116,13 +116,19 @@ class GameSpec:
 
     def __post_init__(self) -> None:
         if not self.observations or not self.heads:
-            raise ValueError("A game needs at least one observation and one action head.")
+            raise UserError("A game needs at least one observation and one action head.")
         for name, head in self.heads.items():
             if head.used_by and head.used_by.head not in self.heads:
-                raise ValueError(f"Head {name!r} is used by {head.used_by.head!r}, which is no head.")
+                raise UserError(f"Head {name!r} is used by {head.used_by.head!r}, which is no head.")
+        for grid, names in self.grids.items():
+            sizes = sorted({self.observations[name].shape[:2] for name in names})
+            if len(sizes) > 1:
+                raise UserError(
+                    f"The grid {grid!r} has arrays of sizes {sizes}. Give each size its own grid."
+                )
         paid = {channel for term in self.terms.values() for channel in term.channels}
         if paid != set(self.channels):
-            raise ValueError(
+            raise UserError(
                 f"Reward terms pay into {sorted(paid)}, but the heads learn from {sorted(self.channels)}."
             )
 
@@ -130,6 +136,15 @@ class GameSpec:
     def channels(self) -> tuple[str, ...]:
         """The reward channels, in the order of the heads that learn from them."""
         return tuple(dict.fromkeys(head.channel for head in self.heads.values()))
+
+    @property
+    def grids(self) -> dict[str, list[str]]:
+        """The names of the observations that lie on each grid."""
+        grids: dict[str, list[str]] = {}
+        for name, kind in self.observations.items():
+            if not isinstance(kind, Vector) and len(kind.shape) > 1:
+                grids.setdefault(kind.grid, []).append(name)
+        return grids
 
     @property
     def masked_heads(self) -> dict[str, Head]:
