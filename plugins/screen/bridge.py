@@ -17,6 +17,7 @@ from playloop.plugins.screen.rules import Readings, Verdict
 from playloop.plugins.screen.seat import Seat
 
 _MOST_WINDOWS = 64
+_STEP_SECONDS = 1.0  # The length of an invalid step while a window waits for the focus.
 _PAUSE_SECONDS = 30.0  # Allowed for pausing or resuming, beyond the macro's own waits.
 
 
@@ -24,7 +25,7 @@ class ScreenGames(HostGames):
     """`count` windows of one game.
 
     A window that is restarting gives invalid steps while the others play. The last of those is also
-    truncated, so that the next episode starts clean. While no window can be played, `step` waits.
+    truncated, so that the next episode starts clean. While all are restarting, `step` waits.
     """
 
     real_time = True
@@ -57,7 +58,7 @@ class ScreenGames(HostGames):
         with self._closing_on_failure():
             for seat in self._seats:
                 seat.driver.start()
-            while not all(seat.driver.episode for seat in self._seats):
+            while not all(seat.driver.episode or seat.driver.awaits_person for seat in self._seats):
                 self._wait_for_tick()
             self._wait_for_tick()
             self._join()
@@ -143,12 +144,18 @@ class ScreenGames(HostGames):
 
     def _join(self) -> list[int]:
         """Take up the episodes that are ready, waiting if no game is in play. Returns their games."""
+        began = time.monotonic()
         while True:
             joined = [
                 index for index, seat in enumerate(self._seats) if seat.join(self._tick, self._frame_deadline)
             ]
             if any(seat.playing for seat in self._seats):
                 return joined
+            # Whoever took the focus may have done so to stop the run, which the caller must get to see.
+            if time.monotonic() > began + _STEP_SECONDS and any(
+                seat.driver.awaits_person for seat in self._seats
+            ):
+                return []
             self._wait_for_tick()
 
     def _set_paused(self, paused: bool) -> None:

@@ -18,6 +18,7 @@ from playloop.plugins.screen.timing import Clock, Timing
 class Frame(NamedTuple):
     time: float  # When its capture began.
     pixels: np.ndarray  # [height, width, 3] RGB
+    focused: bool
 
 
 def grab(grabber: Any, box: Box) -> np.ndarray:
@@ -35,17 +36,24 @@ def grab(grabber: Any, box: Box) -> np.ndarray:
 
 
 class Camera:
-    """`locate` gives the window's place before each capture, or raises the `Interruption` in the way."""
+    """`locate` gives the window's place, or raises the `Interruption` in the way."""
 
     def __init__(
-        self, desktop: Desktop, locate: Callable[[], Box], picture: Picture, clock: Clock, timing: Timing
+        self,
+        desktop: Desktop,
+        handle: int,
+        locate: Callable[[], Box],
+        picture: Picture,
+        clock: Clock,
+        timing: Timing,
     ) -> None:
-        self._desktop, self._locate, self._picture = desktop, locate, picture
+        self._desktop, self._handle, self._locate, self._picture = desktop, handle, locate, picture
         self._clock, self._timing = clock, timing
         self._ages = picture.ages(clock.period)
         self._recent: deque[Frame] = deque()  # Shrunk frames, back as far as a stack reaches.
         self._changed = threading.Condition()
-        self._running, self._closing = True, False
+        self._stacking, self._capturing, self._closing = True, True, False
+        self._box: Box | None = None
         self.latest: Frame | None = None
         self.problem: Exception | None = None  # Why the last capture failed.
         self._thread = threading.Thread(target=self._run, name="playloop-camera", daemon=True)
@@ -69,16 +77,13 @@ class Camera:
             ]
         return np.concatenate([each.pixels for each in chosen], axis=-1)
 
-    def suspend(self) -> None:
+    def set_mode(self, stacking: bool = True, capturing: bool = True) -> None:
+        """Stacking goes on as if no time had passed, so that a stack runs across a pause without showing it."""
         with self._changed:
-            self._running = False
-
-    def resume(self) -> None:
-        """Go on as if no time had passed, so that a stack runs across a pause without showing it."""
-        with self._changed:
-            gap = time.monotonic() - self._recent[-1].time if self._recent else 0.0
-            self._recent = deque(Frame(each.time + gap, each.pixels) for each in self._recent)
-            self._running = True
+            if stacking and not self._stacking and self._recent:
+                gap = time.monotonic() - self._recent[-1].time
+                self._recent = deque(each._replace(time=each.time + gap) for each in self._recent)
+            self._stacking, self._capturing = stacking, capturing
             self._changed.notify_all()
 
     def close(self) -> None:
@@ -94,46 +99,56 @@ class Camera:
             self.problem = Closed(f"cannot be captured ({error})")
             return
         try:
-            due = time.monotonic()
-            while (due := self._wait_until(due)) is not None:
+            following = time.monotonic()
+            while (due := self._wait_until(following)) is not None:
                 while (following := self._clock.next_capture(due)) <= time.monotonic():
                     self._timing.dropped_frames += 1
                     due = following
                 self._capture(grabber)
-                due = following
         except Exception as error:
             self.problem = error
         finally:
             with suppress(Exception):  # Its display may have gone.
                 grabber.close()
 
-    def _wait_until(self, due: float) -> Any:
+    def _wait_until(self, due: float) -> float | None:
         """The time of the capture to take now, or None to stop."""
         with self._changed:
             self._changed.wait_for(lambda: self._closing, due - time.monotonic())
-            if not self._running:
-                self._changed.wait_for(lambda: self._running or self._closing)
+            if not self._capturing:
+                self._changed.wait_for(lambda: self._capturing or self._closing)
                 due = time.monotonic()
             return None if self._closing else due
 
     def _capture(self, grabber: Any) -> None:
         try:
-            began = time.monotonic()
-            box = self._locate()
+            frame = self._checked_grab(grabber)
+        except Interruption as interruption:
+            self.problem, self._box = interruption, None
+            return
+        if frame is None:
+            self._timing.dropped_frames += 1
+            return
+        small = frame._replace(pixels=self._picture.shrink(frame.pixels))
+        with self._changed:
+            self._timing.frames += 1
+            self.latest, self.problem = frame, None
+            if self._stacking:
+                self._recent.append(small)
+                while self._recent[0].time < frame.time - self._ages[0] - 2 * self._clock.period:
+                    self._recent.popleft()
+            self._changed.notify_all()
+
+    def _checked_grab(self, grabber: Any) -> Frame | None:
+        """The window is looked for afterwards: one that had just moved or closed leaves other pixels there."""
+        for _ in range(2):
+            box, began = self._box or self._locate(), time.monotonic()
             try:
                 pixels = grab(grabber, box)
             except Exception as error:  # mss lets each system's own errors through.
+                self._locate()
                 raise Disturbed(f"cannot be captured ({error})") from None
-        except Interruption as interruption:
-            self.problem = interruption
-            return
-        small = self._picture.shrink(pixels)
-        with self._changed:
-            self.problem = None
-            if self._running:
-                self._timing.frames += 1
-                self.latest = Frame(began, pixels)
-                self._recent.append(Frame(began, small))
-                while self._recent[0].time < began - self._ages[0] - 2 * self._clock.period:
-                    self._recent.popleft()
-                self._changed.notify_all()
+            self._box = self._locate()
+            if self._box == box:
+                return Frame(began, pixels, self._desktop.has_focus(self._handle))
+        return None

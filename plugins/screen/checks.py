@@ -1,5 +1,6 @@
 """Checks shared by the parts of a game's description."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,7 +12,8 @@ def within(part: object, low: float, high: float, *names: str) -> None:
     for name in names:
         value = getattr(part, name)
         if value is not None and not low <= value <= high:
-            raise UserError(f"{name} must be from {low:g} to {high:g}, not {value}.")
+            allowed = f"from {low:g} to {high:g}" if math.isfinite(high) else f"at least {low:g}"
+            raise UserError(f"{name} must be {allowed}, not {value}.")
 
 
 @contextmanager

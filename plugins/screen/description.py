@@ -10,7 +10,7 @@ import numpy as np
 from playloop.plugins.errors import UserError
 from playloop.plugins.screen.actions import Buttons, Click, Macro, Pointer, Until
 from playloop.plugins.screen.checks import located, within
-from playloop.plugins.screen.picture import Box, Picture, Point
+from playloop.plugins.screen.picture import LARGEST_FRAME, Box, Picture, Point
 from playloop.plugins.screen.readers import Digits, Reader
 from playloop.plugins.screen.rules import Readings, Referee, Rules, check_conditions
 from playloop.plugins.settings import setting
@@ -66,7 +66,7 @@ class Window:
             raise UserError("title is empty. `playloop capture --list` shows the windows' titles.")
         if (self.width is None) != (self.height is None):
             raise UserError("Give both width and height, or neither.")
-        within(self, 8, 8192, "width", "height")
+        within(self, 8, LARGEST_FRAME, "width", "height")
         within(self, 0.1, 3600, "wait_seconds")
 
     @property

@@ -6,7 +6,7 @@ Everything that can take time happens here, so that one game never holds up anot
 import logging
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +61,10 @@ class Driver:
         self._changed, self._stop = threading.Condition(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="playloop-driver", daemon=True)
 
+    @property
+    def awaits_person(self) -> bool:
+        return self._session is not None and self._session.awaits_person
+
     def start(self) -> None:
         self._thread.start()
 
@@ -108,26 +112,30 @@ class Driver:
             while True:
                 self._launch_and_play()
         except Stopped:
-            pass
+            self.error = RunError("The games have been closed.")
         except BaseException as error:
             self.error = error
 
     def _launch_and_play(self) -> None:
-        seed = (
-            np.random.SeedSequence([self._seed, self._index, self.timing.launches]).generate_state(1)[0] >> 1
-        )
+        seeds = np.random.SeedSequence([self._seed, self._index, self.timing.launches])
+        seed = int(seeds.generate_state(1)[0]) >> 1
         self._session = session = Session(
-            self._game, self._settings, self._index, int(seed), self._clock, self.timing, self._stop
+            self._game, self._settings, self._index, seed, self._clock, self.timing, self._stop
         )
-        self.paused = False
-        with session:
-            began = time.monotonic()
+        self.paused, began = False, time.monotonic()
+        with closing(session):
+            try:
+                session.attach(session.launch())
+            except (UserError, Closed) as error:
+                if self.episode is None:
+                    raise UserError(error if isinstance(error, UserError) else f"The game {error}.") from None
+                return self._note_failure(str(error), lifetime=0)  # It has worked before, so it may again.
             try:
                 self._play_episodes(session)
             except Closed as closed:
                 self._stop.wait(POLL_SECONDS)  # For the guardian to note how the game ended.
-                trouble = f"The window {self.name} {closed}. {session.process_failure() or ''}".strip()
-                self._note_failure(trouble, time.monotonic() - began)
+                trouble = f"The window {self.name} {closed}. {session.process_failure() or ''}"
+                self._note_failure(f"{trouble.strip()} Its episode is cut.", time.monotonic() - began)
             except Stopped:
                 self._leave_unpaused(session)
                 raise
@@ -139,7 +147,7 @@ class Driver:
                 f"{trouble} That is {self._failed_launches} failures in a row. Check the game by hand."
             )
         remedy = "Launching it again" if self._game.launch else "Open it again to go on"
-        logger.warning("%s Its episode is cut. %s.", trouble, remedy)
+        logger.warning("%s %s.", trouble, remedy)
 
     def _leave_unpaused(self, session: Session) -> None:
         """A game that outlives the run must not meet the next run's restart from its pause menu."""
@@ -163,7 +171,7 @@ class Driver:
                 logger.warning(
                     "The window %s %s. Its keys are released and its episode is cut.", self.name, disturbance
                 )
-                session.camera.resume()
+                session.camera.set_mode()
                 continue
             self._failed_launches = 0
             if self._game.restart.relaunch:
@@ -230,10 +238,13 @@ class Driver:
         if paused == self.paused:
             return
         game = self._game
-        if paused:
-            session.camera.suspend() if game.pause else None
+        if game.pause and paused:
+            session.camera.set_mode(stacking=False)
             session.run(game.pause)
-        else:
+            session.camera.set_mode(stacking=False, capturing=False)
+        elif game.pause:
+            session.camera.set_mode(stacking=False)
             session.run(game.pause if game.resume is None else game.resume)
-            session.camera.resume() if game.pause else None
+            session.camera.set_mode()
+        session.controls.release()
         self._tell(paused=paused)

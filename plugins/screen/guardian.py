@@ -1,14 +1,16 @@
 """Run a command, and end it and its children once standard input closes. Run as a script.
 
-The system closes that pipe however its holder dies, so even a killed trainer leaves nothing running.
-Usage: guardian.py STATUS_FILE COMMAND... The command's exit code is written to STATUS_FILE.
+The system closes that pipe however its holder dies, so even a killed trainer leaves nothing behind.
+Usage: guardian.py FOLDER COMMAND... The exit code goes to FOLDER/status, and FOLDER is deleted at the end.
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,29 +25,44 @@ def guard(status: Path, command: list[str]) -> None:
     except OSError as error:
         print(f"Cannot run {command[0]}: {error.strerror}", flush=True)
         status.write_text("126")
+        sys.stdin.buffer.read()
         return
-    watcher = threading.Thread(target=lambda: status.write_text(str(child.wait())), daemon=True)
+
+    def watch() -> None:
+        with suppress(OSError):
+            status.write_text(str(child.wait()))
+        while _signal_group(child.pid, 0):  # A launcher may have left the game running.
+            time.sleep(0.2)
+
+    watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
-    # A scheduler that signals every process of a job must not get rid of the guardian first.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
         sys.stdin.buffer.read()
     finally:
+        # The group holds children whose parent has exited, and the family those that left the group.
         family = psutil.Process().children(recursive=True)
         for force in (False, True):
-            _end(child.pid, family, force)
+            if watcher.is_alive():  # The number of an empty group may since have gone to another.
+                _signal_group(child.pid, 9 if force else signal.SIGTERM)
+            for process in family:
+                with suppress(psutil.Error):
+                    process.kill() if force else process.terminate()
             watcher.join(GRACE_SECONDS)
 
 
-def _end(group: int, family: list[psutil.Process], force: bool) -> None:
-    """The group holds children whose parent has exited, and the family those that left the group."""
+def _signal_group(group: int, number: int) -> bool:
+    """Returns whether the group has any process."""
     if sys.platform != "win32":
         with suppress(OSError):
-            os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
-    for process in family:
-        with suppress(psutil.Error):
-            process.kill() if force else process.terminate()
+            os.killpg(group, number)
+            return True
+    return False
 
 
 if __name__ == "__main__":
-    guard(Path(sys.argv[1]), sys.argv[2:])
+    # A scheduler that signals every process of a job must not get rid of the guardian first.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        guard(Path(sys.argv[1], "status"), sys.argv[2:])
+    finally:
+        shutil.rmtree(sys.argv[1], ignore_errors=True)

@@ -54,6 +54,8 @@ def key_name(name: str) -> str:
     key = _SPELLINGS.get(name.lower(), name.lower())
     if key in NAMED_KEYS or key in MOUSE_BUTTONS or (len(key) == 1 and key in _CHARACTERS):
         return key
+    if key in ("", "none"):
+        raise UserError(f"Unknown key {name!r}. An action that holds no key is written [].")
     if name in UNSHIFTED:
         raise UserError(f'Unknown key {name!r}. Name the keys that give it: ["shift", "{UNSHIFTED[name]}"].')
     if "+" in name:

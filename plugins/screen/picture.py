@@ -11,6 +11,7 @@ from playloop.plugins.specs import Image, Scaling
 
 # Red, green and blue in ten-thousandths. Whole numbers let a simulator match the bridge exactly.
 GREY_WEIGHTS = (2125, 7154, 721)
+LARGEST_FRAME = 8192
 
 
 class Point(NamedTuple):
@@ -42,6 +43,8 @@ class Box(NamedTuple):
         order = "A box is [top, left, bottom, right]"
         if min(self) < 0 or self.height <= 0 or self.width <= 0:
             raise UserError(f"The box {list(self)} is empty or negative. {order}, with the ends excluded.")
+        if max(self) > LARGEST_FRAME:
+            raise UserError(f"The box {list(self)} is larger than any window. {order}, in pixels.")
         if frame_shape and (self.bottom > frame_shape[0] or self.right > frame_shape[1]):
             raise UserError(
                 f"The box {list(self)} reaches outside the frame, which is {frame_shape[1]} wide and "

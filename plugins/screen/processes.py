@@ -33,7 +33,7 @@ class Guarded:
         with (self.folder / "output").open("wb") as output:
             self._guardian = subprocess.Popen(
                 # -P keeps this package's modules from shadowing the standard library's.
-                [sys.executable, "-P", str(guardian), str(self.folder / "status"), *command],
+                [sys.executable, "-P", str(guardian), str(self.folder), *command],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,

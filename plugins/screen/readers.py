@@ -18,6 +18,8 @@ from playloop.plugins.screen.picture import Box, Point
 Reader = Callable[[np.ndarray], float | None]
 # The most that any channel may differ by. It allows a 15% change of brightness.
 TOLERANCE = 40
+_MOST_ICONS = 256
+_TALLEST_NUMBER = 256
 _MOST_DIGITS = 15  # As many as a float holds exactly.
 
 
@@ -105,8 +107,8 @@ class Icons:
     def __post_init__(self) -> None:
         _check_colors(self, self.empty)
         self.box.check()
-        within(self, 1, self.box.width, "columns")
-        within(self, 1, self.box.height, "rows")
+        within(self, 1, min(self.box.width, _MOST_ICONS), "columns")
+        within(self, 1, min(self.box.height, _MOST_ICONS), "rows")
         within(self, 0, self.rows * self.columns, "required")
         height, width = self.box.height // self.rows, self.box.width // self.columns
         probes = self.probes or (Point(height // 2, width // 2),)
@@ -148,6 +150,7 @@ class Sprite:
     _opaque: np.ndarray = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        self.box.check()
         within(self, 0.01, 1, "threshold")
         within(self, 0, 254, "tolerance")
         image = self.image if isinstance(self.image, np.ndarray) else load_image(self.image)
@@ -200,6 +203,9 @@ class Digits:
 
     def __post_init__(self) -> None:
         _check_colors(self)
+        self.box.check()
+        if self.box.height > _TALLEST_NUMBER:
+            raise UserError(f"The box is {self.box.height} high. Draw it closely around one line of digits.")
         within(self, 0, 0.5, "mismatch")
         within(self, 1, _MOST_DIGITS, "count")
         digits = [(path.stem, path) for path in sorted(self.templates.glob("[0-9].png"))]

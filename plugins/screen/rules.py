@@ -136,6 +136,9 @@ class Reward:
     heads: tuple[str, ...] = ()
     first_of: str | None = None
 
+    def __post_init__(self) -> None:
+        within(self, -1e9, 1e9, "pay")
+
 
 class Verdict(NamedTuple):
     """What one step earned."""

@@ -87,6 +87,7 @@ class Seat:
     def _look(self, episode: Episode, tick: float, deadline: float, first: bool) -> bool:
         camera = episode.session.camera
         frame = camera.frame(tick, deadline)
+        frame = frame if frame and frame.focused else None  # Another window may be covering it.
         self._view_time = frame.time if frame else None
         if frame is None:
             return False

@@ -60,6 +60,7 @@ class Session:
         self._timing, self._stop = timing or Timing(), stop or threading.Event()
         self._resources = ExitStack()
         self._processes: list[Guarded] = []
+        self.awaits_person = False
         self.display: str | None = None
         self.process: GameProcess | None = None
 
@@ -136,7 +137,9 @@ class Session:
         self._put_in_place()
         self.desktop.focus(self.handle)
         with ExitStack() as resources:
-            self.camera = Camera(self.desktop, self.locate, self.game.picture, self._clock, self._timing)
+            self.camera = Camera(
+                self.desktop, self.handle, self.locate, self.game.picture, self._clock, self._timing
+            )
             resources.callback(self.camera.close)
             resources.callback(self.controls.release)
             self._wait_for_light(deadline)
@@ -242,7 +245,7 @@ class Session:
 
     def regain(self) -> None:
         """Wait until the window can be played. The focus is never taken back from a person."""
-        began, explained = time.monotonic(), False
+        began = time.monotonic()
         while True:
             self._put_in_place()
             if self.display:
@@ -250,20 +253,19 @@ class Session:
             try:
                 self.controls.check_focus()
                 self.frame()
+                self.awaits_person = False
                 return self.desktop.unlock_capitals()
             except Disturbed as disturbance:
-                trouble, waited = (
-                    f"The window {self.game.window.title!r} {disturbance}",
-                    time.monotonic() - began,
-                )
+                trouble = f"The window {self.game.window.title!r} {disturbance}"
+            waited = time.monotonic() - began
             if waited > self._settings.focus_seconds:
                 raise UserError(
                     f"{trouble} for {waited:.0f} seconds. Keep it in front, raise --focus_seconds, "
                     "or add --headless to use the desktop meanwhile."
                 )
-            if waited > 5 * POLL_SECONDS and not explained:
+            if waited > 5 * POLL_SECONDS and not self.awaits_person:
                 logger.warning("%s, so play is paused and no keys are sent. Click on it to go on.", trouble)
-                explained = True
+                self.awaits_person = True
             self._rest(POLL_SECONDS)
 
     def check(self) -> None:

@@ -1,6 +1,7 @@
 """Build the parts of a game's description from TOML values, led by the parts' own type annotations."""
 
 import dataclasses
+import os
 import types
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -71,7 +72,7 @@ class Builder:
         if kind is Path:
             # Backslashes too, so that a file written on Windows works elsewhere.
             text = self.value(str, value, place).replace("\\", "/").replace("\0", "")
-            return self.folder / Path(text).expanduser()
+            return self.folder / os.path.expanduser(text)
         return Setting(None, "", kind=kind).read(value, place)
 
     def _list(self, kind: Any, value: Any, place: str) -> tuple[Any, ...]:

@@ -48,7 +48,7 @@ class Timing:
     decisions: int = 0
     late_decisions: int = 0  # Those that came after the next tick.
     frames: int = 0
-    dropped_frames: int = 0  # Captures that were passed over because a later one was already due.
+    dropped_frames: int = 0  # Captures passed over because a later one was due, or spoilt by a moving window.
     launches: int = 0
 
 

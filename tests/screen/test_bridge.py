@@ -16,7 +16,18 @@ from screen.helpers import needs_programs
 from screen.toy import events, is_running, launches, play, toy_game, wait_for
 
 from playloop.plugins import RunError, UserError
-from playloop.plugins.screen import Action, Box, Buttons, Click, Hold, Pointer, ScreenSettings, Tap, Type
+from playloop.plugins.screen import (
+    Action,
+    Box,
+    Buttons,
+    Click,
+    Hold,
+    Pointer,
+    ScreenSettings,
+    Tap,
+    Type,
+    Until,
+)
 from playloop.plugins.screen.game_file import load_game
 from playloop.plugins.screen.session import Session
 from playloop.plugins.screen.x11 import X11Desktop
@@ -58,7 +69,7 @@ def test_an_episode_is_scored_ended_and_restarted(start, tmp_path):
 
 
 def test_keys_stay_down_until_dropped_and_go_up_on_pause_and_close(start, desktop, tmp_path):
-    games = start(toy_game(tmp_path), headless=False)
+    games = start(toy_game(tmp_path, resume=(Tap("p"), Until(("alive == 1",)))), headless=False)
     seen = len(events(tmp_path))
     for _ in range(3):
         play(games, "left", until=lambda _: "down Left" in events(tmp_path))
@@ -225,6 +236,7 @@ def test_nothing_outlives_a_killed_trainer(tmp_path):
         assert "Xvfb" in {process.name() for process in family}
         trainer.send_signal(signal.SIGKILL)
     wait_for(lambda: not any(map(is_running, family)))
+    assert not list(tmp_path.glob("playloop-*"))
 
 
 def test_xgalaga_is_scored_from_its_pixels(start):

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 from contextlib import closing
 from dataclasses import replace
 
@@ -126,20 +125,15 @@ def test_without_the_focus_no_key_is_sent_until_a_person_gives_it_back(
     (game,) = (each.handle for each in person.windows() if each.handle != other)
     play(games, "left", until=lambda _: "down Left" in events(tmp_path))
 
-    def come_back():
-        wait_for(lambda: "Click on it" in caplog.text)
-        person.focus(game)
-
     person.focus(other)
     assert person.has_focus(other)
-    visit = threading.Thread(target=come_back)
-    visit.start()
     cut = play(games, "a", until=lambda step: step.truncated[0])[-1]
-    visit.join()
 
-    assert not cut.valid[0] and "lost the focus" in caplog.text
+    assert not cut.valid[0] and "lost the focus, so play is paused" in caplog.text
+    assert not play(games, "a", until=lambda _: True)[-1].valid[0]
     wait_for(lambda: "up Left" in events(tmp_path, 1))
     assert not [line for line in events(tmp_path, 1) if line.startswith("down")]
+    person.focus(game)
     play(games, "a", until=lambda step: step.score[0] == 1)
 
 
@@ -157,11 +151,10 @@ def test_a_moved_window_is_followed_and_a_resized_one_put_right(start, person, t
     games = start(toy_game(tmp_path), headless=False)
     ((handle, _, _),) = person.windows()
 
-    games.pause()  # A frame taken in the instant of a move may show what lay behind the window.
     person.place(handle, Box(150, 250, 270, 410))
     assert person.locate(handle) == Box(150, 250, 270, 410)
-    games.resume()
-    assert not any(step.truncated[0] for step in play(games, "a", until=lambda step: step.score[0] == 1))
+    steps = play(games, "a", until=lambda step: step.score[0] == 1)
+    assert not any(step.truncated[0] or step.terminated[0] for step in steps)
 
     person.place(handle, Box(150, 250, 250, 450))
     play(games, "none", until=lambda step: step.truncated[0])
