@@ -71,7 +71,7 @@ def load_plugin(path: Path) -> Plugin:
             )
         return FAST_PRESET | training
 
-    backend = Backend(f"{name} itself, through its window's pixels and keys", build, ScreenSettings)
+    backend = Backend("its own window, through pixels and keys", build, ScreenSettings)
     return Plugin(name, summary, maps=(name,), backends={"window": backend}, preset=preset)
 
 
