@@ -97,7 +97,7 @@ def _shots(
             due = time.monotonic() + settings.every
             while (left := due - time.monotonic()) > 0:
                 if settings.play:
-                    choices = (head.action(random.integers(head.size)) for head in game.heads.values())
+                    choices = (head.action(int(random.integers(head.size))) for head in game.heads.values())
                     session.controls.apply(together(choices))
                 time.sleep(min(left, period))
             frame = session.frame()
@@ -129,7 +129,10 @@ def _study(settings: CaptureSettings, game: ScreenGame | None, folder: Path) -> 
     box = Box(*settings.box) if settings.box else None
     for path, frame in zip(paths, frames, strict=True):
         with located(path):
-            box.check(frame.shape) if box else game and game.check_fits(frame.shape)
+            if box:
+                box.check(frame.shape)
+            elif game:
+                game.check_fits(frame.shape)
     if box is None:
         game = game or ScreenGame(Window("A saved frame"))
         return {

@@ -40,9 +40,9 @@ class CaptureSettings:
                 raise UserError(f"--{name} needs {', or '.join(options)}.")
             for other in sorted(given & set(_EXCLUDES.get(name, ()))):
                 raise UserError(f"--{other} does nothing with --{name}. Leave one of them out.")
-        for name, kind in {"box": Box, "color": Color}.items():
-            if name in given and len(getattr(self, name)) != len(kind._fields):
-                raise UserError(f"--{name} must be {','.join(kind._fields).upper()}.")
+        for name, parts in {"box": Box._fields, "color": Color._fields}.items():
+            if name in given and len(getattr(self, name)) != len(parts):
+                raise UserError(f"--{name} must be {','.join(parts).upper()}.")
         if self.digits is not None and not re.fullmatch(r"[^\w\s]*[0-9]([0-9]|[^\w\s])*", self.digits):
             raise UserError(f"--digits must be digits and separators such as 1,250, not {self.digits!r}.")
         if self.out and not self.digits and not self.out.lower().endswith(".png"):

@@ -59,8 +59,8 @@ def sample_points(source: int, size: int) -> np.ndarray:
 
 def to_grey(rgb: np.ndarray) -> np.ndarray:
     """`[..., 3]` uint8 to `[...]` uint8, rounded. It takes JAX arrays too."""
-    weighted = sum(rgb[..., index].astype(np.int32) * weight for index, weight in enumerate(GREY_WEIGHTS))
-    return ((weighted + np.int32(5000)) // 10_000).astype(np.uint8)
+    red, green, blue = (rgb[..., index].astype(np.int32) * GREY_WEIGHTS[index] for index in range(3))
+    return ((red + green + blue + 5000) // 10_000).astype(np.uint8)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from helpers import train
 from screen.helpers import needs_programs
 from screen.toy import events, is_running, launches, play, toy_game, wait_for
 
@@ -21,8 +23,10 @@ from playloop.plugins.screen import (
     Box,
     Buttons,
     Click,
+    Ending,
     Hold,
     Pointer,
+    Reward,
     ScreenSettings,
     Tap,
     Type,
@@ -33,6 +37,7 @@ from playloop.plugins.screen.session import Session
 from playloop.plugins.screen.x11 import X11Desktop
 
 pytestmark = pytest.mark.window
+XGALAGA = Path(__file__).parents[2] / "examples/xgalaga/xgalaga.toml"
 
 
 def score_a_point(games):
@@ -177,6 +182,24 @@ def test_every_episode_can_have_a_new_process(start, tmp_path):
     assert len(launches(tmp_path)) == 2
 
 
+def test_a_start_that_must_be_discarded_uses_up_no_attempt(start, tmp_path):
+    game, stuck = toy_game(tmp_path), tmp_path / "0.stuck"
+    stuck.touch()
+    rules = replace(
+        game.rules, rewards={"any": Reward()}, endings={"cursed": Ending(("alive == 0",), "discard")}
+    )
+    with ThreadPoolExecutor() as pool:
+        pool.submit(lambda: wait_for(lambda: events(tmp_path).count("down r") > 2) and stuck.unlink())
+        games = start(replace(game, rules=rules, restart=replace(game.restart, attempts=1, wait_seconds=10)))
+    cut = play(games, "x", until=lambda step: step.truncated[0])[-1]
+    assert not cut.valid[0] and len(launches(tmp_path)) == 1
+
+
+def test_keys_are_released_when_the_agent_stalls(start, tmp_path):
+    play(start(toy_game(tmp_path)), "left", until=lambda _: "down Left" in events(tmp_path))
+    wait_for(lambda: "up Left" in events(tmp_path))
+
+
 def test_a_restart_that_is_never_confirmed_shows_the_readings(start, tmp_path):
     game = toy_game(tmp_path)
     with pytest.raises(UserError, match=r"after 2 restarts. It reads: points = 0, alive = 0"):
@@ -241,8 +264,17 @@ def test_nothing_outlives_a_killed_trainer(tmp_path):
 
 def test_xgalaga_is_scored_from_its_pixels(start):
     needs_programs("xgalaga")
-    games = start(load_game(Path(__file__).parents[2] / "examples/xgalaga/xgalaga.toml"))
+    games = start(load_game(XGALAGA))
     assert games.readings(0) == {"score": 0, "spare_ships": 2, "menu": 0}
     fire, scores = {"move": np.array([0]), "gun": np.array([1])}, []
     wait_for(lambda: scores.append(games.step(fire).score[0]) or sum(scores) >= 100)
     assert sum(scores) == games.readings(0)["score"] and sum(scores) % 50 == 0
+
+
+def test_a_game_file_trains_from_the_command_line(tmp_path):
+    needs_programs("Xvfb", "xgalaga")
+    result = train(tmp_path, game=XGALAGA, headless=True, n_envs=2, n_steps_per_batch=4, total_steps=16)
+    assert result["backend"] == "window" and result["steps"] >= 16
+    assert not [
+        child for child in psutil.Process().children(recursive=True) if child.name() in ("Xvfb", "xgalaga")
+    ]
