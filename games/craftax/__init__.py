@@ -13,5 +13,6 @@ plugin = Plugin(
     backends={"real": Backend("the craftax package", "playloop.games.craftax.game:build", extra="craftax")},
     settings=CraftaxSettings,
     preset=preset,
+    default_maps={"reference": "Craftax-Symbolic-v1"},
     pretrained=Path(__file__).parent / "pretrained",
 )

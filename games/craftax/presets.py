@@ -49,7 +49,7 @@ _FAST = {
     "gae_lambda": 0.7,
     "ppo_epochs": 3,
     "num_minibatches": 4,
-    "entropy_coef": 0.02,
+    "entropy_coef": 0.04,
     "outer_rollout_steps": 16,
     "level_buffer_capacity": 500,
 }

@@ -33,7 +33,7 @@ class CraftaxSettings:
         False, "Forbid actions that would do nothing, such as crafting without a table.", fixed=True
     )
     egocentric: bool = setting(
-        False, "Turn the symbolic view and the four moves with the player, who then faces up.", fixed=True
+        False, "Crop the symbolic view square, and turn it and the four moves with the player.", fixed=True
     )
     inventory_scaling: Literal["unit", "log"] = setting(
         "unit", "log makes the first few of each item stand out in the symbolic inventory.", fixed=True

@@ -1,6 +1,7 @@
-"""Craftax's flat symbolic vector as a grid of class ids and an inventory, losing nothing.
+"""Craftax's flat symbolic vector as a grid of class ids and an inventory.
 
-Expanded to one-hot channels in the spec's order, the grid is the vector's map part again.
+Expanded to one-hot channels in the spec's order, the grid is exactly the vector's map part again,
+unless the view is egocentric.
 """
 
 from typing import NamedTuple
@@ -48,9 +49,9 @@ class SymbolicView:
         inventory = (length - int(np.prod(self._tiles)),)
 
         height, width, _ = self._tiles
-        grid = (width, width) if self._egocentric else (height, width)
+        grid = (height, height) if self._egocentric else (height, width)
         self.observations: dict[str, Observable] = {
-            # Id 0 is "none of them": no mob, or a tile that is dark or out of sight.
+            # Id 0 is "none of them": no mob, or a tile in the dark.
             run.name: Layer(grid, run.count + 1, one_hot=tuple(range(1, run.count + 1)))
             if run.exclusive
             else Image((*grid, run.count), high=1)
@@ -74,9 +75,9 @@ class SymbolicView:
 
 
 def facing_up(grid: Array, direction: Array) -> Array:
-    """A `[height, width, ...]` view padded with zeros to a square, and turned so that `direction` is up."""
+    """A `[height, width, ...]` view cropped to its central square, and turned so that `direction` is up."""
     margin = (grid.shape[1] - grid.shape[0]) // 2
-    square = jnp.pad(grid, [(margin, margin)] + [(0, 0)] * (grid.ndim - 1))
+    square = grid[:, margin:-margin]
     return jnp.stack([jnp.rot90(square, turns) for turns in range(4)])[_quarter_turns(direction)]
 
 

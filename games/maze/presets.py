@@ -41,12 +41,14 @@ _FAST = {
     "n_envs": 128,
     "n_steps_per_batch": 32,
     "total_steps": 3_000_000,
-    "learning_rate": 3e-3,
+    "learning_rate": 5e-3,
     "learning_rate_schedule": "linear",
     "discount": 0.99,
+    "gae_lambda": 0.8,
+    "value_coef": 2.0,
     "ppo_epochs": 2,
     "num_minibatches": 2,
-    "entropy_coef": 0.01,
+    "entropy_coef": 0.03,
     "outer_rollout_steps": 8,  # A cycle outlasts the time limit, so that every level is scored.
     "level_buffer_capacity": 1000,
 }

@@ -34,12 +34,12 @@ def test_in_the_egocentric_view_each_move_leads_to_the_tile_shown_that_way(make,
         state = crowded_state(game.edition, 0).replace(player_direction=np.int32(facing))
         state.map[31:34, 31:34] = np.arange(2, 11).reshape(3, 3)
         shown = np.asarray(observe(state)["blocks"])
-        assert sorted(shown[shown > 0]) == sorted(np.ravel(observe_plain(state)["blocks"]))
+        assert sorted(shown.ravel()) == sorted(np.ravel(observe_plain(state)["blocks"][:, 1:-1]))
         for action in range(17):
             game.step(None, state, {"action": np.int32(action)})
             if action in STEPS:
                 entered = state.map[tuple(state.player_position + STEPS[sent[-1]])]
-                assert shown[tuple(np.add(4, STEPS[action]))] == entered + 1
+                assert shown[tuple(np.add(3, STEPS[action]))] == entered + 1
                 assert (sent[-1] == facing) == (action == UP)
             else:
                 assert sent[-1] == action
