@@ -74,11 +74,16 @@ def bounds(board: Array) -> tuple[Array, Array]:
 
 def window(board: Array, x: Array, y: Array) -> Array:
     """The window around tile (x, y) of `[..., words, rows]` boards. Tiles off the map are clear."""
-    lead = board.shape[:-2]
-    padded = _finished(jnp.pad(board, [(0, 0)] * len(lead) + [(1, 1), (WORD, WORD)]))
-    words = jax.lax.dynamic_slice(padded, (*[0] * len(lead), y >> 5, x), (*lead, 3, WINDOW))
+    margin = jnp.zeros((*board.shape[:-1], WORD), board.dtype)
+    padded = _finished(jnp.concatenate([margin, _finished(board), margin], -1))
+    rows = _finished(jax.lax.dynamic_slice_in_dim(padded, x, WINDOW, -1, allow_negative_indices=False))
+
+    def words(first: Array) -> Array:
+        wanted = first + np.arange(2)[:, None]
+        return sum(jnp.where(wanted == word, rows[..., word, None, :], 0) for word in range(board.shape[-2]))
+
     shift = (y & (WORD - 1)).astype(jnp.uint32)
-    return words[..., :2, :] >> shift | words[..., 1:, :] << (WORD - shift)
+    return _finished(words((y >> 5) - 1) >> shift | words(y >> 5) << (WORD - shift))
 
 
 class Stencils:
@@ -92,7 +97,7 @@ class Stencils:
 
     def count(self, windows: Array, entry: Array = ...) -> Array:
         """The set tiles of `[..., 2, 64]` windows under each shape of `shapes[entry]`."""
-        quarters = windows.reshape(*windows.shape[:-2], 1, 4, WORD)
+        quarters = _finished(windows).reshape(*windows.shape[:-2], 1, 4, WORD)
         # XLA vectorises a sum over 32 words on a CPU, and takes ten times as long over all 128.
         hits = sum(jax.lax.population_count(quarters[..., i, :] & self._distinct[:, i]) for i in range(4))
         totals = _finished(jnp.sum(hits, -1).astype(jnp.int32))

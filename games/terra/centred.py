@@ -47,7 +47,7 @@ class CentredObserver:
         )
         self._room = _by_base(lambda base: discs(base, near, reach) + sectors(base, rings[2:].any(0)))
         routes = len(machine.drives) * (1 + len(machine.drives))
-        sizes = {"cones": 6 * 16, "driving": 50 + 2 * routes, "site": 50 + 17, "machine": 8 + 8 + 7}
+        sizes = {"cones": 7 * 17, "driving": 50 + 2 * routes, "site": 50 + 17, "machine": 8 + 8 + 7}
         self.specs: dict[str, Observable] = {
             name: Vector((size,), "uint8", high=_ONE) for name, size in sizes.items()
         }
@@ -67,7 +67,12 @@ class CentredObserver:
             jnp.stack([undug, misplaced, heaps, good_room, room]), arm_first & 15
         )
         cones = [to_dig * (to_lift == 0), to_dig * (to_lift > 0), to_clear, to_lift]
-        cones += [good_spots, spots * (good_spots == 0)]
+        # The last row repeats whichever of the others matters to the bucket as it is now.
+        cones += [
+            good_spots,
+            spots * (good_spots == 0),
+            jnp.where(is_loaded, good_spots, cones[0] + to_clear),
+        ]
 
         # Like Terra's do_preview: the ground that DO would close to the machine, or open to it.
         here = jnp.asarray(machine.cones.windows)[rules.cone(world)]
@@ -90,8 +95,9 @@ class CentredObserver:
             _squash(amounts),
             facts.clip(0, 1),
         ]
+        by_cone = jnp.stack(cones)
         parts = {
-            "cones": _squash(jnp.concatenate(cones)),
+            "cones": _squash(jnp.append(by_cone.ravel(), by_cone.max(1))),
             "driving": jnp.concatenate(driving) > 0,
             "site": _squash(jnp.concatenate(site) / 4),
             "machine": jnp.concatenate(own),

@@ -27,17 +27,21 @@ class Library(NamedTuple):
         return len(self.maps[self.levels[0].folder][0].target)
 
 
+def dataset_root(settings: SourceOfMaps) -> Path | None:
+    text = settings.dataset_path or os.environ.get("DATASET_PATH")
+    return Path(text).expanduser() if text else None
+
+
 def gather(map_name: str, settings: SourceOfMaps, evaluation: bool, held_out: int = 0) -> Library:
     """The maps for training or for evaluation, which has a dataset's last `held_out` maps to itself."""
-    levels = levels_of(map_name, settings.levels)
-    root = None if settings.map_file else settings.dataset_path or os.environ.get("DATASET_PATH")
-    if root:
-        return _split(_read_dataset(Path(root).expanduser(), levels, settings), held_out, evaluation)
-    if held_out:
-        raise UserError("--held_out_maps splits a dataset. Give --dataset_path, or drop it.")
     if settings.map_file:
         path = Path(settings.map_file).expanduser()
         return Library([Level(path.stem)], {path.stem: [read_map_file(path, settings.map_size)]})
+    levels = levels_of(map_name, settings.levels)
+    if root := dataset_root(settings):
+        return _split(_read_dataset(root, levels, settings), held_out, evaluation)
+    if held_out:
+        raise UserError("--held_out_maps splits a dataset. Give --dataset_path, or drop it.")
     count = settings.dataset_size or _GENERATED_MAPS
     folders = dict.fromkeys(level.folder for level in levels)
     maps = {

@@ -1,25 +1,27 @@
 """`playloop maps`: write generated maps as a Terra dataset, or check and preview a user's."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from PIL import Image
 
-from playloop.games.terra.datasets import write_level
+from playloop.games.terra.datasets import level_folders, write_level
 from playloop.games.terra.drawing import draw_preview
 from playloop.games.terra.levels import MAPS
-from playloop.games.terra.library import Library, gather
+from playloop.games.terra.library import Library, dataset_root, gather
 from playloop.games.terra.settings import MapsSettings
-from playloop.plugins.errors import UserError, unknown
+from playloop.plugins.errors import UserError, match
 
 
 def run(settings: MapsSettings, output_dir: Path) -> dict[str, Any]:
-    if settings.map_name.lower() not in MAPS:
-        raise unknown("Terra map", settings.map_name, MAPS)
+    map_name = match("Terra map", settings.map_name or "earthworks", MAPS)
+    if (root := dataset_root(settings)) and not (settings.map_name or settings.levels):
+        settings = replace(settings, levels=tuple(level_folders(root)))
     folder = Path(settings.out_path).expanduser() if settings.out_path else Path(output_dir) / "maps"
-    library = gather(settings.map_name.lower(), settings, evaluation=settings.held_out)
+    library = gather(map_name, settings, evaluation=settings.held_out)
     writes_dataset = library.generated and not settings.preview_only
     preview = draw_preview({name: maps[: settings.preview_count] for name, maps in library.maps.items()})
     try:

@@ -49,13 +49,14 @@ _FAST = {
     "n_envs": 512,
     "n_steps_per_batch": 32,
     "ppo_epochs": 2,
-    "num_minibatches": 8,
+    "num_minibatches": 16,
     "learning_rate": 1.5e-3,
     "learning_rate_schedule": "linear",
     "discount": 0.985,
     "gae_lambda": 0.85,
     "entropy_coef": 0.01,
     "total_steps": 4_000_000,
+    "outer_rollout_steps": 8,
 }
 
 

@@ -8,40 +8,49 @@ from playloop.plugins import UserError, setting
 
 # The arm's reach must fit the 64-tile window that the rules read, and a fresh load the bucket.
 SMALLEST_SIDE, LARGEST_SIDE = 16, 128
+_SHOWS_MAPS, _MANY_MAPS = "observation=source,full", "map_file=None"
 
 
 @dataclass(frozen=True)
 class SourceOfMaps:
     levels: tuple[str, ...] = setting(
-        (), "Level folders in place of the map's own, easiest first, each FOLDER[:dense][:penalty][:STEPS]."
+        (),
+        "Level folders in place of the map's own, easiest first, each FOLDER[:dense][:penalty][:STEPS].",
+        needs=_MANY_MAPS,
     )
-    dataset_path: str | None = setting(None, "Read maps from this Terra dataset. Defaults to $DATASET_PATH.")
+    dataset_path: str | None = setting(
+        None, "Read maps from this Terra dataset. Defaults to $DATASET_PATH.", needs=_MANY_MAPS
+    )
     dataset_size: int | None = setting(
         None,
         "Maps in each level. Defaults to 1,000 generated ones, or to a dataset's $DATASET_SIZE or all.",
         at_least=1,
         at_most=100_000,
+        needs=_MANY_MAPS,
     )
     map_file: str | None = setting(None, "Use only this map of your own, a .npy or a .png.")
     map_size: int = setting(
         64, "Tiles along a generated map, or one read from a picture.", at_least=32, at_most=LARGEST_SIDE
     )
-    map_seed: int = setting(0, "Seeds the generated maps.", at_least=0)
+    map_seed: int = setting(
+        0, "Seeds the generated maps.", at_least=0, needs=f"{_MANY_MAPS} dataset_path=None"
+    )
 
     def __post_init__(self) -> None:
         for text in self.levels:
             parse_level(text)
-        if self.map_file and (self.dataset_path or self.dataset_size or self.levels):
-            raise UserError(
-                "--map_file is the only map used, so drop --dataset_path, --dataset_size and --levels."
-            )
 
 
 @dataclass(frozen=True)
 class TerraSettings(SourceOfMaps):
+    """Terra"""
+
     vehicle: Literal["tracked", "wheeled"] = setting("tracked", "The kind of excavator.", fixed=True)
     held_out_maps: int = setting(
-        0, "Keep this many of each dataset level's last maps for evaluation alone.", at_least=0
+        0,
+        "Keep this many of each dataset level's last maps for evaluation alone.",
+        at_least=0,
+        needs=_MANY_MAPS,
     )
     rewards_type: Literal["sparse", "dense"] = setting(
         "sparse", "dense also pays for each fresh load dumped."
@@ -59,11 +68,13 @@ class TerraSettings(SourceOfMaps):
 
     climb_levels: bool = setting(True, "Move each game through the levels by its results; false mixes them.")
     increase_level_threshold: int = setting(
-        5, "Completions in a row that raise a game's level.", at_least=1, at_most=10**9
+        5, "Completions in a row that raise a game's level.", needs="climb_levels", at_least=1, at_most=10**9
     )
-    decrease_level_threshold: int = setting(50, "Timeouts in a row that lower it.", at_least=1, at_most=10**9)
+    decrease_level_threshold: int = setting(
+        50, "Timeouts in a row that lower it.", needs="climb_levels", at_least=1, at_most=10**9
+    )
     last_level_type: Literal["random", "none"] = setting(
-        "random", "After the top level, go to a random one, or stay."
+        "random", "After the top level, go to a random one, or stay.", needs="climb_levels"
     )
 
     observation: Literal["centred", "source", "full"] = setting(
@@ -71,26 +82,26 @@ class TerraSettings(SourceOfMaps):
     )
     mask_illegal_actions: bool = setting(True, "Rule out the actions that would change nothing.")
     mask_out_arm_extension: bool = setting(False, "Never extend the arm, as in Terra Baselines.", fixed=True)
-    clip_action_maps: bool = setting(True, "Show every heap as one unit high (source and full).")
+    clip_action_maps: bool = setting(True, "Show every heap as one unit high.", needs=_SHOWS_MAPS)
     local_map_normalization_bounds: tuple[float, ...] = setting(
-        (-16.0, 16.0), "The cone sums shown as -1 and 1 (source and full)."
+        (-16.0, 16.0), "The cone sums shown as -1 and 1.", needs=_SHOWS_MAPS
     )
-    loaded_max: int = setting(100, "The load shown as 1 (source and full).", at_least=1)
+    loaded_max: int = setting(100, "The load shown as 1.", needs=_SHOWS_MAPS, at_least=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         bounds = self.local_map_normalization_bounds
         if len(bounds) != 2 or bounds[0] >= bounds[1]:
             raise UserError("--local_map_normalization_bounds takes a low and a higher number, like -16,16.")
-        scales = ("clip_action_maps", "local_map_normalization_bounds", "loaded_max")
-        changed = [name for name in scales if getattr(self, name) != getattr(TerraSettings, name)]
-        if changed and self.observation == "centred":
-            raise UserError(f"--{changed[0]} needs --observation source or full. Add one, or drop it.")
 
 
 @dataclass(frozen=True)
 class MapsSettings(SourceOfMaps):
-    map_name: str = setting("earthworks", f"Whose levels: {', '.join(MAPS)}.")
+    """Maps"""
+
+    map_name: str | None = setting(
+        None, f"Whose levels: {', '.join(MAPS)}. Defaults to earthworks, or to all that a dataset has."
+    )
     out_path: str | None = setting(
         None, "The folder to write; by default OUTPUT_DIR/maps.", aliases=("out", "output", "o")
     )

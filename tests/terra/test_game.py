@@ -206,5 +206,3 @@ def test_levels_carry_their_own_rules():
         build(Launch("squares", TerraSettings(levels=("foundations:penalty",), dataset_size=1)))
     with pytest.raises(UserError, match="Did you mean 'dense'"):
         TerraSettings(levels=("foundations:dence",))
-    with pytest.raises(UserError, match="loaded_max needs --observation source"):
-        TerraSettings(loaded_max=50)
