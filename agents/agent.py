@@ -7,9 +7,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from playloop.plugins.contract import Array, Game, Step
+from playloop.plugins.errors import RunError
 
 # Arrays by part and name. Each part becomes a folder within a checkpoint.
 SavedState = dict[str, dict[str, np.ndarray]]
+
+
+class DivergedError(RunError):
+    """A number that is not finite has reached the learning, so its state must not be saved."""
 
 
 class Outcomes(NamedTuple):

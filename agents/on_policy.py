@@ -6,13 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from playloop.agents import replicas
-from playloop.agents.agent import Report, SavedState, Setup
+from playloop.agents.agent import DivergedError, Report, SavedState, Setup
 from playloop.agents.learner import Algorithm, Learner
 from playloop.agents.levels.curriculum import Curriculum
 from playloop.agents.rollouts import HostCollector, JaxCollector, Rollout
 from playloop.agents.settings import A2CSettings
 from playloop.plugins.contract import JaxGame
-from playloop.plugins.errors import RunError
 
 
 class OnPolicyAgent:
@@ -66,7 +65,7 @@ class OnPolicyAgent:
             report.scalars = self.learner.update(rollout, advantages, progress, random)
         advantages = replicas.join(self._setup.strategy, advantages, 1)
         if not (np.isfinite(advantages).all() and all(map(math.isfinite, report.scalars.values()))):
-            raise RunError(self._blame(rollout, report.scalars))
+            raise DivergedError(self._blame(rollout, report.scalars))
 
         report.histograms = {
             "value/estimate": values[outcomes.valid],

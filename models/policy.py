@@ -62,7 +62,7 @@ class Policy:
                 percept.episode_start, none, percept.previous_actions[name]
             )
         offered |= {"episode_start": percept.episode_start, "first_memory": memory}
-        outputs = self.model({name: offered[name] for name in self.model.input})
+        outputs = self.model({name: tf.convert_to_tensor(offered[name]) for name in self.model.input})
         log_probs = {
             name: heads.masked_log_probs(outputs["logits"][index], percept.view.masks.get(name))
             for index, name in enumerate(self.spec.heads)

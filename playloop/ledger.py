@@ -62,14 +62,18 @@ class Ledger:
     @property
     def steps_per_second(self) -> float:
         """Learning included. Compilation is not, unless the run has had no round without it."""
-        steps, seconds = self._timed[False] if self._timed[False][0] else self._timed[True]
+        steps, seconds = self._timed[False] if self.is_up_to_speed else self._timed[True]
         return float(steps / seconds) if seconds else 0.0
+
+    @property
+    def is_up_to_speed(self) -> bool:
+        return bool(self._timed[False][0])
 
     @property
     def compile_seconds(self) -> float:
         """How much longer than usual the rounds with compilation took."""
         steps, seconds = self._timed[True]
-        return float(max(0.0, seconds - steps / self.steps_per_second) if self._timed[False][0] else seconds)
+        return float(max(0.0, seconds - steps / self.steps_per_second) if self.is_up_to_speed else seconds)
 
     def note_best(self) -> bool:
         """Whether the recent score is the best at any save so far."""

@@ -70,18 +70,13 @@ class Monitor:
         return counters.evaluations - 1
 
     def show(self, bar: ProgressBar, stopper: Stopper) -> None:
-        steps, speed, score = (
-            self._ledger.counters.steps,
-            self._ledger.steps_per_second,
-            self._ledger.recent.mean_score,
-        )
-        parts = [
-            f"{steps:,} steps",
-            f"score {'-' if score is None else f'{score:.2f}'} ({self._backend})",
-            f"{speed:,.0f} steps/s",
-        ]
-        if (left := stopper.seconds_left(steps, speed)) is not None:
-            parts.append(f"{duration(left)} left")
+        ledger = self._ledger
+        steps, score = ledger.counters.steps, ledger.recent.mean_score
+        parts = [f"{steps:,} steps", f"score {'-' if score is None else f'{score:.2f}'} ({self._backend})"]
+        if ledger.is_up_to_speed:
+            parts.append(f"{ledger.steps_per_second:,.0f} steps/s")
+            if (left := stopper.seconds_left(steps, ledger.steps_per_second)) is not None:
+                parts.append(f"{duration(left)} left")
         bar.show(" | ".join(parts), stopper.share_done(steps))
 
     def finish(self, agent: Agent, hurried: bool) -> None:
@@ -96,11 +91,9 @@ class Monitor:
             return
         counters, episodes = self._ledger.counters, Episodes.then(*self._episodes)
         scalars = {tag: float(np.mean(values)) for tag, values in self._scalars.items()}
-        scalars |= {
-            "speed/steps_per_second": self._ledger.steps_per_second,
-            "count/episodes": counters.episodes,
-            "count/updates": counters.updates,
-        }
+        scalars |= {"count/episodes": counters.episodes, "count/updates": counters.updates}
+        if self._ledger.is_up_to_speed:
+            scalars["speed/steps_per_second"] = self._ledger.steps_per_second
         if len(episodes.score):
             scalars |= {
                 f"score/{self._backend}": episodes.score.mean(),

@@ -51,7 +51,9 @@ class TrainSettings:
 
     agent_mode: str | None = setting(None, "The learning algorithm: a2c or ppo.", fixed=True)
     if_output_exists: Literal["fail", "overwrite", "continue"] = _once("fail", "If the run's name is taken.")
-    init_from: str | None = _once(None, "Start from the weights of this run or file, or of 'pretrained'.")
+    init_from: str | None = _once(
+        None, "Start a new run from the weights of this run or file, or 'pretrained'."
+    )
     machine: str | None = _once(None, "A label added to a fresh run's name.")
 
     n_envs: int = setting(

@@ -1,6 +1,5 @@
 """Find the run or the weights that a command goes on from."""
 
-import contextlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -128,16 +127,15 @@ def _to_play(typed: Typed) -> Source | None:
 
 def _newest(models: Path, typed: Typed) -> Source:
     """The run saved last, of the game and map that were typed."""
-    wanted = {
-        "map_name": typed.get("map_name"),
-        "game": typed.get("game") and registry.canonical(typed["game"]),
-    }
-    wanted = {name: value for name, value in wanted.items() if value}
+    # A game's file goes by its name alone, since the run may come from another machine.
+    wanted = {name: Path(typed[name]).name for name in ("map_name", "game") if typed.get(name)}
     for run in sorted(_runs(models), key=RunFolder.modified, reverse=True):
-        with contextlib.suppress(UserError):
-            source = _at(run.path)
-            if all(str(source.settings.get(name)).lower() == value.lower() for name, value in wanted.items()):
-                return source
+        source = _at(run.path)
+        if all(
+            Path(str(source.settings.get(name))).name.lower() == value.lower()
+            for name, value in wanted.items()
+        ):
+            return source
     of = f" of {next(iter(wanted.values()))}" if wanted else ""
     raise UserError(
         f"There is no run{of} in {models}. Train one, check --output_dir, or play with --pretrained."

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from playloop import preflight, sources
-from playloop.agents.agent import Agent, Report, Setup
+from playloop.agents.agent import Agent, DivergedError, Report, Setup
 from playloop.agents.settings import AGENTS
 from playloop.charts import Charts, WeightsAndBiases, clear_charts
 from playloop.checkpoints import Checkpoint, describe_specs
@@ -24,7 +24,7 @@ from playloop.models.settings import NetworkSettings
 from playloop.monitor import Monitor
 from playloop.plugins import registry
 from playloop.plugins.contract import HostGames, JaxGame
-from playloop.plugins.errors import RunError
+from playloop.plugins.errors import RunError, UserError
 from playloop.progress import ProgressBar
 from playloop.run_folder import RunFolder
 from playloop.settings import TrainSettings, WatchSettings
@@ -163,13 +163,17 @@ class Trainer:
     def _iterate(self, progress: float) -> Report:
         try:
             return self._agent.iterate(progress)
-        except RunError as error:
+        except DivergedError as error:
             kept = (
                 f"The checkpoint at {self._saved_steps:,} steps is kept."
                 if self._saved_steps >= 0
                 else "Nothing was saved."
             )
             raise RunError(f"{error} Stopped after {self._ledger.counters.steps:,} steps. {kept}") from None
+        except (UserError, RunError):
+            # The game failed, as when its window is gone for good. What was learnt is sound.
+            self._save(None)
+            raise
 
     def _on_host_step(self) -> bool:
         self._spectator.on_step()

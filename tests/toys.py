@@ -165,7 +165,9 @@ class Restless(JaxGames):
     def step(self, actions):
         step = super().step(actions)
         unreadable = np.arange(self.count) == 0
-        return step._replace(valid=~unreadable, terms=np.where(unreadable[:, None], np.float32(1e6), step.terms))
+        return step._replace(
+            valid=~unreadable, terms=np.where(unreadable[:, None], np.float32(1e6), step.terms)
+        )
 
     def pause(self):
         return False

@@ -100,11 +100,7 @@ class Curriculum:
 
     def _score_levels(self) -> None:
         tally, replayed = self._tally, self._kind == "replay"
-        best = (
-            np.maximum(tally.max_return, self.buffer.max_returns[self._slots])
-            if replayed
-            else tally.max_return
-        )
+        best = scores.best_returns(tally, self.buffer.max_returns[self._slots] if replayed else -np.inf)
         by_returns = self._settings.score_function == "MaxMC"
         regrets = scores.max_monte_carlo(tally, best) if by_returns else scores.positive_value_loss(tally)
         if replayed:

@@ -44,6 +44,11 @@ def add_rollout(
     return Tally(length, reward, value, gain, episodes, max_return, mean_values, mean_gains)
 
 
+def best_returns(tally: Tally, stored: np.ndarray | float = -np.inf) -> np.ndarray:
+    """R_max. A replayed level also has the best return `stored` from its earlier cycles."""
+    return np.maximum(tally.max_return, stored)
+
+
 def max_monte_carlo(tally: Tally, max_returns: np.ndarray) -> np.ndarray:
     return _where_finished(tally, max_returns - tally.mean_values / np.maximum(tally.episodes, 1))
 

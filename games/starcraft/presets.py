@@ -10,16 +10,22 @@ _FAST = {
     "screen_layers": ("player_relative", "selected"),
     "minimap_layers": ("player_relative",),
     "layer_classes": "map",
-    "n_envs": 64,
-    "n_steps_per_batch": 32,
-    "total_steps": 400_000,
+    "n_envs": 32,
     "learning_rate": 2e-3,
+    "learning_rate_schedule": "linear",
+    "final_learning_rate_share": 0.1,
+    "adam_epsilon": 1e-6,
     "discount": 0.95,
-    "gae_lambda": 0.95,
+    "gae_lambda": 0.9,
     "ppo_epochs": 2,
     "num_minibatches": 4,
     "entropy_coef": 0.0,
     "head_entropy_coef": {"function": 1e-3},
+}
+_FAST_ROLLOUT_STEPS = {"a2c": 8, "ppo": 32}
+_FAST_BUDGETS = {
+    "MoveToBeacon": {"a2c": 384_000, "ppo": 307_200},
+    "CollectMineralShards": {"a2c": 2_048_000, "ppo": 2_048_000},
 }
 
 _REFERENCE = {
@@ -71,5 +77,8 @@ _REFERENCE_PPO = {
 
 def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "fast":
-        return dict(_FAST)
+        budget = _FAST_BUDGETS[choice.map_name][choice.agent_mode]
+        # The schedule keeps its length under another budget, so a run can be extended without a jump.
+        lengths = {"total_steps": budget, "schedule_steps": budget}
+        return _FAST | lengths | {"n_steps_per_batch": _FAST_ROLLOUT_STEPS[choice.agent_mode]}
     return _REFERENCE | (_REFERENCE_PPO if choice.agent_mode == "ppo" else _REFERENCE_A2C)

@@ -1,0 +1,158 @@
+"""Flags, files and presets."""
+
+import subprocess
+import sys
+
+import pytest
+from helpers import TOYS, arguments, call, refusal
+
+import playloop.devices  # noqa: F401  Loads TensorFlow in time for conftest to split the CPU.
+from playloop import flags
+from playloop.commands import COMMANDS
+from playloop.config import resolve
+
+
+def settled(*words, **named):
+    return resolve(COMMANDS["train"], flags.from_arguments(arguments(*words, **named))).values
+
+
+def test_flags_override_the_file_which_overrides_the_preset(tmp_path):
+    (tmp_path / "run.toml").write_text(
+        "gamma = 0.5\nlr = 0.25\nnum_updates = 9\n[head_entropy_coef]\nscreen = 2\n"
+    )
+    values = settled(config=tmp_path / "run.toml", discount=0.75, total_steps=7, head_entropy_coef="queued=3")
+    assert (values["discount"], values["learning_rate"]) == (0.75, 0.25)
+    assert (values["total_steps"], values["num_updates"]) == (7, None)
+    assert values["head_entropy_coef"] == settled()["head_entropy_coef"] | {"screen": 2, "queued": 3}
+    assert (values["game"], values["map_name"], values["agent_mode"]) == ("starcraft", "MoveToBeacon", "a2c")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_it(tmp_path, encoding):
+    text = (
+        'Map_Name = "collectmineralshards"\r\nTOTAL-STEPS = 1e6\r\nn_envs = "1_024"\r\nagent_mode = "PPO"\r\n'
+    )
+    (tmp_path / "é run.toml").write_bytes(text.encode(encoding))
+    values = settled(config=tmp_path / "é run.toml")
+    wanted = {
+        "map_name": "CollectMineralShards",
+        "total_steps": 1_000_000,
+        "n_envs": 1024,
+        "agent_mode": "ppo",
+    }
+    assert wanted.items() <= values.items()
+
+
+def test_every_flag_of_sc2aibot():
+    line = (
+        "--map_name CollectMineralShards --agent_mode ppo --model_name x --n_envs 4 --resolution 16 --step_mul 4 "
+        "--n_steps_per_batch 6 --K_batches -1 --discount 0.9 --max_gradient_norm 40 --loss_value_weight 2 "
+        "--entropy_weight_spatial 1e-4 --entropy_weight_action 1e-3 --ppo_lambda 0.8 --ppo_epochs 5 --ppo_batch_size 12 "
+        "--if_output_exists overwrite --novisualize --checkpoint_path a --summary_path b --all_summary_freq 7 "
+        "--scalar_summary_freq 3"
+    )
+    wanted = {
+        "K_batches": -1,
+        "total_steps": None,
+        "value_coef": 2,
+        "spatial_entropy_coef": 1e-4,
+        "entropy_coef": 1e-3,
+    }
+    wanted |= {
+        "gae_lambda": 0.8,
+        "ppo_batch_size": 12,
+        "num_minibatches": None,
+        "visualize": False,
+        "resolution": 16,
+    }
+    assert wanted.items() <= settled(*line.split()).items()
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        ("--curriculum dr", ("dr", True, 0.0, False)),
+        ("--curriculum robust_plr --replay_prob 0.9", ("robust_plr", False, 0.9, False)),
+        ("--curriculum accel --exploratory_grad_updates", ("accel", True, 0.5, True)),
+        ("--no-exploratory_grad_updates --replay_prob 0.5", ("custom", False, 0.5, False)),
+    ],
+)
+def test_curriculum_recipes(line, wanted):
+    values = settled(*line.split(), game=TOYS)
+    assert (
+        tuple(values[name] for name in ("curriculum", "exploratory_grad_updates", "replay_prob", "use_accel"))
+        == wanted
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("--game starcraf", "Did you mean 'starcraft'"),
+        ("--map_name MoveToBacon", "Did you mean 'MoveToBeacon'"),
+        ("--game starcraft --map_name Shards", "starcraft map"),
+        ("--n_env 3", "Did you mean --n_envs"),
+        ("evl", "Did you mean 'eval'"),
+        ("eval --pretraind", "Did you mean --pretrained"),
+        ("--agent_mode pop", "agent mode"),
+        ("--network fullyconv", "Did you mean 'fully_conv'"),
+        ("--preset refrence", "did you mean reference"),
+        ("--n_envs 0", "--n_envs must be at least 1"),
+        ("--n_envs 2.5", "whole number"),
+        ("--total_steps 1e999999", "whole number"),
+        ("--gamma 1.5", "--gamma must be at most 1"),
+        ("--lr nan", "finite"),
+        ("--lr", "--lr needs a value"),
+        ("--n_envs 3 4", "Unexpected '4'"),
+        ("--num_updates 5 --num_env_steps 9", "--num_updates and --num_env_steps"),
+        ("--gamma 0.5 --discount 0.6", "--gamma and --discount"),
+        ("--agent_mode a2c --ppo_epochs 3", "--agent_mode ppo"),
+        ("--memory_size 3", "needs --memory"),
+        ("--temperature 1", "needs --curriculum"),
+        ("--episodes 3", "the eval command"),
+        ("--model_name ../elsewhere", "cannot name a run"),
+        ("--config missing.toml", "Cannot read missing.toml"),
+        ("--game missing.py", "no file missing.py"),
+        ("--agent_mode ppo --ppo_batch_size 100", "does not divide"),
+        ("--n_envs 3 --num_devices 2", "multiple of 2"),
+        ("--n_envs 1e6 --num_steps 1e5", "GB is free"),
+        ("--curriculum plr", "offers levels"),
+        ("--reward_weights scor=2", "Did you mean 'score'"),
+        (
+            "--total_steps none --learning_rate_schedule linear --schedule_steps none",
+            "schedule needs a length",
+        ),
+        ("eval", "There is no run"),
+        ("eval --policy random --pretrained", "Leave out --pretrained"),
+        ("record --policy random -o play.avi", ".gif or .mp4"),
+    ],
+)
+def test_bad_input_names_its_cause_and_writes_nothing(tmp_path, line, words):
+    assert words in refusal(*line.split(), output_dir=tmp_path)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_slip_in_a_file_names_the_file_and_the_key(tmp_path):
+    (tmp_path / "run.toml").write_text("n_envs = true\n")
+    assert "run.toml: n_envs must be a whole number" in refusal(config=tmp_path / "run.toml")
+    (tmp_path / "run.toml").write_text("gama = 0.5\n")
+    assert "run.toml: gama. Did you mean --gamma" in refusal(config=tmp_path / "run.toml")
+
+
+@pytest.mark.parametrize("word", [*COMMANDS])
+def test_help_lists_the_settings(word):
+    code, out, _ = call(word, "--help")
+    assert code == 0
+    assert "--output_dir" in out
+    assert ("--resolution" in out) == (word in ("train", "eval", "record"))
+
+
+def test_help_and_slips_import_nothing_heavy():
+    program = (
+        "import sys; from playloop.cli import main\n"
+        "codes = [main(line) for line in (['--help'], ['--n_env', '3'], ['--map_name', 'x'], ['games'])]\n"
+        "assert codes == [0, 2, 2, 0], codes\n"
+        "assert not {'tensorflow', 'keras', 'jax'} & sys.modules.keys()\n"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr

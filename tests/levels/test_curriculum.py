@@ -1,0 +1,144 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import toys
+from helpers import QUICK, TOYS, assert_same_arrays, call, charts, refusal, saved, train
+
+from playloop.agents.agent import Outcomes, Report, Setup
+from playloop.agents.levels.buffer import LevelBuffer
+from playloop.agents.levels.curriculum import Curriculum
+from playloop.agents.levels.settings import RECIPES, CurriculumSettings
+from playloop.agents.ppo import ppo
+from playloop.agents.settings import PPOSettings
+from playloop.devices import find_devices
+from playloop.models.policy import Policy
+from playloop.models.settings import NetworkSettings
+
+LOCKS = {
+    "game": TOYS,
+    "map_name": "locks",
+    "outer_rollout_steps": 2,
+    "level_buffer_capacity": 32,
+    "model_name": "run",
+}
+
+
+def make_agent(**settings):
+    game, strategy = toys.Locks(), find_devices(1).strategy
+    with strategy.scope():
+        policy = Policy(game.spec, NetworkSettings())
+    policy.set_weights({name: 0 * array for name, array in policy.get_weights().items()})
+    agent = ppo(
+        Setup(game, policy, strategy, n_envs=16, seed=0), PPOSettings(n_steps_per_batch=16, **settings)
+    )
+    agent.start(None)
+    return agent, policy
+
+
+def played_levels(agent):
+    return agent.state()["levels"]["cycle.level.0"]
+
+
+@pytest.mark.parametrize("score_function", ["MaxMC", "pvl"])
+def test_plr_concentrates_on_the_levels_that_teach(score_function):
+    """One level in eight pays anything."""
+    recipe = RECIPES["robust_plr"] | {
+        "level_buffer_capacity": 64,
+        "staleness_coeff": 0.1,
+        "outer_rollout_steps": 1,
+    }
+    agent, _ = make_agent(
+        curriculum="robust_plr", score_function=score_function, learning_rate=3e-3, **recipe
+    )
+    useful = {True: [], False: []}
+    for _ in range(60):
+        replayed = "loss/total" in agent.iterate(0.0).scalars
+        useful[replayed].extend(played_levels(agent) < 8)
+    assert np.mean(useful[True]) > 0.75
+    assert np.mean(useful[False]) < 0.2
+
+
+def test_accel_mutates_what_it_just_replayed_and_learns_only_from_replays():
+    agent, policy = make_agent(
+        curriculum="accel", level_buffer_capacity=16, outer_rollout_steps=1, **RECIPES["accel"]
+    )
+    kinds = []
+    for _ in range(20):
+        parents, weights = played_levels(agent), policy.get_weights()
+        agent.iterate(0.0)
+        kinds.append(str(agent.state()["levels"]["cycle.kind"]))
+        if kinds[-1] == "mutate":
+            np.testing.assert_array_equal(played_levels(agent), (parents + 1) % 64)
+        if kinds[-1] != "replay":
+            assert_same_arrays(weights, policy.get_weights())
+    assert set(kinds) == {"new", "replay", "mutate"}
+    assert all(
+        (before == "replay") == (after == "mutate") for before, after in zip(kinds, kinds[1:], strict=False)
+    )
+
+
+def test_each_game_keeps_its_level_through_its_episodes():
+    agent, _ = make_agent(curriculum="dr", outer_rollout_steps=3, **RECIPES["dr"])
+    agent.iterate(0.0)
+    seen = agent.collector.collect(np.random.default_rng(0)).steps.percept.view.observation["level"]
+    np.testing.assert_array_equal(seen, np.tile(played_levels(agent), (16, 1)))
+
+
+def test_memory_does_not_grow_with_the_length_of_a_cycle():
+    def peak(outer_rollout_steps):
+        curriculum = Curriculum(
+            toys.Locks(), CurriculumSettings(outer_rollout_steps=outer_rollout_steps), 256
+        )
+        curriculum.begin_cycle(np.random.default_rng(0))
+        tracemalloc.start()
+        while curriculum.within_cycle:
+            ended = np.ones((64, 256), bool)
+            curriculum.observe(Report(Outcomes(*[ended] * 7)), *np.ones((3, 64, 256, 1)))
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(100) < 1.1 * peak(2)
+
+
+def test_an_empty_buffer_is_never_replayed_and_unscored_levels_have_finite_weights():
+    settings = CurriculumSettings(minimum_fill_ratio=0, replay_prob=1, prioritization="topk")
+    buffer = LevelBuffer(settings, [np.zeros(1)])
+    assert not buffer.should_replay(np.random.default_rng(0))
+    slots = buffer.insert([np.arange(2.0)], np.ones(2), np.ones(2))
+    buffer.update(slots, np.full(2, -np.inf), np.zeros(2))
+    assert np.isclose(buffer.weights().sum(), 1)
+
+
+@pytest.mark.parametrize(("curriculum", "agent_mode"), [("dr", "ppo"), ("plr", "a2c")])
+def test_cycles_count_as_updates_and_are_charted(tmp_path, curriculum, agent_mode):
+    result = train(
+        tmp_path, curriculum=curriculum, agent_mode=agent_mode, num_updates=9, clip_minutes=5, **LOCKS
+    )
+    assert (result["updates"], result["steps"]) == (9, 9 * 2 * 8 * 16)
+    events = charts(tmp_path, "run")
+    assert (events.Scalars("levels/replay_cycles")[-1].value > 0) == (curriculum == "plr")
+    assert (
+        events.Scalars("levels/size")[-1].value == len(saved(tmp_path, "run").parts["levels"]["scores"]) == 32
+    )
+    assert np.isfinite(events.Scalars("levels/weighted_score")[0].value)
+    assert events.Images("levels/top")[0].width == 4 * 10
+
+
+def test_cycles_too_short_to_score_are_warned_of_once(tmp_path):
+    flags = {
+        "game": "maze",
+        "curriculum": "plr",
+        "num_steps": 1,
+        "outer_rollout_steps": 1,
+        "n_envs": 4,
+        "num_updates": 4,
+    }
+    code, _, err = call(output_dir=tmp_path, agent_mode="a2c", **flags, **QUICK)
+    assert (code, err.count("no level could be scored")) == (0, 1)
+
+
+def test_a_buffer_too_large_for_memory_is_refused(tmp_path):
+    message = refusal(output_dir=tmp_path, curriculum="plr", **LOCKS | {"level_buffer_capacity": "1e12"})
+    assert "Lower --level_buffer_capacity" in message

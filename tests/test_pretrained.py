@@ -1,0 +1,37 @@
+"""Every shipped agent still scores what its file says."""
+
+import math
+
+import pytest
+from helpers import run
+
+from playloop import checkpoints
+from playloop.plugins import registry
+
+_EPISODES = 32
+# Compiling these games takes over a minute.
+_SLOW = {"Craftax-Symbolic-v1.npz"}
+SHIPPED = [
+    pytest.param(path, id=f"{name}/{path.name}", marks=[pytest.mark.slow] * (path.name in _SLOW))
+    for name, plugin in registry.available().items()
+    if plugin.pretrained
+    for path in sorted(plugin.pretrained.glob("*.npz"))
+]
+
+
+@pytest.mark.parametrize("path", SHIPPED)
+def test_shipped_weights_score_as_recorded(path):
+    header = checkpoints.read(path, ()).header
+    recorded = header["result"]
+    assert path.stat().st_size <= 2_000_000
+    assert header["command"].startswith("python run_agent.py")
+    result = run("eval", checkpoint_directory=path, episodes=_EPISODES, seed=1)
+    assert result["backend"] == recorded["backend"]
+    noise = recorded["std_score"] * math.sqrt(1 / _EPISODES + 1 / recorded["episodes"])
+    assert result["mean_score"] == pytest.approx(recorded["mean_score"], abs=4 * noise, rel=0.03)
+
+
+def test_pretrained_finds_the_maps_own_weights():
+    result = run("eval", "--pretrained", map_name="movetobeacon", episodes=_EPISODES)
+    assert result["mean_score"] > 24.5
+    assert "pretrained" in result["player"]
