@@ -63,7 +63,12 @@ def paint(scene: Scene) -> np.ndarray:
 def visible(scene: Scene) -> list[tuple[str, int, int, int]]:
     """The name, variant, left and top of each sprite to draw, back to front."""
     # The art's order, since JAX sorts the keys of a dictionary that passes through it.
-    return [(name, *copy) for name in art.sprites() for copy in scene[name].tolist() if copy[0] != HIDDEN]
+    return [
+        (name, variant, left, top)
+        for name in art.sprites()
+        for variant, left, top in scene[name].tolist()
+        if variant != HIDDEN
+    ]
 
 
 def _copies(xp: Any, *columns: Array) -> Array:

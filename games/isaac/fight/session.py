@@ -18,6 +18,9 @@ _CONSOLE_WIDTH, _CONSOLE_LINES = 60, 6
 class Session:
     """Call `press` for each key as it goes down, and `tick` 30 times a second with those held."""
 
+    place: Literal["start", "intro", "fight"]
+    fight: rules.Fight
+
     def __init__(self, seed: int | None = None) -> None:
         self._seeds = np.random.default_rng(seed)
         self.paused = False
@@ -70,7 +73,7 @@ class Session:
         """An empty room, which is a fight whose boss is already gone."""
         fight = rules.new_fight(np, 0)
         self.fight = fight._replace(boss=fight.boss._replace(health=np.int32(0)))
-        self.place: Literal["start", "intro", "fight"] = "start"
+        self.place = "start"
         self.paused = False
 
     def _meet_boss(self) -> None:
