@@ -90,7 +90,12 @@ class PPOSettings(A2CSettings):
     ppo_epochs: int = setting(
         4, "Passes over each rollout.", at_least=1, aliases=("epochs", "epoch_ppo", "update_epochs")
     )
-    num_minibatches: int | None = setting(4, "Gradient steps in each pass.", at_least=1, group="minibatch")
+    num_minibatches: int | None = setting(
+        4,
+        "Gradient steps in each pass; none makes as many as there are games.",
+        at_least=1,
+        group="minibatch",
+    )
     ppo_batch_size: int | None = setting(
         None,
         "Steps in a minibatch, over all devices.",
@@ -109,7 +114,7 @@ class PPOSettings(A2CSettings):
     def minibatches(self, n_envs: int) -> int:
         steps = n_envs * self.n_steps_per_batch
         if self.ppo_batch_size is None:
-            return self.num_minibatches or 1
+            return self.num_minibatches or n_envs
         if steps % self.ppo_batch_size:
             raise UserError(
                 f"--ppo_batch_size {self.ppo_batch_size} does not divide a rollout of {steps:,} steps "

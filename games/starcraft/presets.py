@@ -70,7 +70,7 @@ _REFERENCE_PPO = {
     "n_steps_per_batch": 128,
     "gae_lambda": 0.95,
     "ppo_epochs": 3,
-    "ppo_batch_size": 128,
+    "num_minibatches": None,
     "clip_eps": 0.2,
 }
 

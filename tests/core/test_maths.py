@@ -33,7 +33,8 @@ def test_advantages_sum_discounted_errors(compile_it):
 
 def test_lambda_one_gives_n_step_returns():
     assert_allclose(
-        three_steps(gae_lambda=1.0) + [4, 2, 6], [1 + 2 / 2 + 3 / 4 + 8 / 8, 2 + 3 / 2 + 8 / 4, 3 + 8 / 2]
+        three_steps(gae_lambda=1.0) + floats(4, 2, 6),
+        [1 + 2 / 2 + 3 / 4 + 8 / 8, 2 + 3 / 2 + 8 / 4, 3 + 8 / 2],
     )
 
 

@@ -100,5 +100,5 @@ def test_a_network_from_a_users_file_may_ignore_an_observation(tmp_path):
     policy = Policy(spec, NetworkSettings(network=name))
     assert policy.model.count_params() == (3 + 1) * (4 + 1)
     assert policy.predict(blank_percept(spec, 2), policy.first_memory(2)).values.shape == (2, 1)
-    with pytest.raises(UserError, match="never calls inputs.remember"):
+    with pytest.raises(UserError, match="cannot have --memory"):
         Policy(spec, NetworkSettings(network=name, memory="gru"))

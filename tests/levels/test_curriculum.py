@@ -1,3 +1,4 @@
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -73,9 +74,7 @@ def test_accel_mutates_what_it_just_replayed_and_learns_only_from_replays():
         if kinds[-1] != "replay":
             assert_same_arrays(weights, policy.get_weights())
     assert set(kinds) == {"new", "replay", "mutate"}
-    assert all(
-        (before == "replay") == (after == "mutate") for before, after in zip(kinds, kinds[1:], strict=False)
-    )
+    assert all((before == "replay") == (after == "mutate") for before, after in itertools.pairwise(kinds))
 
 
 def test_each_game_keeps_its_level_through_its_episodes():

@@ -1,0 +1,31 @@
+"""The examples in the manual work as written."""
+
+import re
+import shlex
+
+from helpers import QUICK, ROOT, run
+
+
+def blocks(page, language):
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
+    return [text for kind, text in fenced if kind == language]
+
+
+def test_adding_a_game(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, source in zip(("catch.py", "networks.py"), blocks("adding-a-game.md", "python"), strict=True):
+        (tmp_path / name).write_text(source)
+    lines = "".join(blocks("adding-a-game.md", "")).splitlines()
+    train, record, own_network = (shlex.split(line)[1:] for line in lines)
+    assert run(*train, **QUICK)["mean_score"] > 0.9
+    assert run(*record)["frames"] == 5
+    assert run(*own_network, **QUICK)["mean_score"] > 0.9
+
+
+def test_links_lead_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    links = [
+        (page, link) for page in pages for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
