@@ -87,7 +87,7 @@ def action_log_probs(spec: GameSpec, log_probs: dict[str, Tensor], actions: dict
 
 
 def _chosen(log_probs: Tensor, actions: Tensor) -> Tensor:
-    starts = np.arange(0, log_probs.shape.num_elements(), log_probs.shape[-1], np.int32).reshape(
+    starts = np.arange(0, log_probs.shape.num_elements(), log_probs.shape[-1], dtype=np.int32).reshape(
         actions.shape
     )
     return tf.gather(tf.reshape(log_probs, [-1]), starts + actions)

@@ -89,7 +89,8 @@ class Policy:
 
         Keras's own names count every layer that the process ever made.
         """
-        named, made = {}, Counter[str]()
+        named: dict[str, keras.Variable] = {}
+        made = Counter[str]()
         for kind, _, layer in sorted(map(_numbered, self.model.layers), key=lambda entry: entry[:2]):
             named |= {f"{kind}.{made[kind]}/{index}": weight for index, weight in enumerate(layer.weights)}
             made[kind] += 1

@@ -77,7 +77,10 @@ class Config:
 
     def build_game(self, n_envs: int, evaluation: bool) -> Game:
         selected = self.selected
-        settings = self.section(selected.plugin.settings), self.section(selected.backend.settings)
+        settings: tuple[Any, Any] = (
+            self.section(selected.plugin.settings),
+            self.section(selected.backend.settings),
+        )
         launch = Launch(selected.choice.map_name, *settings, n_envs, self.values["seed"], evaluation)
         return registry.build(selected.plugin, selected.choice.backend, launch)
 

@@ -207,7 +207,7 @@ class Trainer:
         parts = self._agent.state() | {"weights": weights, "episodes": self._ledger.state()}
         self._charts.flush()
         self._run.save(Checkpoint(header, parts), self._settings.max_number_of_checkpoints, is_best)
-        self._saved_steps, self._saved_time = header["steps"], time.monotonic()
+        self._saved_steps, self._saved_time = self._ledger.counters.steps, time.monotonic()
 
     def _initial_weights(self) -> Checkpoint | None:
         name, selected = self._settings.init_from, self._config.selected

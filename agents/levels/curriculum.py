@@ -4,6 +4,8 @@ A cycle puts each game on one level for `outer_rollout_steps` rollouts. Its leve
 from the buffer, or (ACCEL, Parker-Holder et al. 2022) children of those just replayed.
 """
 
+from typing import Any
+
 import jax
 import numpy as np
 
@@ -111,7 +113,9 @@ class Curriculum:
 
     def _statistics(self) -> dict[str, float]:
         buffer = self.buffer
-        statistics = {f"{kind}_cycles": count for kind, count in zip(_KINDS, self._cycles, strict=True)}
+        statistics: dict[str, Any] = {
+            f"{kind}_cycles": count for kind, count in zip(_KINDS, self._cycles, strict=True)
+        }
         statistics |= {"size": buffer.size, "scored_share": np.mean(self._tally.episodes > 0)}
         # A replayed level in which no episode ended holds minus infinity.
         (scored,) = np.nonzero(np.isfinite(buffer.scores))

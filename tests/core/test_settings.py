@@ -47,7 +47,8 @@ def test_every_flag_of_sc2aibot():
     line = (
         "--map_name CollectMineralShards --agent_mode ppo --model_name x --n_envs 4 --resolution 16 --step_mul 4 "
         "--n_steps_per_batch 6 --K_batches -1 --discount 0.9 --max_gradient_norm 40 --loss_value_weight 2 "
-        "--entropy_weight_spatial 1e-4 --entropy_weight_action 1e-3 --ppo_lambda 0.8 --ppo_epochs 5 --ppo_batch_size 12 "
+        "--entropy_weight_spatial 1e-4 --entropy_weight_action 1e-3 --ppo_lambda 0.8 --ppo_epochs 5 "
+        "--ppo_batch_size 12 "
         "--if_output_exists overwrite --novisualize --checkpoint_path a --summary_path b --all_summary_freq 7 "
         "--scalar_summary_freq 3"
     )

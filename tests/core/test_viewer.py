@@ -1,0 +1,42 @@
+"""--visualize, in a real window."""
+
+import contextlib
+import time
+
+import mss
+import numpy as np
+import pytest
+from helpers import QUICK, TOYS, refusal, spawn
+from screen.helpers import needs_programs
+
+from playloop.plugins.screen.processes import VirtualDisplay
+
+
+@pytest.mark.window
+def test_the_window_shows_play_while_training(tmp_path, monkeypatch):
+    needs_programs("Xvfb")
+    with contextlib.closing(VirtualDisplay()) as display:
+        display.open((100, 100))
+        monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+        monkeypatch.setenv("DISPLAY", display.name)
+        process = spawn("--visualize", game=TOYS, output_dir=tmp_path, total_steps="none", **QUICK)
+        try:
+            targets, deadline = set(), time.monotonic() + 300
+            with mss.MSS(display=display.name) as screen:
+                while len(targets) < 3:
+                    assert time.monotonic() < deadline and process.poll() is None
+                    pixels = np.asarray(screen.grab(screen.monitors[0]))[..., 2::-1]
+                    targets |= {tuple(place) for place in np.argwhere((pixels == (255, 128, 0)).all(-1))[:1]}
+                    time.sleep(0.2)
+            process.terminate()
+            _, err = process.communicate(timeout=200)
+        finally:
+            process.kill()
+    assert process.returncode == 0, err
+
+
+def test_without_a_display_it_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.platform", "linux")
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    assert "needs a display" in refusal("eval", "--visualize", game=TOYS, policy="random")
