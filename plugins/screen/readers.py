@@ -4,6 +4,7 @@ Any function from a full `[height, width, 3]` RGB uint8 frame to a number or Non
 has a `box` is checked against the window's size and drawn by `playloop capture`.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -208,7 +209,8 @@ class Digits:
             raise UserError(f"The box is {self.box.height} high. Draw it closely around one line of digits.")
         within(self, 0, 0.5, "mismatch")
         within(self, 1, _MOST_DIGITS, "count")
-        digits = [(path.stem, path) for path in sorted(self.templates.glob("[0-9].png"))]
+        paths = {digit: self.templates / f"{digit}.png" for digit in "0123456789"}
+        digits = [(digit, path) for digit, path in paths.items() if os.path.isfile(path)]
         if not digits:
             raise UserError(
                 f"{self.templates} holds none of 0.png to 9.png. Cut them with `playloop capture --digits`."
