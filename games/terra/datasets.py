@@ -154,7 +154,9 @@ def _read_axes(path: Path) -> np.ndarray:
         raise UserError(f"{path} has {len(axes)} axes. A trench map has 1 to {MOST_AXES}.")
     largest = float(np.finfo(np.float16).max)
     if not (abs(axes) <= largest).all():
-        raise UserError(f"{path} has a coefficient that float16 cannot hold. Keep each within {largest:.0f}.")
+        raise UserError(
+            f"{path} has a coefficient that is NaN or too large. Keep each within float16's {largest:.0f}."
+        )
     if not axes[:, :2].astype(np.float16).any(1).all():
         raise UserError(
             f"{path} has an axis whose A and B are both 0, which is no line. Correct or remove it."

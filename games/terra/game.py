@@ -54,7 +54,8 @@ class Terra(JaxGame):
         self.spec = GameSpec(
             self._observer.specs,
             {"action": Categorical(len(self.machine.labels), masked=True, labels=self.machine.labels)},
-            terms={"score": RewardTerm(), "progress": RewardTerm(0.0), "approach": RewardTerm(0.0)},
+            terms={"score": RewardTerm()}
+            | dict.fromkeys(("completion", "progress", "approach"), RewardTerm(0.0)),
             metrics=metrics.METRICS,
         )
         self._titles = [level.title for level in library.levels]
@@ -95,6 +96,7 @@ class Terra(JaxGame):
             terminated=completed if self.settings.bootstrap_timeouts else completed | timed_out,
             truncated=timed_out | stalled,
             terms={
+                "completion": completed,
                 # Under the root the last tiles pay most, and a large job pays only a little more in all.
                 "progress": (jnp.sqrt(state.work) - jnp.sqrt(work)) / 10,
                 "approach": (state.distance - distance) / machine.side,

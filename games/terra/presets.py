@@ -41,8 +41,10 @@ _REFERENCE = {
 _FAST = {
     "network": "mlp",
     "shared_sizes": (256, 128),
-    "tower_sizes": (),
-    "reward_weights": {"progress": 1.0, "approach": 0.5},
+    "tower_sizes": (64,),
+    "previous_action": True,
+    # Beside the score alone, the trench penalty outweighs finishing a long trench.
+    "reward_weights": {"completion": 1.5, "progress": 2.5, "approach": 1.0},
     "patience": 60,
     "increase_level_threshold": 1,
     "decrease_level_threshold": 3,
@@ -50,15 +52,17 @@ _FAST = {
     "n_steps_per_batch": 32,
     "ppo_epochs": 2,
     "num_minibatches": 16,
-    "learning_rate": 1.5e-3,
+    "learning_rate": 1.2e-3,
     "learning_rate_schedule": "linear",
-    "discount": 0.985,
-    "gae_lambda": 0.85,
+    "discount": 0.993,
+    "gae_lambda": 0.88,
     "entropy_coef": 0.01,
-    "total_steps": 4_000_000,
     "outer_rollout_steps": 8,
 }
+_SMALL_JOBS = ("squares", "trenches_easy")
 
 
 def preset(choice: Choice) -> Mapping[str, Any]:
-    return _REFERENCE if choice.preset == "reference" else _FAST
+    if choice.preset == "reference":
+        return _REFERENCE
+    return _FAST | {"total_steps": 2_000_000 if choice.map_name in _SMALL_JOBS else 15_000_000}

@@ -71,7 +71,7 @@ def test_shaping_pays_the_same_along_any_route():
         assert sum(outcome.terms["approach"] for outcome in outcomes) == pytest.approx(
             (12 - 10.5) / 64, abs=1e-6
         )
-    assert GAME.spec.reward_matrix.ravel().tolist() == [1, 0, 0]
+    assert GAME.spec.reward_matrix.ravel().tolist() == [1, 0, 0, 0]
 
 
 def test_the_summary_has_a_row_for_each_map_type():
