@@ -22,7 +22,7 @@ from playloop.models.inputs import Tensor
 from playloop.models.percept import Percept
 from playloop.models.policy import Policy
 from playloop.plugins.contract import Arrays
-from playloop.plugins.errors import unknown
+from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.specs import GameSpec, Spatial
 
 
@@ -54,6 +54,12 @@ def entropy_weights(spec: GameSpec, settings: A2CSettings) -> np.ndarray:
     for name in settings.head_entropy_coef:
         if name not in spec.heads:
             raise unknown("head in --head_entropy_coef", name, spec.heads)
+    if settings.spatial_entropy_coef is not None and not any(
+        isinstance(head, Spatial) for head in spec.heads.values()
+    ):
+        raise UserError(
+            "--spatial_entropy_coef would be ignored: this game has no spatial head. Leave it out."
+        )
     spatial = (
         settings.entropy_coef if settings.spatial_entropy_coef is None else settings.spatial_entropy_coef
     )

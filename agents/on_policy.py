@@ -1,5 +1,6 @@
 """The loop that A2C and PPO share: collect, estimate advantages, learn, report."""
 
+import logging
 import math
 from collections.abc import Mapping
 
@@ -33,6 +34,10 @@ class OnPolicyAgent:
             self._rollouts = int(saved["agent"]["rollouts"])
             self.learner.optimizer.restore(saved["optimizer"])
         if curriculum:
+            if saved and "levels" not in saved:
+                logging.getLogger(__name__).warning(
+                    "That checkpoint holds no level buffer, so an empty one starts."
+                )
             curriculum.restore(saved.get("levels", {}))
             if not curriculum.within_cycle:
                 return bool(saved.get("levels"))

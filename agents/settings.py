@@ -17,7 +17,12 @@ class OptimizerSettings:
     final_learning_rate_share: float = setting(
         0.0, "The final rate, as a share of the first.", at_least=0, needs="learning_rate_schedule!=constant"
     )
-    schedule_steps: int | None = setting(None, "Steps that schedules span; by default the budget.", above=0)
+    schedule_steps: int | None = setting(
+        None,
+        "Steps that schedules span; by default the budget.",
+        above=0,
+        needs="learning_rate_schedule!=constant|entropy_schedule!=constant",
+    )
     adam_beta1: float = setting(0.9, "Adam's momentum.", at_least=0, at_most=0.9999, aliases=("momentum",))
     adam_beta2: float = setting(0.999, "Decay of Adam's second moment.", at_least=0, at_most=0.999999)
     adam_epsilon: float = setting(1e-5, "Added to the denominator of Adam's step.", above=0)

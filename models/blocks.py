@@ -41,6 +41,6 @@ def towers(inputs: Inputs, features: Tensor, settings: NetworkSettings) -> Featu
     style = settings.activation, settings.initializer
     shared = inputs.remember(dense_stack(features, settings.shared_sizes, *style))
     return Features(
-        policy=dense_stack(shared, settings.tower_sizes, *style),
-        value=dense_stack(shared, settings.tower_sizes, *style),
+        policy=dense_stack(shared, settings.towers, *style),
+        value=dense_stack(shared, settings.towers, *style),
     )

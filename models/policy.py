@@ -145,7 +145,7 @@ class Policy:
                 choices = Layer((), head.size + 1, one_hot=tuple(range(head.size)))
                 vectors.append(Widen(choices)(source(f"previous_{index}", (), "int32")))
 
-        name = default_network(spec) if settings.network == "auto" else settings.network
+        name = architecture_name(spec, settings)
         architecture = registry.load(NETWORKS.get(name, name))
         features = architecture(Inputs(spec, observation, grids, vectors, remember), settings)
         if not isinstance(features, Features):
@@ -160,8 +160,10 @@ class Policy:
         return keras.Model(sources, outputs)
 
 
-def default_network(spec: GameSpec) -> str:
-    """Spatial heads want their grid kept, large pictures want convolutions, and the rest is dense."""
+def architecture_name(spec: GameSpec, settings: NetworkSettings) -> str:
+    """Under auto, spatial heads keep their grid, large pictures get convolutions, and the rest is dense."""
+    if settings.network != "auto":
+        return settings.network
     grids = [spec.observations[names[0]] for names in spec.grids.values()]
     if grids and any(isinstance(head, Spatial) for head in spec.heads.values()):
         return "small_fully_conv"

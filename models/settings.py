@@ -41,9 +41,9 @@ class NetworkSettings:
         fixed=True,
         needs=_HAS_TOWERS,
     )
-    tower_sizes: tuple[int, ...] = setting(
-        (),
-        "Widths of the dense layers that policy and value each have.",
+    tower_sizes: tuple[int, ...] | None = setting(
+        None,
+        "Widths of the dense layers that policy and value each have; by default 64,64 if none are shared.",
         at_least=1,
         fixed=True,
         needs=_HAS_TOWERS,
@@ -59,6 +59,12 @@ class NetworkSettings:
         128, "Units in the recurrent cell.", at_least=1, at_most=8192, fixed=True, needs="memory"
     )
     previous_action: bool = setting(False, "Show the network its previous categorical choices.", fixed=True)
+
+    @property
+    def towers(self) -> tuple[int, ...]:
+        if self.tower_sizes is None:
+            return () if self.shared_sizes else (64, 64)
+        return self.tower_sizes
 
     def __post_init__(self) -> None:
         if self.network not in ("auto", *NETWORKS) and ":" not in self.network:

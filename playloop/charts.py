@@ -16,20 +16,14 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from playloop import video
-from playloop.files import make_folder
 from playloop.plugins.errors import UserError
-
-
-def clear_charts(folder: Path) -> None:
-    for path in folder.glob("events.out.tfevents.*"):
-        path.unlink()
+from playloop.settings import WatchSettings
 
 
 class Charts:
     """Every chart's x axis is the run's count of steps."""
 
     def __init__(self, folder: Path, steps: int, mirror: "WeightsAndBiases | None" = None) -> None:
-        make_folder(folder)
         self._mirror = mirror
         # TensorBoard reads files in the order of their names, which begin with the second of their making.
         if any(folder.glob(f"events.out.tfevents.{int(time.time())}.*")):
@@ -81,16 +75,19 @@ class Charts:
 
 
 class WeightsAndBiases:
-    def __init__(
-        self, project: str, group: str | None, folder: Path, settings: Mapping[str, Any], run_id: str
-    ) -> None:
+    def __init__(self, watch: WatchSettings, folder: Path, settings: Mapping[str, Any], run_id: str) -> None:
+        # Its own log folder, if the command runs beside one, would import as an empty package.
+        found = importlib.util.find_spec("wandb")
+        if found is None or found.origin is None:
+            raise UserError(
+                "--project needs Weights & Biases. In Playloop's folder, run: pip install '.[wandb]'"
+            )
         import wandb
 
-        make_folder(folder)
         try:
             self._run = wandb.init(
-                project=project,
-                group=group,
+                project=watch.project,
+                group=watch.group,
                 name=folder.name,
                 id=hashlib.sha256(run_id.encode()).hexdigest()[:16],
                 resume="allow",
@@ -103,14 +100,6 @@ class WeightsAndBiases:
             raise UserError(
                 f"Weights & Biases did not start: {error} Run `wandb login`, or set WANDB_MODE=offline."
             ) from None
-
-    @staticmethod
-    def require_installed() -> None:
-        found = importlib.util.find_spec("wandb")
-        if found is None or found.origin is None:
-            raise UserError(
-                "--project needs Weights & Biases. In Playloop's folder, run: pip install '.[wandb]'"
-            )
 
     def log(self, steps: int, scalars: Mapping[str, float]) -> None:
         self._run.log(dict(scalars), step=steps)

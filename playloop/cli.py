@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from playloop import __version__, environment, flags
-from playloop.agents.settings import AGENTS
-from playloop.commands import COMMANDS, CommandSpec, all_commands
+from playloop.commands import COMMANDS, all_commands
 from playloop.config import resolve
 from playloop.flags import Catalogue, Given
 from playloop.help_text import help_text
@@ -26,6 +25,10 @@ class _Mode:
 
     mode: Literal["train", "eval"] = setting("train", "Write train or eval.")
     training: bool = setting(True, "--notraining evaluates.")
+
+    @property
+    def evaluates(self) -> bool:
+        return self.mode == "eval" or not self.training
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -50,8 +53,8 @@ def _run(arguments: list[str]) -> int:
     commands = COMMANDS if word in COMMANDS else all_commands()
     word = match("command", word, commands)
     given = flags.from_arguments(arguments)
-    if word == "train":
-        word, given = _source_mode(given)
+    given, mode = _take_mode(given) if word == "train" else (given, _Mode())
+    word = "eval" if mode.evaluates else word
     command = commands[word]
 
     spellings = {item.spelling for item in given}
@@ -60,10 +63,10 @@ def _run(arguments: list[str]) -> int:
         return 0
     if spellings & {"help", "h"}:
         others = [item for item in given if item.spelling not in ("help", "h")]
-        print(help_text(word, command, resolve(command, others, find_source=False)))
+        print(help_text(word, command, resolve(command, others, find_source=False, lenient=mode.evaluates)))
         return 0
 
-    config = resolve(command, given)
+    config = resolve(command, given, lenient=mode.evaluates)
     run = registry.load(command.run)
     if command.standalone:
         result = run(config.section(command.sections[0]), Path(config.values["output_dir"]))
@@ -74,30 +77,15 @@ def _run(arguments: list[str]) -> int:
     return 2 if result.get("problems") else 0
 
 
-def _source_mode(given: list[Given]) -> tuple[str, list[Given]]:
-    """Turn `--mode eval` and `--notraining` into eval. Such command lines keep their training flags."""
-    modes = Catalogue([_Mode])
-    chosen, rest = _Mode(**modes.read(given)), [item for item in given if item not in modes]
-    if chosen.training and chosen.mode == "train":
-        return "train", rest
-    of_eval = _catalogue(COMMANDS["eval"])
-    of_training = [_catalogue(COMMANDS["train"]), *(Catalogue([agent.settings]) for agent in AGENTS.values())]
-    unused = [item for item in rest if item not in of_eval and any(item in others for others in of_training)]
-    if unused:
-        environment.say(f"Evaluating, so passing over {', '.join(item.origin for item in unused)}.")
-    rest = [item for item in rest if item not in unused]
-    return "eval", rest + _fixed_levels(rest) if chosen.mode == "eval" else rest
-
-
-def _fixed_levels(given: list[Given]) -> list[Given]:
-    """`--mode eval` plays the fixed levels, with JaxUED's defaults for whatever was not typed."""
-    typed = _catalogue(COMMANDS["eval"]).read(given)
-    defaults = {} if "episodes" in typed else {"n_eval_levels": 5, "num_eval_steps": 2048}
-    return [Given(name, value, "--mode eval") for name, value in defaults.items() if name not in typed]
-
-
-def _catalogue(command: CommandSpec) -> Catalogue:
-    return Catalogue(command.sections, command.aliases)
+def _take_mode(given: list[Given]) -> tuple[list[Given], _Mode]:
+    modes, command = Catalogue([_Mode]), COMMANDS["eval"]
+    mode, rest = _Mode(**modes.read(given)), [item for item in given if item not in modes]
+    typed = Catalogue(command.sections, command.aliases).read(rest) if mode.mode == "eval" else {}
+    if mode.mode == "eval" and "episodes" not in typed:
+        # It plays the fixed levels, with JaxUED's defaults for whatever was not typed.
+        defaults = {"n_eval_levels": 5, "num_eval_steps": 2048}
+        rest += [Given(name, value, "--mode eval") for name, value in defaults.items() if name not in typed]
+    return rest, mode
 
 
 def _without_nan(value: Any) -> Any:

@@ -1,48 +1,27 @@
 """Settle every setting of a command: flags over a file, over a saved run, over the preset."""
 
-import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from playloop import flags, sources, trust
+from playloop import flags, refusals, sources, trust
 from playloop.agents.levels.settings import RECIPES
 from playloop.agents.settings import AGENTS
 from playloop.commands import COMMANDS, CommandSpec
+from playloop.environment import say
 from playloop.flags import Catalogue, Given
+from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Game
-from playloop.plugins.errors import UserError, match
-from playloop.plugins.plugin import Backend, Choice, Launch, Plugin
+from playloop.plugins.errors import UserError
+from playloop.plugins.plugin import Launch
 from playloop.plugins.settings import declared
+from playloop.selection import Selection, select
 from playloop.settings import PlaySettings, TrainSettings, WatchSettings
+from playloop.sources import Purpose, Source
 
 Section = TypeVar("Section")
 Values = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The game, and the choices that decide which other settings exist."""
-
-    game: str
-    plugin: Plugin
-    choice: Choice
-
-    @property
-    def backend(self) -> Backend:
-        return self.plugin.backends[self.choice.backend]
-
-    def sections(self, command: CommandSpec) -> tuple[type, ...]:
-        agent = (AGENTS[self.choice.agent_mode].settings,) if TrainSettings in command.sections else ()
-        return (*command.sections, *agent, self.plugin.settings, self.backend.settings)
-
-    def catalogue(self, command: CommandSpec) -> Catalogue:
-        return Catalogue(self.sections(command), {**command.aliases, **self.plugin.aliases})
-
-    def values(self) -> Values:
-        return {"game": self.game, **dataclasses.asdict(self.choice)}
 
 
 @dataclass(frozen=True)
@@ -53,7 +32,8 @@ class Config:
     values: Values
     typed: Values  # Those that the user gave.
     selection: Selection | None = None
-    source: sources.Source | None = None  # The run or weights that the command goes on from.
+    source: Source | None = None  # The run or weights that the command goes on from.
+    changed: tuple[str, ...] = ()  # The typed settings that differ from what they would have been.
 
     def section(self, settings_class: type[Section]) -> Section:
         return settings_class(**{name: self.values[name] for name in declared(settings_class)})
@@ -62,6 +42,10 @@ class Config:
     def selected(self) -> Selection:
         assert self.selection is not None
         return self.selection
+
+    @property
+    def continues(self) -> bool:
+        return self.source is not None and self.source.purpose == "continue"
 
     @property
     def remembered(self) -> Values:
@@ -76,114 +60,144 @@ class Config:
         return f"{self.selected.choice.map_name} on {self.selected.backend.label}"
 
     def build_game(self, n_envs: int, evaluation: bool) -> Game:
-        selected = self.selected
+        plugin, choice = self.selected.plugin, self.selected.choice
         settings: tuple[Any, Any] = (
-            self.section(selected.plugin.settings),
-            self.section(selected.backend.settings),
+            self.section(plugin.settings),
+            self.section(self.selected.backend.settings),
         )
-        launch = Launch(selected.choice.map_name, *settings, n_envs, self.values["seed"], evaluation)
-        return registry.build(selected.plugin, selected.choice.backend, launch)
+        launch = Launch(choice.map_name, *settings, n_envs, self.values["seed"], evaluation)
+        return registry.build(plugin, choice.backend, launch)
 
 
-def resolve(command: CommandSpec, given: list[Given], find_source: bool = True) -> Config:
-    """Check everything that can be checked without importing JAX or TensorFlow."""
+def resolve(
+    command: CommandSpec, given: list[Given], find_source: bool = True, lenient: bool = False
+) -> Config:
+    """Check what can be checked without JAX or TensorFlow. `lenient` passes over training's settings."""
     catalogue = Catalogue(command.sections, command.aliases)
     file_name = catalogue.read(given).get("config")
     layers = [flags.from_file(Path(file_name)) if file_name else [], given]
     early = _merge(catalogue, *map(catalogue.read, layers))
     if PlaySettings not in command.sections:
-        _refuse_unknown(layers[0] + given, catalogue, None)
+        refusals.refuse_unknown(layers[0] + given, catalogue)
         return Config(catalogue, _merge(catalogue, _defaults(catalogue), early), early)
 
-    training = TrainSettings in command.sections
-    trust.approve(early)
+    code = trust.approve(early)
     try:
-        source = sources.find(early, training) if find_source else None
+        source = sources.find(early, TrainSettings in command.sections) if find_source else None
     except UserError:
         # A slip in --pretrained is better named than the missing run that it leads to.
-        _refuse_unknown([item for item in given if not _owners(item)], catalogue, None)
+        refusals.refuse_nonexistent(given, catalogue)
         raise
-    saved = _inherited(source.settings, early, training) if source else {}
-    selection = select(saved | early)
+    selection = select(_inherited(source, early) | early)
     catalogue = selection.catalogue(command)
-    _refuse_unknown(layers[0] + given, catalogue, selection)
-    typed = _merge(catalogue, *(_with_recipe(catalogue.read(layer)) for layer in layers))
-    typed |= {name: value for name, value in selection.values().items() if name in typed}
-    if source and source.variants:
-        source = source.variant_for(typed)
-        saved = _inherited(source.settings, early, training)
+    unused = _of_training(layers[0] + given, catalogue, selection) if lenient else []
+    refusals.refuse_unknown([item for item in layers[0] + given if item not in unused], catalogue, selection)
 
-    preset = _preset(selection, catalogue, training)
-    saved = _known(catalogue, saved, "The saved setting")
-    # Text could name a command to launch, and loading a run must execute nothing that it chose.
-    for name in declared(selection.backend.settings):
-        if isinstance(saved.get(name), str | tuple | dict):
-            del saved[name]
-    if training and source:
-        _refuse_changes(catalogue, saved, typed)
-    values = _merge(catalogue, _defaults(catalogue), preset, saved, typed) | selection.values()
-    if (
-        values.get("curriculum") == "none"
-        and "curriculum" not in typed
-        and typed.keys() & RECIPES["dr"].keys()
+    typed_layers = [catalogue.read(layer) for layer in layers]
+    settled = code | selection.values()
+    typed = {name: settled.get(name, value) for name, value in _merge(catalogue, *typed_layers).items()}
+    source = source and source.variant_for(typed)
+    saved = _saved(source, early, catalogue, selection)
+    if source:
+        _refuse_misfits(source.purpose, catalogue, saved, typed)
+    elif typed.get("policy", "network") != "network" and (
+        names := typed.keys() & declared(NetworkSettings).keys()
     ):
+        raise UserError(f"--policy {typed['policy']} plays without a network. Leave out --{min(names)}.")
+
+    base = _merge(catalogue, _defaults(catalogue), _preset(selection, command), saved)
+    expanded = [
+        _with_recipe(layer) if layer.get("curriculum") == typed.get("curriculum") else layer
+        for layer in typed_layers
+    ]
+    values = _merge(catalogue, base, *expanded) | settled
+    # JaxUED's command lines choose a curriculum by these flags alone.
+    asks_for_levels = typed.get("use_accel") or typed.keys() & {"replay_prob", "exploratory_grad_updates"}
+    if values.get("curriculum") == "none" and "curriculum" not in typed and asks_for_levels:
         values["curriculum"] = "custom"
-    _refuse_ignored(catalogue, values, typed)
-    config = Config(catalogue, values, typed, selection, source)
+    changed = () if lenient else tuple(name for name in typed if values[name] != base[name])
+    refusals.refuse_ignored(catalogue, values, changed)
+    config = Config(catalogue, values, typed, selection, source, changed)
     for section in selection.sections(command):
         config.section(section)
     return config
 
 
-def select(values: Mapping[str, Any]) -> Selection:
-    game, map_name = values.get("game"), values.get("map_name")
-    if game is None:
-        game = registry.DEFAULT_GAME if map_name is None else registry.owner(map_name)
-    plugin = registry.find(game)
-    preset = values.get("preset", "fast")
-    map_name = map_name or plugin.default_maps.get(preset, plugin.maps[0])
-    choice = Choice(
-        preset=preset,
-        map_name=match(f"{plugin.name} map", map_name, plugin.maps),
-        backend=match(
-            f"{plugin.name} backend", values.get("backend") or next(iter(plugin.backends)), plugin.backends
-        ),
-        agent_mode=match("agent mode", values.get("agent_mode") or plugin.agent_mode, AGENTS),
-    )
-    return Selection(registry.canonical(game), plugin, choice)
+def _of_training(given: list[Given], catalogue: Catalogue, selection: Selection) -> list[Given]:
+    """What an evaluation passes over, in a command line that also serves for training."""
+    others = [
+        selection.catalogue(COMMANDS["train"]),
+        *(Catalogue([agent.settings]) for agent in AGENTS.values()),
+    ]
+    unused = [item for item in given if item not in catalogue and any(item in other for other in others)]
+    if unused:
+        say(f"Evaluating, so passing over {', '.join(item.origin for item in unused)}.")
+    return unused
 
 
-def _inherited(saved: Values, early: Values, training: bool) -> Values:
-    """What a command takes from a run. Playing takes only what the weights depend on."""
-    if training:
-        inherited = saved
+def _inherited(source: Source | None, early: Values) -> Values:
+    """What a command takes from a run: everything to continue it, and otherwise what its weights depend on."""
+    if source is None:
+        return {}
+    saved = source.settings
+    game = registry.canonical(early["game"]) if early.get("game") else saved["game"]
+    # A game's file may have moved. The specs are checked when the weights load.
+    if game != saved["game"] and not (registry.is_file(game) and registry.is_file(saved["game"])):
+        if source.purpose != "start":
+            raise UserError(f"Those weights were trained on {saved['game']}, not {game}. Choose another run.")
+        saved = {name: saved[name] for name in declared(NetworkSettings) if name in saved}
+    if source.purpose != "continue":
+        of_the_run = {*declared(TrainSettings), *declared(WatchSettings), "seed"} - {"agent_mode"}
+        saved = {name: value for name, value in saved.items() if name not in of_the_run}
+    trust.require({name: value for name, value in saved.items() if name not in early})
+    return saved
+
+
+def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection: Selection) -> Values:
+    saved = {
+        name: catalogue.settings[name].read(value, f"The saved setting {name}")
+        for name, value in _inherited(source, early).items()
+        if name in catalogue.settings
+    }
+    if source and source.purpose == "start":
+        shaping = declared(NetworkSettings) | declared(selection.plugin.settings)
+        return {name: value for name, value in saved.items() if name in shaping and shaping[name].fixed}
+    # A backend's text could name a command to launch, and loading a run must execute nothing that it chose.
+    of_backend = declared(selection.backend.settings)
+    return {
+        name: value
+        for name, value in saved.items()
+        if name not in of_backend or isinstance(value, int | float)
+    }
+
+
+def _refuse_misfits(purpose: Purpose, catalogue: Catalogue, saved: Values, typed: Values) -> None:
+    moved = {name for name, _ in trust.code(typed)} & {name for name, _ in trust.code(saved)}
+    if purpose == "continue":
+        fixed = [name for name, setting in catalogue.settings.items() if setting.fixed and name not in moved]
+        # Without a curriculum, the next saves would drop the level buffer.
+        fixed += ["curriculum"] * (typed.get("curriculum") == "none")
+        fix = "Leave those out, or start a new run with --init_from."
+        refusals.refuse_changes(fixed, saved, typed, "The run cannot continue with other settings", fix)
     else:
-        of_training = {*declared(TrainSettings), *declared(WatchSettings), "seed"}
-        inherited = {name: value for name, value in saved.items() if name not in of_training}
-    if (
-        "game" in early
-        and registry.canonical(early["game"]) != saved["game"]
-        and not registry.is_file(early["game"])
-    ):
-        raise UserError(
-            f"Those weights were trained on {saved['game']}, not {early['game']}. Choose another run."
+        network = [name for name in declared(NetworkSettings) if name not in moved]
+        refusals.refuse_changes(
+            network, saved, typed, "The weights are for another network", "Leave those out."
         )
-    trust.require({name: value for name, value in inherited.items() if name not in early})
-    return inherited
 
 
-def _preset(selection: Selection, catalogue: Catalogue, training: bool) -> Values:
-    """The preset's values for the settings in `catalogue`. A game file may use any spelling of them."""
-    origin = f"The preset of {selection.game}:"
+def _preset(selection: Selection, command: CommandSpec) -> Values:
+    """The preset's values for the command's settings. A game file may use any spelling of them."""
     given = [
-        Given(flags.normalize(name), value, f"{origin} {name}")
+        Given(flags.normalize(name), value, f"{name} in the preset of {selection.game}")
         for name, value in selection.plugin.preset(selection.choice).items()
     ]
-    for_training = selection.catalogue(COMMANDS["train"])
-    strays = [item for item in given if item not in for_training and not _owners(item, selection)]
-    _refuse_unknown(strays, for_training, selection)
+    refusals.refuse_nonexistent(given, selection.catalogue(COMMANDS["train"]), selection)
+    catalogue = selection.catalogue(command)
     values = _with_recipe(_merge(catalogue, *(catalogue.read([item]) for item in given)))
-    return {name: value for name, value in values.items() if training or name not in declared(WatchSettings)}
+    # eval has settings of the same names as training's periodic evaluation, with defaults of its own.
+    foreign = {} if WatchSettings in command.sections else declared(WatchSettings)
+    return {name: value for name, value in values.items() if name not in foreign}
 
 
 def _with_recipe(values: Values) -> Values:
@@ -192,15 +206,6 @@ def _with_recipe(values: Values) -> Values:
 
 def _defaults(catalogue: Catalogue) -> Values:
     return {name: setting.default for name, setting in catalogue.settings.items()}
-
-
-def _known(catalogue: Catalogue, values: Values, origin: str) -> Values:
-    settings = catalogue.settings
-    return {
-        name: settings[name].read(value, f"{origin} {name}")
-        for name, value in values.items()
-        if name in settings
-    }
 
 
 def _merge(catalogue: Catalogue, *layers: Values) -> Values:
@@ -215,59 +220,3 @@ def _merge(catalogue: Catalogue, *layers: Values) -> Values:
         for name, value in layer.items():
             merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
     return merged
-
-
-def _refuse_unknown(given: list[Given], catalogue: Catalogue, selection: Selection | None) -> None:
-    for item in given:
-        if item in catalogue:
-            continue
-        if owners := _owners(item, selection):
-            raise UserError(
-                f"{item.origin} would be ignored here: it is for {' or '.join(owners)}. Leave it out."
-            )
-        suggestion = catalogue.suggest(item)
-        advice = f"Did you mean --{suggestion}?" if suggestion else "--help lists the settings."
-        raise UserError(f"Unknown setting {item.origin}. {advice}")
-
-
-def _owners(item: Given, selection: Selection | None = None) -> list[str]:
-    """Where a setting does apply."""
-    places = {
-        f"the {word} command": Catalogue(spec.sections, spec.aliases) for word, spec in COMMANDS.items()
-    }
-    places |= {
-        f"training with --agent_mode {mode}": Catalogue([agent.settings]) for mode, agent in AGENTS.items()
-    }
-    plugins = registry.available() | ({selection.game: selection.plugin} if selection else {})
-    for game, plugin in plugins.items():
-        places[f"--game {game}"] = Catalogue([plugin.settings])
-        for name, backend in plugin.backends.items():
-            places[f"--game {game} --backend {name}"] = Catalogue([backend.settings])
-    aliased = [
-        f"training --game {game}" for game, plugin in plugins.items() if item.spelling in plugin.aliases
-    ]
-    return [place for place, catalogue in places.items() if item in catalogue] or aliased
-
-
-def _refuse_changes(catalogue: Catalogue, saved: Values, typed: Values) -> None:
-    changes = [
-        f"{name} is {saved[name]} there, not {value}"
-        for name, value in typed.items()
-        if catalogue.settings[name].fixed
-        and name in saved
-        and saved[name] != value
-        # A game's file may have moved. The specs are checked when the weights load.
-        and not (name == "game" and registry.is_file(value))
-    ]
-    if changes:
-        raise UserError(
-            f"The run cannot continue with other settings: {'; '.join(changes)}. "
-            "Leave those out, or start a new run with --init_from."
-        )
-
-
-def _refuse_ignored(catalogue: Catalogue, values: Values, typed: Values) -> None:
-    for name, value in typed.items():
-        setting = catalogue.settings[name]
-        if value is not None and (unmet := setting.unmet_need(values)):
-            raise UserError(f"--{name} would be ignored: it needs {unmet}. Set that too, or leave it out.")

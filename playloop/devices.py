@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from playloop.cache import processor
+from playloop.plugins.cache import processor
 from playloop.plugins.errors import UserError
 
 

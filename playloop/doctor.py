@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from playloop import __version__, environment
-from playloop.config import Config, select
+from playloop.config import Config
 from playloop.plugins import registry
 from playloop.plugins.capacity import free_memory
 from playloop.plugins.errors import UserError
+from playloop.selection import select
 from playloop.tables import print_table
 
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from playloop.cache import compiled_folder
+from playloop.plugins.cache import compiled_folder
 
 
 def prepare() -> None:

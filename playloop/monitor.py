@@ -48,9 +48,8 @@ class Monitor:
             self._chart_scalars()
         if (counters.rollouts - 1) % settings.all_summary_freq == 0:
             self._charts.histograms(counters.steps, report.histograms)
-        for warning in set(report.warnings) - self._warned:
-            say(f"Warning: {warning}")
-            self._warned.add(warning)
+        for warning in report.warnings:
+            self._warn(warning)
         if settings.clip_minutes and time.monotonic() - self._last_clip > 60 * settings.clip_minutes:
             self._chart_pictures(agent)
 
@@ -86,6 +85,11 @@ class Monitor:
             costly = isinstance(self._game, JaxGame) and self._game.slow_to_compile and not self._has_clip
             self._chart_pictures(agent, with_clip=not costly)
 
+    def _warn(self, warning: str) -> None:
+        if warning not in self._warned:
+            say(f"Warning: {warning}")
+            self._warned.add(warning)
+
     def _chart_scalars(self) -> None:
         if not self._episodes:
             return
@@ -110,9 +114,12 @@ class Monitor:
 
     def _chart_pictures(self, agent: Agent, with_clip: bool = True) -> None:
         steps = self._ledger.counters.steps
-        if with_clip and (frames := self._spectator.clip()):
-            self._charts.clip(steps, f"play/{self._backend}", frames, self._spec.steps_per_second)
-        for tag, pictures in agent.pictures().items():
-            self._charts.clip(steps, tag, [video.tile(pictures, len(pictures))])
+        try:
+            if with_clip and (frames := self._spectator.clip()):
+                self._charts.clip(steps, f"play/{self._backend}", frames, self._spec.steps_per_second)
+            for tag, pictures in agent.pictures().items():
+                self._charts.clip(steps, tag, [video.tile(pictures, len(pictures))])
+        except Exception as error:  # A slip in a game's drawing is no reason to stop learning.
+            self._warn(f"No pictures for the charts, since drawing failed: {error}")
         self._last_clip, self._has_clip = time.monotonic(), True
         self._ledger.start_clock()

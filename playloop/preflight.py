@@ -36,7 +36,7 @@ def check_game(game: Game, agent: A2CSettings, watch: WatchSettings, n_envs: int
             "--eval_freq needs a game that runs in JAX. Evaluate this one with `playloop eval` instead."
         )
     if agent.curriculum != "none":
-        check_curriculum(game, agent, n_envs)
+        check_curriculum(game, agent, n_envs, (budget or math.inf) / agent.steps_per_update(n_envs))
     if agent.is_scheduled and not (agent.schedule_steps or budget):
         raise UserError(
             "A schedule needs a length, and this run has no budget. Give --schedule_steps or --total_steps."

@@ -56,7 +56,7 @@ def record(config: Config) -> dict[str, Any]:
 
 
 def _destination(config: Config, settings: RecordSettings) -> Path:
-    path = Path(settings.out_path or Path(config.values["output_dir"], "recordings")).expanduser()
+    path = Path(settings.out_path or Path(config.values["output_dir"], "recordings"))
     if settings.out_path is None or path.is_dir():
         player = config.source.name if config.source else config.values["policy"]
         path /= fresh_name(path, config.selected.choice.map_name, player) + ".gif"

@@ -55,6 +55,10 @@ def fresh_name(models: Path, *labels: str | None) -> str:
     return next(name for name in names if not (models / name).exists())
 
 
+def chart_files(summaries: Path) -> list[Path]:
+    return list(summaries.glob("events.out.tfevents.*"))
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.resolve().name

@@ -32,7 +32,7 @@ class PlaySettings:
         "fast", "fast learns in minutes; reference is the published system.", fixed=True
     )
     seed: int = setting(
-        0, "Seeds the games, the first weights and all sampling.", at_least=0, at_most=2**31 - 1
+        0, "Seeds the games, the first weights and all sampling.", at_least=0, at_most=2**31 - 1, fixed=True
     )
     config: str | None = _once(None, "A TOML file of settings. Flags override it.")
 
@@ -54,7 +54,7 @@ class TrainSettings:
     init_from: str | None = _once(
         None, "Start a new run from the weights of this run or file, or 'pretrained'."
     )
-    machine: str | None = _once(None, "A label added to a fresh run's name.")
+    machine: str | None = _once(None, "A label added to the run's name.")
 
     n_envs: int = setting(
         16,
@@ -69,7 +69,7 @@ class TrainSettings:
     )
     total_steps: int | None = setting(
         1_000_000,
-        "Stop at the first update past this many steps in all; none never stops.",
+        "Stop after the rollout that reaches this many steps in all; none never stops.",
         at_least=1,
         group="budget",
         aliases=("num_env_steps", "total_timesteps"),

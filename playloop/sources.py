@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from playloop import checkpoints
 from playloop.checkpoints import Checkpoint
@@ -15,6 +15,7 @@ from playloop.run_folder import RunFolder, check_name
 from playloop.settings import OutputSettings
 
 Typed = Mapping[str, Any]
+Purpose = Literal["play", "continue", "start"]  # The last is for --init_from.
 _WAYS_TO_CHOOSE = ("model_name", "checkpoint_directory", "pretrained")
 
 
@@ -25,6 +26,7 @@ class Source:
     name: str
     path: Path
     settings: dict[str, Any]
+    purpose: Purpose = "play"
     variants: tuple["Source", ...] = ()  # Shipped weights for the same map under other settings.
 
     def weights(self, which: str = "latest", evaluation_index: int | None = None) -> Checkpoint:
@@ -38,24 +40,40 @@ class Source:
     def variant_for(self, typed: Typed) -> "Source":
         """The shipped weights whose settings agree with the most of those typed."""
         wanted = json.loads(json.dumps(dict(typed)))
-        return max(
-            self.variants,
-            key=lambda option: sum(option.settings.get(name) == wanted[name] for name in wanted),
-        )
+
+        def agreement(option: Source) -> int:
+            return sum(option.settings.get(name) == value for name, value in wanted.items())
+
+        return replace(max(self.variants or [self], key=agreement), purpose=self.purpose)
 
 
 def models_folder(values: Typed) -> Path:
     output_dir = Path(values.get("output_dir", OutputSettings.output_dir))
-    return Path(values.get("checkpoint_path") or output_dir / "models").expanduser()
+    return Path(values.get("checkpoint_path") or output_dir / "models")
+
+
+def run_name(values: Typed) -> str | None:
+    name, machine = values.get("model_name"), values.get("machine")
+    return f"{name}-{machine}" if name and machine else name
 
 
 def find(typed: Typed, training: bool) -> Source | None:
-    return _to_continue(typed) if training else _to_play(typed)
+    if not training:
+        return _to_play(typed)
+    if run := _to_continue(typed):
+        return replace(run, purpose="continue")
+    if (name := typed.get("init_from")) is None:
+        return None
+    is_shipped = name == "pretrained"
+    weights = (
+        shipped(typed.get("game"), typed.get("map_name")) if is_shipped else named(name, models_folder(typed))
+    )
+    return replace(weights, purpose="start")
 
 
 def named(name: str, models: Path) -> Source:
     """A run by its name, or else a run's folder or a checkpoint by its path."""
-    for path in (models / name, Path(name).expanduser()):
+    for path in (models / name, Path(name)):
         if path.is_file() or RunFolder(path).exists:
             return _at(path)
     suggestion = nearest(name, (run.name for run in _runs(models)))
@@ -90,7 +108,7 @@ def shipped(game: str | None, map_name: str | None) -> Source:
 
 
 def _to_continue(typed: Typed) -> Source | None:
-    name, models = typed.get("model_name"), models_folder(typed)
+    name, models = run_name(typed), models_folder(typed)
     if_exists = typed.get("if_output_exists", "fail")
     if name is None:
         return _newest(models, typed) if if_exists == "continue" else None
@@ -103,7 +121,7 @@ def _to_continue(typed: Typed) -> Source | None:
 def already_exists(run: RunFolder) -> UserError:
     return UserError(
         f"The run {run.name} already exists in {run.path.parent}. "
-        "Add --if_output_exists continue or overwrite, or choose another --model_name."
+        "Choose another --model_name (each seed needs its own), or add --if_output_exists continue or overwrite."
     )
 
 

@@ -63,8 +63,12 @@ class Spectator:
         return episodes, episodes.summary(games)
 
     @contextlib.contextmanager
-    def showing(self, viewer: Viewer) -> Iterator[None]:
-        with viewer:
+    def showing(self) -> Iterator[None]:
+        """Keep the window of --visualize open, if it was asked for."""
+        if not self._settings.visualize:
+            yield
+            return
+        with Viewer(self._config.title, self._game.spec.steps_per_second) as viewer:
             if isinstance(self._game, HostGames):
                 self._viewer = viewer
                 yield

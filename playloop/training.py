@@ -1,46 +1,70 @@
-"""The train command: check the settings, build the agent, and run the loop."""
+"""The train command: name the run, claim its folder, and hand it to the trainer."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
 from playloop import environment, sources
 from playloop.config import Config
-from playloop.run_folder import RunFolder, fresh_name
+from playloop.plugins.errors import UserError
+from playloop.run_folder import RunFolder, chart_files, check_name, fresh_name
 from playloop.settings import TrainSettings
 from playloop.stopping import Stopper
 from playloop.tables import print_metrics
 
 
 def train(config: Config) -> dict[str, Any]:
-    settings, choice = config.section(TrainSettings), config.selected.choice
+    settings = config.section(TrainSettings)
     stopper = Stopper(None, settings.max_minutes and 60 * settings.max_minutes)
-    models = sources.models_folder(config.values)
-    name = config.source.name if config.source else config.values["model_name"]
-    run = RunFolder(
-        models / (name or fresh_name(models, choice.map_name, choice.agent_mode, settings.machine))
-    )
-    summaries = (
-        Path(config.values["summary_path"] or Path(config.values["output_dir"], "summaries")).expanduser()
-        / run.name
+    run = RunFolder(sources.models_folder(config.values) / _name(config))
+    summaries = Path(
+        config.values["summary_path"] or Path(config.values["output_dir"], "summaries"), run.name
     )
 
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(run.locked())
-        # Another process may have made the run since the flags were read.
-        if run.exists and not config.source and settings.if_output_exists != "overwrite":
-            raise sources.already_exists(run)
-        environment.say(f"Training {run.name}: {config.title}.")
+    with run.locked():
+        _refuse_to_lose_anything(config, run, summaries)
+        curriculum = config.values.get("curriculum", "none")
+        method = config.selected.choice.agent_mode + (
+            "" if curriculum == "none" else f" and the {curriculum} curriculum"
+        )
+        environment.say(f"Training {run.name} by {method}: {config.title}.")
+        if config.continues and settings.init_from:
+            environment.say("The run exists, so it continues from its own weights, not those of --init_from.")
         environment.load_tensorflow()
         from playloop.trainer import Trainer
 
-        result = Trainer(config, run, summaries, stopper, stack).run()
+        result = Trainer(config, run, summaries, stopper).run()
 
-    score = (
-        "no finished episode"
-        if result["mean_score"] is None
-        else f"a recent mean score of {result['mean_score']:.2f}"
+    score = result["mean_score"]
+    recent = "no finished episode" if score is None else f"a recent mean score of {score:.2f}"
+    print(
+        f"{run.name}: {result['steps']:,} steps, {result['episodes']:,} episodes, {recent}. {config.title}."
     )
-    print(f"{run.name}: {result['steps']:,} steps, {result['episodes']:,} episodes, {score}. {config.title}.")
     print_metrics({name: value for name, value in result["metrics"].items() if "/" not in name})
     return result
+
+
+def _name(config: Config) -> str:
+    if config.source and config.continues:
+        return config.source.name
+    if name := sources.run_name(config.values):
+        return check_name(name)
+    choice = config.selected.choice
+    return fresh_name(
+        sources.models_folder(config.values), choice.map_name, choice.agent_mode, config.values["machine"]
+    )
+
+
+def _refuse_to_lose_anything(config: Config, run: RunFolder, summaries: Path) -> None:
+    if config.continues:
+        return
+    if config.values["if_output_exists"] == "overwrite":
+        if config.source and config.source.path.resolve().is_relative_to(run.path.resolve()):
+            raise UserError(
+                "Overwriting this run would delete the weights of --init_from. Choose another --model_name."
+            )
+    elif run.exists:  # Another process made it since the flags were read.
+        raise sources.already_exists(run)
+    elif chart_files(summaries):
+        raise UserError(
+            f"{summaries} holds another run's charts. Choose another --model_name, or add --if_output_exists overwrite."
+        )

@@ -6,34 +6,40 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from playloop.cache import cache_folder
 from playloop.plugins import registry
+from playloop.plugins.cache import cache_folder
 from playloop.plugins.errors import UserError
 
 
-def approve(typed: Mapping[str, Any]) -> None:
-    """Note the code that the user named, so that their own runs open without naming it again."""
-    for _, reference in _code(typed):
+def approve(typed: Mapping[str, Any]) -> dict[str, str]:
+    """Note the code that the user named, so that their own runs open without naming it again.
+
+    Returns those settings as a run stores them, meaning the same from any folder.
+    """
+    references = dict(code(typed))
+    for reference in references.values():
         with contextlib.suppress(OSError):
             _mark(reference).parent.mkdir(parents=True, exist_ok=True)
             _mark(reference).touch()
+    return references
 
 
 def require(saved: Mapping[str, Any]) -> None:
-    for name, reference in _code(saved):
+    for name, reference in code(saved):
         if not _mark(reference).exists():
             raise UserError(
                 f"This run's {name} is {saved[name]}, which would run code. If you trust it, give it as --{name}."
             )
 
 
-def _code(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def code(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The settings that name code, with any path made absolute."""
     game, network = str(values.get("game")), str(values.get("network"))
     if registry.is_file(game):
         yield "game", registry.canonical(game)
     if ":" in network:
         source, _, factory = network.rpartition(":")
-        yield "network", f"{registry.canonical(source)}:{factory}"
+        yield "network", f"{registry.canonical(source) if registry.is_file(source) else source}:{factory}"
 
 
 def _mark(reference: str) -> Path:

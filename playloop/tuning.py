@@ -11,13 +11,13 @@ import numpy as np
 import tensorflow as tf
 
 from playloop.agents.rollouts import compiled
-from playloop.cache import cache_folder
 from playloop.checkpoints import describe_specs
 from playloop.devices import Devices
 from playloop.files import replacing
 from playloop.models.percept import Percept, blank_percept
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
+from playloop.plugins.cache import cache_folder
 from playloop.plugins.errors import RunError
 from playloop.plugins.specs import GameSpec
 

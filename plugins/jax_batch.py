@@ -178,7 +178,14 @@ class JaxGames(HostGames):
         return result
 
     def draw(self, index: int) -> np.ndarray | None:
-        return self.game.draw(self._one(index)) if isinstance(self.game, Draws) else None
+        if not isinstance(self.game, Draws):
+            return None
+        frame = np.asarray(self.game.draw(self._one(index)))
+        if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
+            raise UserError(
+                f"The game's draw must give uint8 [height, width, 3], not {frame.dtype} {list(frame.shape)}."
+            )
+        return frame
 
     def describe(self, index: int) -> dict[str, Any]:
         return self.game.describe(self._one(index)) if isinstance(self.game, Describes) else {}

@@ -11,6 +11,7 @@ go in `__post_init__` and raise `UserError`.
 
 import dataclasses
 import math
+import os
 import re
 import tomllib
 import types
@@ -43,7 +44,8 @@ class Setting:
     fixed: bool = False
     # False for what concerns one command only, and so is not taken from a run that continues.
     remembered: bool = True
-    # When it has any effect: "other" (is on), "other=a,b" or "other!=a,b", several joined by spaces.
+    # When it has any effect: "other" (is on), "other=a,b" or "other!=a,b".
+    # Join conditions with a space where all must hold, and with | where one must.
     needs: str = ""
     name: str = ""
     kind: Any = None
@@ -55,14 +57,9 @@ class Setting:
     def unmet_need(self, values: Mapping[str, Any]) -> str | None:
         """The first of `needs` that `values` leave unmet, in words."""
         for need in self.needs.split():
-            name, sign, listed = [*re.split("(!?=)", need), "", ""][:3]
-            value, options = values.get(name), listed.split(",")
-            if not sign and value in (None, False, "none"):
-                return f"--{name}"
-            if sign == "=" and str(value) not in options:
-                return f"--{name} {' or '.join(options)}"
-            if sign == "!=" and str(value) in options:
-                return f"a --{name} other than {value}"
+            unmet = [_unmet(alternative, values) for alternative in need.split("|")]
+            if all(unmet):
+                return " or ".join(map(str, unmet))
         return None
 
     def read(self, value: Any, origin: str) -> Any:
@@ -90,7 +87,8 @@ class Setting:
         if kind is str:
             if isinstance(value, bool) or not isinstance(value, str | int | float | Path):
                 raise ValueError("must be text")
-            return str(value)
+            # A shell leaves the ~ of --flag=~/path alone, as does a settings file.
+            return os.path.expanduser(str(value)) if str(value).startswith("~/") else str(value)
         return self._bounded(_number(value, kind))
 
     def _bounded(self, number: float) -> float:
@@ -147,11 +145,21 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not valid TOML: {error}.") from None
 
 
+def _unmet(condition: str, values: Mapping[str, Any]) -> str | None:
+    name, sign, listed = [*re.split("(!?=)", condition), "", ""][:3]
+    value, options = values.get(name), listed.split(",")
+    if sign == "=":
+        return None if str(value) in options else f"--{name} {' or '.join(options)}"
+    if sign == "!=":
+        return f"a --{name} other than {value}" if str(value) in options else None
+    return f"--{name}" if value in (None, False, "none") else None
+
+
 def _choice(value: Any, options: tuple[str, ...]) -> str:
     # "on" and "off" are also written as booleans, by TOML and by a bare flag.
     text = {True: "on", False: "off"}[value] if isinstance(value, bool) else str(value)
     for option in options:
-        if option.lower() == text.lower():
+        if option.lower().replace("-", "_") == text.lower().replace("-", "_"):
             return option
     suggestion = nearest(text, options)
     hint = f" (did you mean {suggestion}?)" if suggestion else ""

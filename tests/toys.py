@@ -204,7 +204,7 @@ plugin = Plugin(
         "num_steps": 8,
         "total_steps": 1024,
         "lr": 0.01,
-        "shared_sizes": () if choice.map_name == "locks" else (16,),
+        "shared_sizes": (16,),
         "num_minibatches": 2,
         "ppo_epochs": 2,
     },

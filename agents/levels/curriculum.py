@@ -4,6 +4,7 @@ A cycle puts each game on one level for `outer_rollout_steps` rollouts. Its leve
 from the buffer, or (ACCEL, Parker-Holder et al. 2022) children of those just replayed.
 """
 
+import logging
 from typing import Any
 
 import jax
@@ -22,7 +23,7 @@ _KINDS = ("new", "replay", "mutate")
 _PICTURES = 4
 
 
-def check_curriculum(game: Game, settings: CurriculumSettings, n_envs: int) -> None:
+def check_curriculum(game: Game, settings: CurriculumSettings, n_envs: int, cycles: float) -> None:
     if not isinstance(game, HasLevels):
         raise UserError(
             "A level curriculum needs a game that offers levels, and this one does not. "
@@ -35,6 +36,13 @@ def check_curriculum(game: Game, settings: CurriculumSettings, n_envs: int) -> N
         f"A buffer of {settings.level_buffer_capacity:,} levels",
         "Lower --level_buffer_capacity.",
     )
+    needed = settings.minimum_fill_ratio * settings.level_buffer_capacity
+    if not settings.exploratory_grad_updates and (cycles - 1) * n_envs < needed:
+        logging.getLogger(__name__).warning(
+            f"Warning: this curriculum learns only from replays, which begin once the buffer holds "
+            f"{needed:,.0f} levels, and the budget ends before that. "
+            "Raise the budget, or lower --level_buffer_capacity or --minimum_fill_ratio."
+        )
 
 
 class Curriculum:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from playloop.plugins.errors import UserError
 from playloop.plugins.settings import setting
 
 # What each named curriculum stands for. Giving any of these settings alone makes a custom one.
@@ -49,3 +50,10 @@ class CurriculumSettings:
     buffer_duplicate_check: bool = _level_setting(
         True, "Rescore a level already held instead of adding it again."
     )
+
+    def __post_init__(self) -> None:
+        if self.curriculum != "none" and not self.exploratory_grad_updates and self.replay_prob == 0:
+            raise UserError(
+                "This curriculum learns only from replays, and --replay_prob is 0. "
+                "Raise that, or add --exploratory_grad_updates."
+            )

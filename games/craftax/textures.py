@@ -16,9 +16,9 @@ import filelock
 import jax
 import jax.numpy as jnp
 import numpy as np
-import platformdirs
 
 from playloop.games.craftax.editions import Edition
+from playloop.plugins.cache import cache_folder
 from playloop.plugins.contract import Array, Arrays, State
 
 _LOCK_SECONDS = 120
@@ -33,7 +33,7 @@ def pixel_renderer(edition: Edition, tile_size: int) -> Callable[[State], Array]
 
     name = f"{edition.package}-{version('craftax')}-{tile_size}.npz"
     with jax.ensure_compile_time_eval():
-        arrays = cached(platformdirs.user_cache_path("playloop") / "textures" / name, build)
+        arrays = cached(cache_folder() / "textures" / name, build)
         textures = {name: jnp.asarray(array) for name, array in arrays.items()}
     with mock.patch.object(edition.renderer, "load_all_textures", lambda: {tile_size: textures}):
         return edition.renderer.make_craftax_pixel_renderer(tile_size)

@@ -8,6 +8,7 @@ from playloop.plugins import Choice
 _REFERENCE = {
     "network": "conv",
     "convolutions": ("64x8/4v", "128x4/2", "256x4/2", "512x4/2", "1024x3/1"),
+    "tower_sizes": (),
     "initializer": "he_normal",
     "n_envs": 1,
     "n_steps_per_batch": 4096,

@@ -19,8 +19,8 @@ _FAST = {
     "gae_lambda": 0.9,
     "ppo_epochs": 2,
     "num_minibatches": 4,
-    "entropy_coef": 0.0,
-    "head_entropy_coef": {"function": 1e-3},
+    "entropy_coef": 1e-3,
+    "spatial_entropy_coef": 0.0,
 }
 _FAST_ROLLOUT_STEPS = {"a2c": 8, "ppo": 32}
 _FAST_BUDGETS = {

@@ -122,11 +122,37 @@ def test_a_run_is_overwritten_only_when_asked_and_only_its_own_files(folder):
     assert (folder / "models" / "run" / "notes.txt").read_text() == "mine"
 
 
+def test_another_runs_charts_and_the_weights_to_start_from_are_kept(folder):
+    taken = {"game": TOYS, "output_dir": folder, "model_name": "run"}
+    assert "another run's charts" in refusal(checkpoint_path=folder / "elsewhere", **taken)
+    assert "weights of --init_from" in refusal(init_from="run", if_output_exists="overwrite", **taken)
+    assert charts(folder, "run").Scalars("score/sim")
+
+
+def test_a_game_that_cannot_step_overwrites_nothing(folder, tmp_path):
+    game = tmp_path / "slip.py"
+    game.write_text(TOYS.read_text().replace('{"cheated": cheated}', '{"cheat": cheated}'))
+    assert "'cheated'" in refusal(
+        game=game, output_dir=folder, model_name="run", if_output_exists="overwrite", **QUICK
+    )
+    assert RunFolder(folder / "models" / "run").saved_steps() == [768, 896, 1024]
+
+
+def test_a_game_that_cannot_draw_still_trains(tmp_path):
+    game = tmp_path / "slip.py"
+    game.write_text(TOYS.read_text().replace("np.full((8, 8, 3)", "np.full((8, 8)"))
+    code, _, err = call(
+        game=game, map_name="locks", output_dir=tmp_path, num_updates=1, **QUICK | {"clip_minutes": 5}
+    )
+    assert (code, "must give uint8 [height, width, 3]" in err) == (0, True)
+
+
 def test_continuing_names_settings_that_no_longer_fit(folder):
     code, _, err = go_on(folder, memory="gru", agent_mode="a2c")
     assert code == 2
     assert "memory is none there, not gru" in err
     assert "agent_mode is ppo there, not a2c" in err
+    assert "seed is 0 there, not 1" in go_on(folder, seed=1)[2]
 
 
 def test_a_finished_run_says_how_to_go_further(folder):
@@ -181,7 +207,9 @@ def test_someone_elses_run_executes_nothing_unless_its_code_is_named(folder, tmp
 
 
 def test_init_from_takes_weights_only_and_checks_specs(folder):
-    result = train(folder, game=TOYS, model_name="child", init_from="run", num_updates=1, lr=1e-12)
+    assert "activation is relu there" in refusal(output_dir=folder, init_from="run", activation="tanh")
+    assert "activation is relu there" in refusal("eval", output_dir=folder, activation="tanh")
+    result = train(folder, model_name="child", init_from="run", num_updates=1, lr=1e-12)
     assert result["steps"] == 128
     for name, array in saved(folder, "run").parts["weights"].items():
         np.testing.assert_allclose(saved(folder, "child").parts["weights"][name], array, atol=1e-9)

@@ -1,10 +1,11 @@
 """Flags, files and presets."""
 
+import os
 import subprocess
 import sys
 
 import pytest
-from helpers import TOYS, arguments, call, refusal
+from helpers import TOYS, arguments, call, refusal, run
 
 import playloop.devices  # noqa: F401  Loads TensorFlow in time for conftest to split the CPU.
 from playloop import flags
@@ -72,6 +73,8 @@ def test_every_flag_of_sc2aibot():
 @pytest.mark.parametrize(
     ("line", "wanted"),
     [
+        ("--no-use_accel", ("none", False, 0.8, False)),
+        ("--curriculum Robust-PLR", ("robust_plr", False, 0.5, False)),
         ("--curriculum dr", ("dr", True, 0.0, False)),
         ("--curriculum robust_plr --replay_prob 0.9", ("robust_plr", False, 0.9, False)),
         ("--curriculum accel --exploratory_grad_updates", ("accel", True, 0.5, True)),
@@ -110,6 +113,11 @@ def test_curriculum_recipes(line, wanted):
         ("--agent_mode a2c --ppo_epochs 3", "--agent_mode ppo"),
         ("--memory_size 3", "needs --memory"),
         ("--temperature 1", "needs --curriculum"),
+        ("--game maze --replay_prob 0", "learns only from replays"),
+        ("--game maze --spatial_entropy_coef 0.1", "no spatial head"),
+        ("--learning_rate_schedule constant --schedule_steps 5", "needs a --learning_rate_schedule other"),
+        ("--network auto --activation tanh", "other than small_fully_conv"),
+        ("eval --policy random --memory gru", "without a network"),
         ("--episodes 3", "the eval command"),
         ("--model_name ../elsewhere", "cannot name a run"),
         ("--config missing.toml", "Cannot read missing.toml"),
@@ -131,6 +139,21 @@ def test_curriculum_recipes(line, wanted):
 def test_bad_input_names_its_cause_and_writes_nothing(tmp_path, line, words):
     assert words in refusal(*line.split(), output_dir=tmp_path)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_flag_turns_off_a_files_curriculum(tmp_path):
+    (tmp_path / "run.toml").write_text('game = "maze"\ncurriculum = "plr"\n')
+    assert settled(config=tmp_path / "run.toml", curriculum="none")["curriculum"] == "none"
+
+
+def test_a_tilde_is_the_home_folder():
+    assert settled(output_dir="~/runs")["output_dir"] == os.path.expanduser("~/runs")
+
+
+def test_a_training_command_line_also_evaluates(tmp_path):
+    (tmp_path / "run.toml").write_text('agent_mode = "ppo"\nlr = 0.1\n')
+    line = "--mode eval --policy random --game maze --use_accel --num_edits 30 --run_name none"
+    assert run(*line.split(), config=tmp_path / "run.toml", output_dir=tmp_path)["episodes"] == 5
 
 
 def test_a_slip_in_a_file_names_the_file_and_the_key(tmp_path):

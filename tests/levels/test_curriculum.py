@@ -28,7 +28,7 @@ LOCKS = {
 def make_agent(**settings):
     game, strategy = toys.Locks(), find_devices(1).strategy
     with strategy.scope():
-        policy = Policy(game.spec, NetworkSettings())
+        policy = Policy(game.spec, NetworkSettings(tower_sizes=()))
     policy.set_weights({name: 0 * array for name, array in policy.get_weights().items()})
     agent = ppo(
         Setup(game, policy, strategy, n_envs=16, seed=0), PPOSettings(n_steps_per_batch=16, **settings)
@@ -136,6 +136,13 @@ def test_cycles_too_short_to_score_are_warned_of_once(tmp_path):
     }
     code, _, err = call(output_dir=tmp_path, agent_mode="a2c", **flags, **QUICK)
     assert (code, err.count("no level could be scored")) == (0, 1)
+
+
+def test_a_budget_that_ends_before_any_replay_is_warned_of(tmp_path):
+    code, _, err = call(output_dir=tmp_path, curriculum="robust_plr", num_updates=1, **LOCKS, **QUICK)
+    assert (code, "holds 16 levels, and the budget ends before that" in err) == (0, True)
+    go_on = {"output_dir": tmp_path, "model_name": "run", "if_output_exists": "continue"}
+    assert "curriculum is robust_plr there" in refusal(curriculum="none", **go_on)
 
 
 def test_a_buffer_too_large_for_memory_is_refused(tmp_path):

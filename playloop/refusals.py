@@ -1,0 +1,47 @@
+"""Refuse settings that do not exist, would be ignored, or do not fit a saved run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from playloop.flags import Catalogue, Given
+from playloop.plugins.errors import UserError
+from playloop.selection import Selection, owners
+
+Values = Mapping[str, Any]
+
+
+def refuse_unknown(given: Iterable[Given], catalogue: Catalogue, selection: Selection | None = None) -> None:
+    for item in given:
+        if item in catalogue:
+            continue
+        if places := owners(item, selection):
+            raise UserError(
+                f"{item.origin} would be ignored here: it is for {' or '.join(places)}. Leave it out."
+            )
+        suggestion = catalogue.suggest(item)
+        advice = f"Did you mean --{suggestion}?" if suggestion else "--help lists the settings."
+        raise UserError(f"Unknown setting {item.origin}. {advice}")
+
+
+def refuse_nonexistent(
+    given: Iterable[Given], catalogue: Catalogue, selection: Selection | None = None
+) -> None:
+    """Refuse only what is a setting nowhere."""
+    strays = [item for item in given if item not in catalogue and not owners(item, selection)]
+    refuse_unknown(strays, catalogue, selection)
+
+
+def refuse_ignored(catalogue: Catalogue, values: Values, changed: Iterable[str]) -> None:
+    for name in changed:
+        if values[name] is not None and (unmet := catalogue.settings[name].unmet_need(values)):
+            raise UserError(f"--{name} would be ignored: it needs {unmet}. Set that too, or leave it out.")
+
+
+def refuse_changes(names: Iterable[str], saved: Values, typed: Values, problem: str, fix: str) -> None:
+    changes = [
+        f"{name} is {saved[name]} there, not {typed[name]}"
+        for name in names
+        if name in saved and name in typed and saved[name] != typed[name]
+    ]
+    if changes:
+        raise UserError(f"{problem}: {'; '.join(changes)}. {fix}")
