@@ -4,10 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from playloop.games.starcraft import orders, selection
+from playloop.games.starcraft import combat, economy, fog, orders, production, selection, worker_orders
 from playloop.games.starcraft.maps import Minigame
 from playloop.games.starcraft.tables import ALWAYS_AVAILABLE, FUNCTION_COUNT, FUNCTIONS, POINT_ARGUMENTS
-from playloop.games.starcraft.world import World, clamp, minimap_grid, screen_grid
+from playloop.games.starcraft.world import NOBODY, World, clamp, minimap_grid, screen_grid
 from playloop.plugins.contract import Array, Arrays
 
 
@@ -19,6 +19,9 @@ def available(minigame: Minigame, world: World) -> Array:
     types = minigame.own_column(lambda unit: unit.id)
     for unit in dict.fromkeys(minigame.slots[: minigame.own_count]):
         mask |= _among(*unit.abilities) & (world.selected & (types == unit.id)).any()
+    if minigame.has_economy:
+        for name, possible in _economy_conditions(minigame, world).items():
+            mask = jnp.where(_among(name), possible, mask)
     return mask
 
 
@@ -53,6 +56,11 @@ def call(minigame: Minigame, resolution: int, world: World, function: Array, arg
         },
         "select_army": {"selected": selection.army(minigame, world, add)},
     }
+    if minigame.has_economy:
+        idle = economy.idle_workers(minigame, world)
+        changes["select_idle_worker"] = {
+            "selected": selection.idle_workers(world, idle, arguments["select_worker"])
+        }
     for name, fields in changes.items():
         called = function == FUNCTIONS[name].id
         world = jax.tree.map(
@@ -66,8 +74,26 @@ def call(minigame: Minigame, resolution: int, world: World, function: Array, arg
     target = clamp(
         jnp.where(aims_at_minimap, on_minimap, screen.to_world(pixel["screen"])), minigame.playable
     )
-    world = orders.give(world, world.selected & able, order, target, arguments["queued"] == 1)
+    command = orders.Command(function, world.selected & able, order, target)
+    if minigame.has_combat:
+        clicked = selection.pointed_at(minigame, world, screen, pixel["screen"], fog.shown(minigame, world))
+        command = combat.aim(minigame, command, clicked)
+    if minigame.has_economy:
+        standing = world.alive & minigame.column(lambda unit: unit.speed == 0)
+        clicked = selection.pointed_at(minigame, world, screen, pixel["screen"], standing)
+        clicked = jnp.where(aims_at_minimap, NOBODY, clicked)
+        world = production.obey(minigame, world, command, clicked, arguments["build_queue_id"])
+        world, command = worker_orders.obey(minigame, world, command, clicked)
+    world = orders.give(
+        world, command.units, command.order, command.target, arguments["queued"] == 1, command.subject
+    )
     return world._replace(last_function=function)
+
+
+def _economy_conditions(minigame: Minigame, world: World) -> Arrays:
+    """Whether each function that needs more than the right selection is available."""
+    conditions = worker_orders.conditions(minigame, world) | production.conditions(minigame, world)
+    return {name: possible for name, possible in conditions.items() if name in minigame.functions}
 
 
 def _among(*names: str) -> np.ndarray:

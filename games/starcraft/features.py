@@ -8,6 +8,7 @@ from functools import cached_property
 import jax.numpy as jnp
 import numpy as np
 
+from playloop.games.starcraft import economy, fog
 from playloop.games.starcraft.maps import Minigame
 from playloop.games.starcraft.tables import OWN, PLAYER_VECTOR, SCREEN_WIDTH, VISIBLE
 from playloop.games.starcraft.world import Grid, Order, World, length
@@ -26,7 +27,8 @@ class Renderer:
         world, column, size = self._world, self._minigame.column, self._grid.resolution
         match name:
             case "visibility_map":
-                return VISIBLE * self._box(*np.array(self._minigame.playable, np.float32))
+                seen = fog.visibility(self._minigame, world, self._centres) if self._minigame.fog else VISIBLE
+                return seen * self._box(*np.array(self._minigame.playable, np.float32))
             case "pathable" | "buildable":
                 return self._box(*np.array(self._minigame.playable, np.float32))
             case "camera":
@@ -39,12 +41,18 @@ class Renderer:
                 return self._paint(column(lambda unit: unit.id))
             case "selected":
                 return self._paint(world.selected)
+            case "active" if self._minigame.has_economy:
+                own = self._minigame.own_count
+                return self._paint((world.orders[:, 0] != Order.NONE) | (world.economy.queue[:own] > 0))
             case "active":
                 return self._paint(world.orders[:, 0] != Order.NONE)
             case "unit_hit_points":
-                return self._paint(column(lambda unit: unit.hit_points))
+                return self._paint(self._health)
             case "unit_hit_points_ratio":
-                return self._paint(column(lambda unit: 255 * (unit.hit_points > 0)))
+                return self._paint(255 * self._health // column(lambda unit: max(unit.hit_points, 1)))
+            case "build_progress" if self._minigame.has_economy:
+                built = economy.built_share(self._minigame, world)
+                return self._paint(jnp.where(built < 1, jnp.ceil(255 * built), 0))
             case "unit_density":
                 return jnp.minimum(self._total(self._grid.covers, margin=0), 15)
             case "unit_density_aa":
@@ -52,10 +60,24 @@ class Renderer:
         # The maps are flat, and nothing on them has creep, energy, shields, buffs or the like.
         return jnp.zeros((size, size), jnp.uint8)
 
+    @property
+    def _health(self) -> Array:
+        """Whole hit points, `[U]`. A structure starts with a tenth of them and gains the rest as it rises."""
+        if self._minigame.has_combat:
+            return jnp.ceil(self._world.combat.health)
+        full = self._minigame.column(lambda unit: unit.hit_points)
+        if self._minigame.has_economy:
+            return jnp.round(full * (0.1 + 0.9 * economy.built_share(self._minigame, self._world)))
+        return full
+
+    @property
+    def _centres(self) -> Array:
+        """`[resolution, 2]`: the world's x in each column, beside its y in each row."""
+        return self._grid.to_world(np.arange(self._grid.resolution)[:, None].repeat(2, 1))
+
     def _box(self, low: Array, high: Array) -> Array:
         """The pixels whose centres lie in a rectangle of the world."""
-        diagonal = np.arange(self._grid.resolution)[:, None].repeat(2, 1)
-        centres = self._grid.to_world(diagonal)
+        centres = self._centres
         inside = (low <= centres) & (centres <= high)
         return inside[:, 1, None] & inside[:, 0]
 
@@ -90,12 +112,13 @@ class Renderer:
         far below that of testing it against the whole grid.
         """
         grid, stamps, first = self._grid, [], 0
+        present = fog.shown(self._minigame, self._world)
         for unit, run in itertools.groupby(self._minigame.slots):
             slots = slice(first, first := first + len(list(run)))
             side = int(grid.diameter(unit.radius)) + 2 * margin
             position = self._world.position[slots, None]
             pixel = grid.corner(position, side) + np.indices((side, side)).reshape(2, -1).T
-            shown = self._world.alive[slots, None] & ((pixel >= 0) & (pixel < grid.resolution)).all(-1)
+            shown = present[slots, None] & ((pixel >= 0) & (pixel < grid.resolution)).all(-1)
             stamps.append(
                 (
                     np.arange(slots.start, slots.stop).repeat(side * side),
@@ -117,4 +140,9 @@ def player_vector(minigame: Minigame, world: World) -> Array:
         "food_army": (supply * army).sum(),
         "army_count": army.sum(),
     }
+    if minigame.has_economy:
+        known["food_used"], known["food_cap"] = economy.supply(minigame, world)
+        known["vespene"] = world.economy.vespene
+        known["food_workers"] = (supply * ~army).sum()
+        known["idle_worker_count"] = economy.idle_workers(minigame, world).sum()
     return jnp.array([known.get(name, 0) for name in PLAYER_VECTOR])

@@ -1,8 +1,8 @@
-"""Each map's triggers: where units appear and what scores."""
+"""What a map's triggers do, and those of the two maps where marines collect things."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -10,25 +10,31 @@ import numpy as np
 
 from playloop.games.starcraft.maps import Area, Minigame
 from playloop.games.starcraft.world import World, length
-from playloop.plugins.contract import Array
+from playloop.plugins.contract import Array, Arrays
 
 
-class Rules(Protocol):
+class Rules(ABC):
+    """Where units appear and what scores."""
+
+    @abstractmethod
     def start(self, key: Array, minigame: Minigame, world: World) -> World:
         """Place the first units in an empty world."""
 
+    @abstractmethod
     def score(self, minigame: Minigame, world: World) -> World:
-        """Runs after every game loop."""
+        """Runs after every tick."""
 
     def replenish(self, key: Array, minigame: Minigame, world: World) -> World:
         """Bring on new units. Runs before each observation, and at least twice a game second."""
+        return world
 
-    def goal(self, minigame: Minigame, world: World) -> Array:
-        """Where a scripted player sends its army."""
+    def tallies(self, minigame: Minigame, world: World) -> Arrays:
+        """A measure for each of `minigame.shaping`. Its change over a step is that reward term."""
+        return {}
 
 
 @dataclass(frozen=True)
-class Collecting:
+class Collecting(Rules):
     """Walk up to neutral pickups for a point each. A new set appears once all are taken."""
 
     area: Area  # Where pickups appear.
@@ -63,17 +69,9 @@ class Collecting:
         due = (np.arange(len(minigame.slots)) >= own) & ~world.alive[own:].any()
         return _spawn(key, world, due, self.area, allowed)
 
-    def goal(self, minigame: Minigame, world: World) -> Array:
-        own = minigame.own_count
-        pickups = world.position[own:]
-        distance = length(pickups - world.position[:own].mean(0))
-        return pickups[jnp.argmin(jnp.where(world.alive[own:], distance, jnp.inf))]
 
-
-RULES: dict[str, Rules] = {
-    "MoveToBeacon": Collecting(Area((23.5, 21.5), (42.5, 34.5)), reach=1.25, from_marines=5, from_middle=4),
-    "CollectMineralShards": Collecting(Area((23, 21), (43, 35)), reach=1.375, from_marines=2, minerals=100),
-}
+BEACON_RULES = Collecting(Area((23.5, 21.5), (42.5, 34.5)), reach=1.25, from_marines=5, from_middle=4)
+SHARD_RULES = Collecting(Area((23, 21), (43, 35)), reach=1.375, from_marines=2, minerals=100)
 
 
 def _near(positions: Array, others: Array, distance: float) -> Array:

@@ -6,7 +6,7 @@ An `act` is an index into that argument's options, in the order of `tables.CHOIC
 import jax.numpy as jnp
 
 from playloop.games.starcraft.maps import Minigame
-from playloop.games.starcraft.world import Grid, World, length
+from playloop.games.starcraft.world import Grid, World, first, length, slot_of
 from playloop.plugins.contract import Array
 
 
@@ -14,7 +14,7 @@ def by_point(minigame: Minigame, world: World, screen: Grid, pixel: Array, act: 
     """Select, toggle, select all of the type on screen, or add them. A miss changes nothing."""
     radius = minigame.own_column(lambda unit: unit.radius)
     under = screen.covers(world.position[: minigame.own_count], radius, pixel) & _alive(world)
-    clicked = under & (jnp.cumsum(under) == 1)
+    clicked = first(under)
     on_screen = _touching(minigame, world, screen, 0, screen.resolution)
     alike = _same_type(minigame, clicked) & on_screen
     outcomes = jnp.stack([clicked, world.selected ^ clicked, alike, world.selected | alike])
@@ -26,11 +26,27 @@ def by_rectangle(
 ) -> Array:
     """Select or add what touches the pixels between two corners. An empty box changes nothing."""
     low, high = jnp.minimum(corner, opposite), jnp.maximum(corner, opposite) + 1
-    return _select(world, _touching(minigame, world, screen, low, high), add)
+    found = _touching(minigame, world, screen, low, high)
+    if minigame.has_economy:  # A box takes a structure only when it holds nothing that walks.
+        walkers = found & minigame.own_column(lambda unit: unit.speed > 0)
+        found = jnp.where(walkers.any(), walkers, first(found))
+    return _select(world, found, add)
 
 
 def army(minigame: Minigame, world: World, add: Array) -> Array:
     return _select(world, minigame.own_column(lambda unit: unit.army) & _alive(world), add)
+
+
+def idle_workers(world: World, idle: Array, act: Array) -> Array:
+    """Select or add the next of the `[P]` idle workers, or all of them."""
+    later = idle & (jnp.arange(len(idle)) > slot_of(world.selected & idle)) & ~world.selected
+    found = jnp.where(act >= 2, idle, first(jnp.where(later.any(), later, idle)))
+    return _select(world, found, act % 2)
+
+
+def pointed_at(minigame: Minigame, world: World, screen: Grid, pixel: Array, among: Array) -> Array:
+    """The slot of the topmost of the `[U]` given units on a pixel, or NOBODY."""
+    return slot_of(screen.covers(world.position, minigame.column(lambda unit: unit.radius), pixel) & among)
 
 
 def by_panel(minigame: Minigame, world: World, index: Array, act: Array) -> Array:
@@ -60,7 +76,7 @@ def _alive(world: World) -> Array:
 
 def _same_type(minigame: Minigame, chosen: Array) -> Array:
     types = minigame.own_column(lambda unit: unit.id)
-    return ((types[:, None] == types) & chosen).any(1)
+    return types == (types * chosen).max()
 
 
 def _touching(minigame: Minigame, world: World, screen: Grid, low: Array, high: Array) -> Array:

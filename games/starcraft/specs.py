@@ -6,7 +6,7 @@ Needs no JAX, so that any backend can declare the very same specs.
 from playloop.games.starcraft import tables
 from playloop.games.starcraft.maps import Minigame
 from playloop.games.starcraft.settings import StarCraftSettings
-from playloop.plugins import Categorical, GameSpec, Image, Layer, Spatial, UsedBy, Vector
+from playloop.plugins import Categorical, GameSpec, Image, Layer, RewardTerm, Spatial, UsedBy, Vector
 from playloop.plugins.contract import Array, Arrays
 from playloop.plugins.specs import Head, Observable
 
@@ -26,7 +26,8 @@ def game_spec(minigame: Minigame, settings: StarCraftSettings) -> GameSpec:
         # With this `high` the network sees log(1 + x).
         observations["player"] = Vector((len(tables.PLAYER_VECTOR),), "int32", high=8, scaling="log")
     pace = min(max(_WATCHED_LOOPS_PER_SECOND / settings.step_mul, 1), 50)
-    return GameSpec(observations, _heads(minigame, settings), steps_per_second=pace)
+    terms = {"score": RewardTerm()} | dict.fromkeys(minigame.shaping, RewardTerm(0.0))
+    return GameSpec(observations, _heads(minigame, settings), terms, steps_per_second=pace)
 
 
 def call_arguments(actions: Arrays, settings: StarCraftSettings) -> dict[str, Array]:
@@ -60,7 +61,8 @@ def _layer(minigame: Minigame, settings: StarCraftSettings, grid: str, name: str
         "unit_type": {unit.id for unit in minigame.slots},
     }
     if name == "visibility_map":
-        return Layer(shape, scale, one_hot=(tables.VISIBLE,), grid=grid)
+        fogged = (tables.FOGGED,) if minigame.fog and settings.layer_classes == "map" else ()
+        return Layer(shape, scale, one_hot=(*fogged, tables.VISIBLE), grid=grid)
     if settings.layer_classes == "map" and name in on_map:
         return Layer(shape, scale, one_hot=tuple(sorted(on_map[name])), grid=grid)
     if scale > _MOST_ONE_HOT_CLASSES:

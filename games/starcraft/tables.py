@@ -19,7 +19,7 @@ PLAYER_VECTOR = (
     "warp_gate_count",
     "larva_count",
 )
-VISIBLE = 2  # The class of `visibility_map` that is neither unexplored nor fogged.
+FOGGED, VISIBLE = 1, 2  # Classes of `visibility_map`, where 0 is unexplored.
 
 
 class Player(NamedTuple):
@@ -28,6 +28,7 @@ class Player(NamedTuple):
 
 
 OWN = Player(1, 1)
+ENEMY = Player(2, 4)
 NEUTRAL = Player(16, 3)
 
 
@@ -44,17 +45,32 @@ FUNCTIONS = {
     "select_rect": Function(3, ("select_add", "screen", "screen2")),
     "select_control_group": Function(4, ("control_group_act", "control_group_id")),
     "select_unit": Function(5, ("select_unit_act", "select_unit_id")),
+    "select_idle_worker": Function(6, ("select_worker",)),
     "select_army": Function(7, ("select_add",)),
+    "build_queue": Function(11, ("build_queue_id",)),
     "Attack_screen": Function(12, ("queued", "screen")),
     "Attack_minimap": Function(13, ("queued", "minimap")),
+    "Build_Barracks_screen": Function(42, ("queued", "screen")),
+    "Build_CommandCenter_screen": Function(44, ("queued", "screen")),
+    "Build_Refinery_screen": Function(79, ("queued", "screen")),
+    "Build_SupplyDepot_screen": Function(91, ("queued", "screen")),
+    "Cancel_quick": Function(140, ("queued",)),
+    "Cancel_Last_quick": Function(168, ("queued",)),
+    "Halt_quick": Function(261, ("queued",)),
+    "Harvest_Gather_screen": Function(264, ("queued", "screen")),
+    "Harvest_Return_quick": Function(269, ("queued",)),
     "HoldPosition_quick": Function(274, ("queued",)),
     "Move_screen": Function(331, ("queued", "screen")),
     "Move_minimap": Function(332, ("queued", "minimap")),
     "Patrol_screen": Function(333, ("queued", "screen")),
     "Patrol_minimap": Function(334, ("queued", "minimap")),
+    "Rally_Workers_screen": Function(343, ("queued", "screen")),
+    "Rally_Workers_minimap": Function(344, ("queued", "minimap")),
     "Smart_screen": Function(451, ("queued", "screen")),
     "Smart_minimap": Function(452, ("queued", "minimap")),
     "Stop_quick": Function(453, ("queued",)),
+    "Train_Marine_quick": Function(477, ("queued",)),
+    "Train_SCV_quick": Function(490, ("queued",)),
 }
 FUNCTION_NAMES = {function.id: name for name, function in FUNCTIONS.items()}
 ALWAYS_AVAILABLE = ("no_op", "move_camera", "select_point", "select_rect", "select_control_group")
@@ -70,6 +86,8 @@ CHOICE_ARGUMENTS = {
     "select_add": ("select", "add"),
     "select_unit_act": ("select", "deselect", "select_all_type", "deselect_all_type"),
     "select_unit_id": tuple(map(str, range(500))),
+    "select_worker": ("select", "add", "select_all", "add_all"),
+    "build_queue_id": tuple(map(str, range(10))),
 }
 
 
