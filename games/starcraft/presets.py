@@ -19,7 +19,9 @@ _FAST = {
     "gae_lambda": 0.9,
     "ppo_epochs": 2,
     "num_minibatches": 4,
-    "entropy_coef": 1e-3,
+    # Any less, and some seeds settle on one function before they have learnt where to click.
+    "entropy_coef": 0.03,
+    "entropy_schedule": "linear",
     "spatial_entropy_coef": 0.0,
 }
 _FAST_ROLLOUT_STEPS = {"a2c": 8, "ppo": 32}
