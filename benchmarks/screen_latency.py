@@ -78,6 +78,7 @@ def main() -> int:
     parser.add_argument("--delay_trials", type=int, default=30, help="0 leaves the input delay out.")
     arguments = parser.parse_args()
 
+    environment.prepare()
     results = {}
     for preset in ("fast", "reference"):
         results[preset] = timing = measure(preset, arguments.windows, arguments.decisions)
