@@ -18,10 +18,10 @@ from playloop.plugins.screen.bridge import ScreenGames
 from playloop.plugins.screen.checks import located
 from playloop.plugins.screen.cutting import common_colors, cut_digits, cut_sprite
 from playloop.plugins.screen.desktop import Interruption, open_desktop
-from playloop.plugins.screen.driver import describe
 from playloop.plugins.screen.game_file import load_game
 from playloop.plugins.screen.preview import annotated, zoomed
 from playloop.plugins.screen.readers import Color, load_image
+from playloop.plugins.screen.rules import describe
 from playloop.plugins.screen.session import Session
 
 Result = dict[str, Any]
@@ -47,6 +47,8 @@ def _game(settings: CaptureSettings) -> ScreenGame | None:
     if settings.game is None:
         return ScreenGame(Window(settings.window, wait_seconds=3)) if settings.window else None
     if settings.game.lower().endswith(".toml"):
+        if settings.backend not in (None, "window"):
+            raise unknown("window backend", settings.backend, ["window"])
         return load_game(Path(settings.game))  # It may not be complete enough to build.
     plugin = registry.find(settings.game)
     backends = [name for name, each in plugin.backends.items() if issubclass(each.settings, ScreenSettings)]
@@ -64,7 +66,7 @@ def _game(settings: CaptureSettings) -> ScreenGame | None:
 
 
 def _list_windows(settings: CaptureSettings, game: ScreenGame | None) -> Result:
-    if game and game.launch:
+    if game and (game.launch or settings.headless):
         with closing(Session(game, ScreenSettings(settings.headless))) as session:
             windows = session.launch_and_list()
     else:
@@ -129,10 +131,9 @@ def _study(settings: CaptureSettings, game: ScreenGame | None, folder: Path) -> 
     box = Box(*settings.box) if settings.box else None
     for path, frame in zip(paths, frames, strict=True):
         with located(path):
+            _check_frame(path, frame, game)
             if box:
                 box.check(frame.shape)
-            elif game:
-                game.check_fits(frame.shape)
     if box is None:
         game = game or ScreenGame(Window("A saved frame"))
         return {
@@ -167,6 +168,21 @@ def _study(settings: CaptureSettings, game: ScreenGame | None, folder: Path) -> 
     )
     print(*(f"{color}: {count} pixels" for color, count in common), f"See {zoom}", sep="\n")
     return {"zoom": zoom, "colors": [{"color": color, "pixels": count} for color, count in common]}
+
+
+def _check_frame(path: Path, frame: np.ndarray, game: ScreenGame | None) -> None:
+    """On any picture but the window's own, boxes would fall on the wrong pixels without a sign."""
+    if path.stem.endswith(("-read", "-zoom")):
+        raise UserError(
+            f"This is a preview, whose rulers shift every pixel. Use the frame itself, {path.stem[:-5]}.png."
+        )
+    if game and game.window.shape not in (None, frame.shape[:2]):
+        raise UserError(
+            f"The picture is {frame.shape[1]}x{frame.shape[0]}, but the game's window is "
+            f"{game.window.width}x{game.window.height}. Use a frame that `playloop capture` saved."
+        )
+    if game:
+        game.check_fits(frame.shape)
 
 
 def _write(image: Image.Image, path: Path) -> str:

@@ -45,6 +45,8 @@ class CaptureSettings:
                 raise UserError(f"--{name} must be {','.join(parts).upper()}.")
         if self.digits is not None and not re.fullmatch(r"[^\w\s]*[0-9]([0-9]|[^\w\s])*", self.digits):
             raise UserError(f"--digits must be digits and separators such as 1,250, not {self.digits!r}.")
+        if len(self.image) > 1 and self.box and (self.digits or not self.out):
+            raise UserError("Only a sprite is cut from several frames at once. Give --image one frame.")
         if self.out and not self.digits and not self.out.lower().endswith(".png"):
             raise UserError(f"A sprite is saved as a PNG, so --out must end in .png, unlike {self.out!r}.")
 

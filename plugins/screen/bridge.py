@@ -35,6 +35,10 @@ class ScreenGames(HostGames):
     ) -> None:
         self.game, self.count, self.spec = game, count, game.spec
         self._settings, self._seed = settings or ScreenSettings(), seed
+        if count > 1 and not (game.launch and game.launch.command):
+            raise UserError(
+                "A game that Steam starts, or that is already open, has only one window. Use --n_envs 1."
+            )
         if count > 1 and not self._settings.headless:
             raise UserError(
                 f"A desktop has one keyboard, so it cannot play {count} windows. Add --headless to give "
@@ -141,6 +145,7 @@ class ScreenGames(HostGames):
         for seat in self._seats:
             if seat.driver.error:
                 raise seat.driver.error
+            seat.driver.free_if_stuck()
 
     def _join(self) -> list[int]:
         """Take up the episodes that are ready, waiting if no game is in play. Returns their games."""

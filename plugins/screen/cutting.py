@@ -47,8 +47,10 @@ def cut_digits(pixels: np.ndarray, text: str, colors: Sequence[Color]) -> dict[s
             "--digits and --color. Where glyphs touch, make the box exactly as wide as their equal cells."
         )
     templates: dict[str, np.ndarray] = {}
-    for character, span in zip(text, spans, strict=True):
+    for place, (character, span) in enumerate(zip(text, spans, strict=True)):
         name = character if character.isdigit() else f"skip-{ord(character)}"
+        if character == "-" and not any(map(str.isdigit, text[:place])):
+            name = "minus"
         templates.setdefault(name, _cut_out(pixels[:, span], ink[:, span]))
     return templates
 

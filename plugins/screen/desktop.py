@@ -3,7 +3,6 @@
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from playloop.plugins.errors import UserError
@@ -121,8 +120,3 @@ def _native_desktop(platform: str) -> Desktop:
         raise UserError(
             f"Screen games need the package {error.name!r} here. In Playloop's folder, run: pip install ."
         ) from None
-
-
-def listing(windows: Sequence[WindowInfo]) -> str:
-    """Windows, as a phrase for a message."""
-    return ", ".join(f"{each.title!r} ({each.box.width}x{each.box.height})" for each in windows) or "none"

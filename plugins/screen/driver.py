@@ -15,7 +15,7 @@ from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.screen.actions import Action
 from playloop.plugins.screen.description import ScreenGame, ScreenSettings
 from playloop.plugins.screen.desktop import Closed, Disturbed, Interruption
-from playloop.plugins.screen.rules import Readings
+from playloop.plugins.screen.rules import describe
 from playloop.plugins.screen.session import POLL_SECONDS, Session, Stopped
 from playloop.plugins.screen.timing import Clock, Timing
 
@@ -24,8 +24,10 @@ logger = logging.getLogger(__name__)
 _MOST_FAILED_LAUNCHES = 3  # In a row, each with no finished episode and shorter than _HEALTHY_SECONDS.
 _HEALTHY_SECONDS = 60.0
 _MOST_DISCARDS = 50
+_MOST_FALSE_STARTS = 10  # Restarts in a row that never led to a decision.
 _IDLE_SECONDS = 2.0  # Keys are let go when the agent is this late.
 _CLOSE_SECONDS = 15.0
+_STUCK_SECONDS = 60.0
 
 
 @dataclass(eq=False)
@@ -35,13 +37,6 @@ class Episode:
     session: Session
     over: bool = False
     hung: bool = False
-
-
-def describe(readings: Readings) -> str:
-    parts = [
-        f"{name} {'unreadable' if value is None else f'= {value:.10g}'}" for name, value in readings.items()
-    ]
-    return ", ".join(parts) or "nothing"
 
 
 class Driver:
@@ -57,7 +52,7 @@ class Driver:
         self._session: Session | None = None
         self._pause_wanted = False
         self._pending: tuple[Action, float | None] | None = None
-        self._failed_launches = 0
+        self._failed_launches = self._false_starts = 0
         self._changed, self._stop = threading.Condition(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="playloop-driver", daemon=True)
 
@@ -90,6 +85,12 @@ class Driver:
                 lambda: episode.over or self.paused == self._pause_wanted, deadline - time.monotonic()
             ):
                 self.finish(episode, hung=True)
+
+    def free_if_stuck(self) -> None:
+        """Xlib waits for ever on a hung display. Ending one of our own makes the call fail instead."""
+        session = self._session
+        if session and session.display and time.monotonic() > session.last_active + _STUCK_SECONDS:
+            session.end_processes()
 
     def stop(self) -> None:
         self._stop.set()
@@ -159,6 +160,7 @@ class Driver:
     def _play_episodes(self, session: Session) -> None:
         started = False
         while True:
+            decisions = self.timing.decisions
             try:
                 session.regain()
                 if not started:
@@ -168,14 +170,28 @@ class Driver:
                 self._restart(session)
                 self._play(session)
             except Disturbed as disturbance:
+                self._count_false_start(decisions, str(disturbance))
                 logger.warning(
                     "The window %s %s. Its keys are released and its episode is cut.", self.name, disturbance
                 )
                 session.camera.set_mode()
                 continue
+            self._count_false_start(decisions, "showed an ending")
             self._failed_launches = 0
             if self._game.restart.relaunch:
                 return
+
+    def _count_false_start(self, decisions_before: int, cause: str) -> None:
+        """A game that undoes each restart, as by resizing itself, would be restarted for ever."""
+        if self._pause_wanted:  # The agent is learning, so there could be no decision.
+            return
+        self._false_starts = self._false_starts + 1 if self.timing.decisions == decisions_before else 0
+        if self._false_starts >= _MOST_FALSE_STARTS:
+            raise UserError(
+                f"The window {self.name} {cause} before play could begin, after {self._false_starts} "
+                "restarts in a row. The restart steps must leave the game in play, in front, and at the "
+                "size in [window]. Check them with `playloop capture --restart`."
+            )
 
     def _restart(self, session: Session) -> None:
         restart, endings = self._game.restart, self._game.rules.endings.values()
@@ -195,6 +211,10 @@ class Driver:
             f"did not start an episode after {attempts + discards} restarts. It reads: {describe(readings)}"
         )
         if self.episode is None or not session.process:  # It has never worked, or cannot be launched again.
+            if not session.frame().pixels.any():
+                raise UserError(
+                    f"The window {self.name} has turned all black. {session.desktop.black_advice}"
+                )
             raise UserError(
                 f"The window {self.name} {trouble}. Every reader must be readable, restart.ready must hold "
                 "and no ending may show. Check the restart steps and the readers with `playloop capture`."
@@ -211,8 +231,7 @@ class Driver:
                     if not (episode.over or self._pending or self.paused != self._pause_wanted):
                         self._changed.wait(POLL_SECONDS)
                     pending, self._pending = self._pending, None
-                if self._stop.is_set():
-                    raise Stopped
+                session.rest(0)
                 if episode.hung and session.process:
                     raise Closed("has hung")
                 if episode.over:

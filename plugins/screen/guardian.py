@@ -1,9 +1,11 @@
 """Run a command, and end it and its children once standard input closes. Run as a script.
 
 The system closes that pipe however its holder dies, so even a killed trainer leaves nothing behind.
-Usage: guardian.py FOLDER COMMAND... The exit code goes to FOLDER/status, and FOLDER is deleted at the end.
+Usage: guardian.py FOLDER COMMAND... The command's variables are those in the JSON file FOLDER/environment,
+if there is one. The exit code goes to FOLDER/status, and FOLDER is deleted at the end.
 """
 
+import json
 import os
 import shutil
 import signal
@@ -19,9 +21,11 @@ import psutil
 GRACE_SECONDS = 2.0
 
 
-def guard(status: Path, command: list[str]) -> None:
+def guard(folder: Path, command: list[str]) -> None:
+    status, variables = folder / "status", folder / "environment"
+    environment = json.loads(variables.read_text()) if variables.exists() else None
     try:
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=environment, start_new_session=True)
     except OSError as error:
         print(f"Cannot run {command[0]}: {error.strerror}", flush=True)
         status.write_text("126")
@@ -63,6 +67,6 @@ if __name__ == "__main__":
     # A scheduler that signals every process of a job must not get rid of the guardian first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
-        guard(Path(sys.argv[1], "status"), sys.argv[2:])
+        guard(Path(sys.argv[1]), sys.argv[2:])
     finally:
         shutil.rmtree(sys.argv[1], ignore_errors=True)

@@ -1,5 +1,6 @@
 """Start games and invisible displays so that none outlives the run."""
 
+import json
 import os
 import re
 import shutil
@@ -28,7 +29,12 @@ class Guarded:
         self.folder = Path(tempfile.mkdtemp(prefix="playloop-"))
         self._guardian: subprocess.Popen | None = None
 
-    def run(self, command: Sequence[str], environment: Mapping[str, str], folder: Path | None = None) -> None:
+    def run(
+        self, command: Sequence[str], environment: dict[str, str] | None = None, folder: Path | None = None
+    ) -> None:
+        # The guardian keeps our own variables: with the game's HOME or PYTHONPATH it might not start.
+        if environment is not None:
+            (self.folder / "environment").write_text(json.dumps(environment))
         guardian = Path(__file__).with_name("guardian.py")
         with (self.folder / "output").open("wb") as output:
             self._guardian = subprocess.Popen(
@@ -37,7 +43,6 @@ class Guarded:
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
-                env=environment,
                 cwd=folder,
                 # Ctrl-C must reach the trainer alone, which then releases the keys and closes the game.
                 start_new_session=True,
@@ -50,6 +55,9 @@ class Guarded:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 1000))
             return file.read().decode(errors="replace")
         return ""
+
+    def last_lines(self) -> str:
+        return " | ".join(self.output().strip().splitlines()[-3:])
 
     def failure(self) -> str | None:
         """How the process failed, if it has. A launcher that exits with 0 may have left the game running."""
@@ -64,7 +72,7 @@ class Guarded:
             if code > 0
             else f"was ended by signal {-code} ({signal.strsignal(-code)})"
         )
-        last_lines = " | ".join(self.output().strip().splitlines()[-3:])
+        last_lines = self.last_lines()
         return f"{how}, after printing: {last_lines}" if last_lines else how
 
     def end(self) -> None:
@@ -93,7 +101,7 @@ class VirtualDisplay(Guarded):
         height, width = (size + _MARGIN for size in window_shape) if window_shape else _DEFAULT_SCREEN
         # -r turns key repeat off: a game would see a held key as released and pressed again.
         options = f"-displayfd 1 -screen 0 {width}x{height}x24 -nolisten tcp -noreset -r -s 0"
-        self.run(["Xvfb", *options.split()], os.environ)
+        self.run(["Xvfb", *options.split()])
         deadline = time.monotonic() + _DISPLAY_SECONDS
         while not (number := re.search(r"^(\d+)\n", self.output(), re.MULTILINE)):
             if self.failure() or time.monotonic() > deadline:
@@ -116,6 +124,8 @@ class GameProcess(Guarded):
             environment.pop("WAYLAND_DISPLAY", None)
             environment |= {"DISPLAY": display, "XDG_SESSION_TYPE": "x11"}
             environment |= {"SDL_VIDEODRIVER": "x11", "SDL_AUDIODRIVER": "dummy"}
+            # These toolkits find a Wayland desktop without WAYLAND_DISPLAY, and would open the game there.
+            environment |= {"GDK_BACKEND": "x11", "QT_QPA_PLATFORM": "xcb"}
         environment |= {name: filled(value) for name, value in program.environment.items()}
         if program.folder and not program.folder.is_dir():
             raise UserError(
@@ -132,6 +142,13 @@ def _executable(name: str, folder: Path | None, environment: Mapping[str, str]) 
     found = shutil.which(
         Path(folder or "", wanted).absolute() if os.path.dirname(wanted) else wanted, path=path
     )
+    if not found and os.path.isfile(beside := Path(folder or "", wanted)):
+        fix = (
+            f"Write it as './{name}' in launch.command."
+            if shutil.which(beside.absolute())
+            else "Make it executable (chmod +x), or put the program that runs it first in launch.command."
+        )
+        raise UserError(f"{beside} exists, but cannot be run as {name!r}. {fix}")
     if not found:
         raise UserError(
             f"Cannot find the program {name!r}. Install it, or give its full path in launch.command."

@@ -189,9 +189,10 @@ def trimmed(ink: np.ndarray) -> np.ndarray:
 class Digits:
     """A whole number written in `colors`, matched against `0.png` to `9.png` in the folder `templates`.
 
-    Glyphs in files named `skip*.png`, such as a comma, are passed over. The number is unreadable when
-    the box is blank, when a glyph differs from every template by more than the share `mismatch` of the
-    template's ink, or when a digit is hidden. A folder may lack some digits while they are being collected.
+    `minus.png` is a minus sign, and glyphs in files named `skip*.png`, such as a comma, are passed over.
+    The number is unreadable when the box is blank, when a glyph differs from every template by more than
+    the share `mismatch` of the template's ink, or when there is a gap in it. A folder may lack some digits
+    while they are being collected.
     """
 
     box: Box
@@ -216,6 +217,7 @@ class Digits:
                 f"{self.templates} holds none of 0.png to 9.png. Cut them with `playloop capture --digits`."
             )
         files = digits + [("", path) for path in sorted(self.templates.glob("skip*.png"))]
+        files += [("-", path) for path in self.templates.glob("minus.png")]
         object.__setattr__(self, "_glyphs", [(text, self._placements(path)) for text, path in files])
 
     @property
@@ -236,7 +238,7 @@ class Digits:
     def __call__(self, frame: np.ndarray) -> float | None:
         ink = matches(self.box.cut(frame), self.colors, self.tolerance)
         inked = np.flatnonzero(ink.any(0))
-        digits = [placements[0] for text, placements in self._glyphs if text]
+        digits = [placements[0] for text, placements in self._glyphs if text.isdigit()]
         widest = max(digit.shape[1] for digit in digits)
         specks = self.mismatch * min(digit.sum() for digit in digits)  # Stray ink that may be passed over.
         number, end = "", None
@@ -255,8 +257,9 @@ class Digits:
                 inked = inked[inked >= end]
             if specks < 0:
                 return None
-        is_whole = len(number) == self.count if self.count else 0 < len(number) <= _MOST_DIGITS
-        return float(number) if is_whole else None
+        figures = number.removeprefix("-")
+        is_whole = len(figures) == self.count if self.count else len(figures) <= _MOST_DIGITS
+        return float(number) if is_whole and figures.isdigit() else None
 
 
 def _mismatch(ink: np.ndarray, placements: np.ndarray) -> float:

@@ -35,7 +35,15 @@ _CONDITION = re.compile(
     rf"\s*(?P<reader>[\w-]+)(\s*(?P<sign>{'|'.join(_COMPARISONS)})\s*(?P<number>-?\d+(\.\d+)?)"
     r"|\s+(?P<word>rose|fell|readable|unreadable))(\s+for\s+(?P<times>[1-9]\d{0,5}))?\s*"
 )
+_NAME = re.compile(r"[\w-]+")
 _AMOUNT = re.compile(rf"\s*(?P<kind>{'|'.join(_AMOUNTS)})\s+of\s+(?P<reader>[\w-]+)\s*")
+
+
+def describe(readings: Readings) -> str:
+    parts = [
+        f"{name} {'unreadable' if value is None else f'= {value:.10g}'}" for name, value in readings.items()
+    ]
+    return ", ".join(parts) or "nothing"
 
 
 def check_conditions(phrases: Sequence[str], readers: Collection[str]) -> None:
@@ -170,7 +178,9 @@ class Rules:
                 check_conditions(ending.when, readers)
         for name, reward in self.rewards.items():
             with located(f"rewards.{name}"):
+                self._check_endings_named(reward.when, readers)
                 check_conditions(self.conditions(reward), readers)
+                self._check_group(reward.first_of)
                 if reward.per is not None:
                     _check_amount(reward.per, readers)
                 for head in set(reward.heads) - set(heads):
@@ -179,9 +189,38 @@ class Rules:
             with located(f"keep.{name}"):
                 _check_reader(name, readers)
                 check_conditions(phrases, readers)
-        if self.score is not None and self.score not in self.endings:
-            with located("score"):
-                _check_amount(self.score, readers)
+        if self.score is not None:
+            with located("episode.score"):
+                self._check_endings_named((self.score,), readers)
+                if self.score not in self.endings:
+                    _check_amount(self.score, readers)
+
+    def _check_endings_named(self, phrases: Sequence[str], readers: Collection[str]) -> None:
+        """Refuse a misspelt ending, and endings that could never be paid for."""
+        for phrase in phrases:
+            if (
+                phrase not in self.endings
+                and phrase not in readers
+                and self.endings
+                and _NAME.fullmatch(phrase)
+            ):
+                raise unknown("ending", phrase, self.endings)
+            if phrase in self.endings and self.endings[phrase].kind == "discard":
+                raise UserError(
+                    f"The ending {phrase!r} discards its episode, so nothing counts on it. Change its kind."
+                )
+        if len(named := sorted(self.endings.keys() & phrases)) > 1:
+            raise UserError(
+                f"An episode has one ending, so {' and '.join(named)} never hold together. "
+                "Write a reward for each."
+            )
+
+    def _check_group(self, group: str | None) -> None:
+        if group is not None and [reward.first_of for reward in self.rewards.values()].count(group) == 1:
+            raise UserError(
+                f"No other reward has first_of = {group!r}. Give the same word to all the rewards that "
+                "exclude each other, or remove it."
+            )
 
     def conditions(self, reward: Reward) -> list[str]:
         return [phrase for phrase in reward.when if phrase not in self.endings]

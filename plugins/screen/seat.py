@@ -8,8 +8,8 @@ from playloop.plugins.errors import RunError
 from playloop.plugins.screen.actions import Action
 from playloop.plugins.screen.camera import Frame
 from playloop.plugins.screen.description import ScreenGame
-from playloop.plugins.screen.driver import Driver, Episode, describe
-from playloop.plugins.screen.rules import Readings, Referee, Verdict
+from playloop.plugins.screen.driver import Driver, Episode
+from playloop.plugins.screen.rules import Readings, Referee, Verdict, describe
 
 logger = logging.getLogger(__name__)
 

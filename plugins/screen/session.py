@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Self
 
-from playloop.plugins.errors import UserError, nearest
+from playloop.plugins.errors import UserError
 from playloop.plugins.screen.actions import Action, Click, Hold, Macro, Tap, Type, Until, Wait
 from playloop.plugins.screen.camera import Camera, Frame
 from playloop.plugins.screen.controls import Controls
 from playloop.plugins.screen.description import ScreenGame, ScreenSettings
-from playloop.plugins.screen.desktop import Closed, Desktop, Disturbed, WindowInfo, listing, open_desktop
+from playloop.plugins.screen.desktop import Closed, Desktop, Disturbed, WindowInfo, open_desktop
+from playloop.plugins.screen.finding import choose_window, missing_window
 from playloop.plugins.screen.picture import Box
 from playloop.plugins.screen.processes import GameProcess, Guarded, VirtualDisplay, ask_steam
 from playloop.plugins.screen.rules import Readings, Watch
@@ -60,7 +61,7 @@ class Session:
         self._timing, self._stop = timing or Timing(), stop or threading.Event()
         self._resources = ExitStack()
         self._processes: list[Guarded] = []
-        self.awaits_person = False
+        self.awaits_person, self.last_active = False, time.monotonic()
         self.display: str | None = None
         self.process: GameProcess | None = None
 
@@ -105,11 +106,11 @@ class Session:
         """For learning a game's title: the visible windows, once one has appeared, whatever its title."""
         self.launch()
         deadline = time.monotonic() + self.game.window.wait_seconds
-        before = [] if self.display else self.desktop.windows()
-        while self.desktop.windows() == before and not self._candidates() and time.monotonic() < deadline:
+        before = set() if self.display else self._handles()
+        while self._handles() <= before and not self._candidates() and time.monotonic() < deadline:
             if failure := self.process_failure():
                 raise UserError(f"{failure} Check launch.command.")
-            self._rest(POLL_SECONDS)
+            self.rest(POLL_SECONDS)
         return self.desktop.windows()
 
     def attach(self, others: set[int]) -> None:
@@ -125,7 +126,7 @@ class Session:
                         f"The window {self.game.window.title!r} {closed} as it opened. "
                         f"{self.process_failure() or 'Start the game by hand to see why.'}"
                     ) from None
-                self._rest(POLL_SECONDS)
+                self.rest(POLL_SECONDS)
 
     def _attach(self, window: WindowInfo, deadline: float) -> None:
         self.handle, self.shape = (
@@ -159,6 +160,9 @@ class Session:
             if time.monotonic() > deadline:
                 raise UserError(f"The window {self.game.window.title!r} {trouble}")
 
+    def _handles(self) -> set[int]:
+        return {window.handle for window in self.desktop.windows()}
+
     def _candidates(self) -> list[WindowInfo]:
         return [window for window in self.desktop.windows() if self.game.window.is_titled(window.title)]
 
@@ -168,33 +172,11 @@ class Session:
             if failure := self.process_failure():
                 raise UserError(f"No window {wanted.title!r} appeared. {failure} Check launch.command.")
             if time.monotonic() > deadline:
-                raise self._missing()
-            self._rest(POLL_SECONDS)
-        if len(found) > 1:
-            found = [each for each in found if (each.box.height, each.box.width) == wanted.shape] or found
-        if len(found) > 1:
-            raise UserError(
-                f"Several windows match the title {wanted.title!r}: {listing(found)}. "
-                "Close the others, or give the whole title and the window's width and height."
-            )
-        return found[0]
-
-    def _missing(self) -> UserError:
-        wanted, windows = self.game.window, self.desktop.windows()
-        titles = [window.title for window in windows]
-        close = next((title for title in titles if wanted.title in title), None) or nearest(
-            wanted.title, titles
-        )
-        if close and wanted.is_titled(close):
-            advice = "The one with that title was open before the launch: close it, or remove [launch]."
-        elif close:
-            advice = f"Did you mean {close!r}?"
-        else:
-            advice = "Start the game, correct window.title, or raise window.wait_seconds."
-        return UserError(
-            f"No window titled {wanted.title!r} appeared within {wanted.wait_seconds:g} seconds. "
-            f"Visible windows: {listing(windows)}. {advice}"
-        )
+                raise missing_window(
+                    wanted, self.desktop.windows(), self.process and self.process.last_lines()
+                )
+            self.rest(POLL_SECONDS)
+        return choose_window(wanted, found)
 
     def process_failure(self) -> str | None:
         failure = self.process.failure() if self.process else None
@@ -241,7 +223,7 @@ class Session:
                 else Box(*(a + b for a, b in zip(asked, (down, right) * 2, strict=True)))
             )
             self.desktop.place(self.handle, asked)
-            self._rest(3 * POLL_SECONDS)
+            self.rest(3 * POLL_SECONDS)
 
     def regain(self) -> None:
         """Wait until the window can be played. The focus is never taken back from a person."""
@@ -266,7 +248,7 @@ class Session:
             if waited > 5 * POLL_SECONDS and not self.awaits_person:
                 logger.warning("%s, so play is paused and no keys are sent. Click on it to go on.", trouble)
                 self.awaits_person = True
-            self._rest(POLL_SECONDS)
+            self.rest(POLL_SECONDS)
 
     def check(self) -> None:
         """Raise whatever keeps the window from being played."""
@@ -278,12 +260,12 @@ class Session:
         """A frame taken from now on."""
         began = time.monotonic()
         while not (frame := self.camera.frame(began, time.monotonic() + self._clock.period + POLL_SECONDS)):
-            self._rest(0)
+            self.rest(0)
             if self.camera.problem:
                 raise self.camera.problem
             if time.monotonic() > began + _FRAME_SECONDS + self._clock.period:
                 raise Closed("stopped giving frames")
-        self._rest(0)
+        self.rest(0)
         return frame
 
     def watch(self, conditions: Sequence[str], seconds: float) -> Iterator[tuple[Readings, bool]]:
@@ -296,7 +278,7 @@ class Session:
             if time.monotonic() > deadline:
                 return
             before = readings
-            self._rest(self._clock.next_tick(time.monotonic()) - time.monotonic() - 0.005)
+            self.rest(self._clock.next_tick(time.monotonic()) - time.monotonic() - 0.005)
 
     def run(self, macro: Macro) -> None:
         """Let go of every key, then take these steps."""
@@ -314,7 +296,7 @@ class Session:
                     for character in text:
                         self._stroke(self.controls.press_character, character, tap)
                 case Wait(seconds):
-                    self._rest(seconds)
+                    self.rest(seconds)
                 case Until(when, seconds):
                     any(holds for _, holds in self.watch(when, seconds))
 
@@ -323,14 +305,16 @@ class Session:
             press(what)
             until = time.monotonic() + seconds
             while (left := until - time.monotonic()) > POLL_SECONDS:
-                self._rest(POLL_SECONDS)
+                self.rest(POLL_SECONDS)
                 self.controls.check_focus()  # A held key repeats into whichever window has the focus.
-            self._rest(left)
+            self.rest(left)
         finally:
             self.controls.release()
-        self._rest(_GAP_SECONDS)
+        self.rest(_GAP_SECONDS)
 
-    def _rest(self, seconds: float) -> None:
+    def rest(self, seconds: float) -> None:
+        """Wait, unless the run is closing. It also shows other threads that this one is not stuck."""
+        self.last_active = time.monotonic() + max(seconds, 0)
         if self._stop.wait(max(seconds, 0)):
             raise Stopped
 

@@ -133,6 +133,8 @@ class X11Desktop(Desktop):
 
     def key(self, name: str, down: bool) -> None:
         with self._talking():
+            if down and name.startswith("keypad_"):  # Without Num Lock, these arrive as arrows.
+                self._set_lock("num_lock", X.Mod2Mask, on=True)
             if name in MOUSE_BUTTONS:
                 self._button(MOUSE_BUTTONS.index(name) + 1, down)
             else:
@@ -145,10 +147,13 @@ class X11Desktop(Desktop):
         return self._keycode(character)[1]
 
     def unlock_capitals(self) -> None:
+        self._set_lock("caps_lock", X.LockMask, on=False)
+
+    def _set_lock(self, key: str, mask: int, on: bool) -> None:
         with self._talking():
-            if self._root.query_pointer().mask & X.LockMask:
-                self.key("caps_lock", True)
-                self.key("caps_lock", False)
+            if bool(self._root.query_pointer().mask & mask) != on:
+                self.key(key, True)
+                self.key(key, False)
 
     def pointer(self) -> Point:
         with self._talking():

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import psutil
 import pytest
 from helpers import train
 from screen.helpers import needs_programs
-from screen.toy import events, is_running, launches, play, toy_game, wait_for
+from screen.toy import PATIENCE, events, is_running, launches, play, toy_game, wait_for
 
 from playloop.plugins import RunError, UserError
 from playloop.plugins.screen import (
@@ -66,7 +66,7 @@ def test_an_episode_is_scored_ended_and_restarted(start, tmp_path):
     }
     assert games.readings(0) == {"points": 0, "alive": 1}
     ended, fresh = last.last_view.observation["screen"][0], last.view.observation["screen"][0]
-    assert ended[-1, 0, 0] < ended[-1, 0, -1]  # The toy's clock: oldest first.
+    assert 0 < (int(ended[-1, 0, -1]) - int(ended[-1, 0, 0])) % 256 < 128  # The toy's clock: oldest first.
     assert (fresh == fresh[..., :1]).all()
     timing = games.timing()
     assert timing["decisions"] == len(steps)
@@ -84,8 +84,8 @@ def test_keys_stay_down_until_dropped_and_go_up_on_pause_and_close(start, deskto
     assert games.pause()
     wait_for(lambda: "up p" in events(tmp_path))
     frames = games.timing()["frames"]
-    time.sleep(0.3)
-    assert games.timing()["frames"] == frames
+    time.sleep(0.4)
+    assert games.timing()["frames"] <= frames + 1  # One may have been under way.
     assert games.resume() is None
     steps = play(games, "left", until=lambda _: events(tmp_path)[-1] == "down Left")
 
@@ -168,6 +168,33 @@ def test_a_hung_display_is_replaced(start, tmp_path):
     assert len(launches(tmp_path)) == 2 and not is_running(server)
 
 
+def test_a_display_that_hangs_during_a_restart_is_replaced(start, tmp_path, monkeypatch):
+    games, stuck = start(toy_game(tmp_path)), tmp_path / "0.stuck"
+    (server,) = (child for child in psutil.Process().children(recursive=True) if child.name() == "Xvfb")
+    restarts = events(tmp_path).count("down r")
+    stuck.touch()
+
+    def hang():
+        wait_for(lambda: events(tmp_path).count("down r") > restarts)
+        server.suspend()
+        try:
+            with monkeypatch.context() as patch:
+                patch.setattr("playloop.plugins.screen.driver._STUCK_SECONDS", 0.5)
+                patch.setattr("playloop.plugins.screen.session._FRAME_SECONDS", 0.5)
+                wait_for(lambda: not is_running(first))
+        finally:
+            stuck.unlink()
+            with suppress(psutil.NoSuchProcess):
+                server.resume()
+
+    first = psutil.Process(launches(tmp_path)[0][0])
+    with ThreadPoolExecutor() as pool:
+        hung = pool.submit(hang)
+        play(games, "x", until=lambda step: step.terminated[0])
+        hung.result()
+    assert len(launches(tmp_path)) == 2 and not is_running(server)
+
+
 def test_a_game_that_keeps_crashing_stops_the_run(start, tmp_path):
     games = start(toy_game(tmp_path))
     with pytest.raises(RunError, match="3 failures in a row"):
@@ -204,6 +231,22 @@ def test_a_restart_that_is_never_confirmed_shows_the_readings(start, tmp_path):
     game = toy_game(tmp_path)
     with pytest.raises(UserError, match=r"after 2 restarts. It reads: points = 0, alive = 0"):
         start(replace(game, restart=replace(game.restart, steps=(), attempts=2, wait_seconds=0.1)))
+
+
+def test_a_game_that_undoes_every_restart_stops_the_run(start, tmp_path):
+    game = toy_game(tmp_path, decisions_per_second=50)
+    restart = replace(game.restart, steps=(Tap("z"),), wait_seconds=PATIENCE)
+    with pytest.raises(UserError, match="is 320x120 instead of 160x120 before play could begin, after 10"):
+        start(replace(game, restart=restart))
+
+
+def test_keypad_keys_arrive_as_digits(tmp_path):
+    needs_programs("Xvfb")
+    with Session(toy_game(tmp_path), ScreenSettings(headless=True)) as session:
+        session.regain()
+        session.run((Tap("keypad_4"), Tap("keypad_8"), Tap("a")))
+        wait_for(lambda: "up a" in events(tmp_path))
+    assert [line for line in events(tmp_path) if line.startswith("down KP")] == ["down KP_4", "down KP_8"]
 
 
 def test_macros_type_hold_and_click_even_with_caps_lock_on(tmp_path):

@@ -63,6 +63,18 @@ def test_colours_digits_and_sprites_come_from_a_saved_frame(capture):
     assert [each["endings"] for each in frames] == [["seen"], []]
 
 
+def test_only_a_frame_of_the_window_itself_is_measured(capture):
+    preview = capture("--image", "frame.png")["frames"][0]["preview"]
+    assert "the frame itself, frame.png" in capture("--image", preview, "--box", "0,0,5,5", code=2)
+    Path("game.toml").write_text('window = { title = "Any", width = 60, height = 20 }')
+    assert "is 120x40, but" in capture("--game", "game.toml", "--image", "frame.png", code=2)
+
+
+def test_listing_without_a_command_does_not_ask_for_the_headless_flag_again(capture):
+    Path("game.toml").write_text('window.title = "Any"')
+    assert "needs a launch.command" in capture("--game", "game.toml", "--list", "--headless", code=2)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -76,6 +88,8 @@ def test_colours_digits_and_sprites_come_from_a_saved_frame(capture):
             "holds 4 separate glyphs",
         ),
         ("--image frame.png --game a.toml --play", "--play does nothing with --image"),
+        ("--image frame.png,frame.png --box 0,0,5,5", "Give --image one frame"),
+        ("--game a.toml --backend real", "Unknown window backend 'real'"),
         ("--game starcraft", "not played through a window"),
     ],
 )

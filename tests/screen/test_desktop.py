@@ -2,16 +2,19 @@
 
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from screen.toy import SCRIPT, TITLE, events, launches, play, toy_game, wait_for
+from screen.toy import PATIENCE, SCRIPT, TITLE, events, launches, play, toy_game, wait_for
 
 from playloop.plugins import UserError
-from playloop.plugins.screen import Box, Program, ScreenSettings, Window
+from playloop.plugins.screen import Box, Program, Restart, ScreenSettings, Tap, Until, Window
 from playloop.plugins.screen.bridge import ScreenGames
 from playloop.plugins.screen.desktop import open_desktop
+from playloop.plugins.screen.session import Session
 from playloop.plugins.screen.x11 import X11Desktop
 
 window = pytest.mark.window
@@ -61,6 +64,8 @@ def test_an_unusable_display_is_explained(monkeypatch, environment, message):
 def test_several_windows_need_displays_of_their_own(tmp_path):
     with pytest.raises(UserError, match=r"one keyboard.*--headless"):
         ScreenGames(toy_game(tmp_path), 2)
+    with pytest.raises(UserError, match=r"only one window\. Use --n_envs 1"):
+        ScreenGames(toy_game(tmp_path, launch=Program(steam_id=1)), 2)
 
 
 def test_headless_needs_a_command_and_xvfb(tmp_path, monkeypatch):
@@ -113,6 +118,28 @@ def test_black_frames_and_boxes_outside_the_window_are_explained(start, person, 
                 start(replace(game, window=Window(TITLE, 800, 600)), headless=False)
         finally:
             black.kill()
+
+
+@window
+def test_a_window_that_turns_black_is_explained(start, open_toy, tmp_path):
+    open_toy(0)
+    restart = Restart((Tap("b"), Until(("points unreadable",), PATIENCE)), wait_seconds=0.1, attempts=1)
+    with pytest.raises(UserError, match=r"turned all black.*screen unlocked"):
+        start(toy_game(tmp_path, launch=None, restart=restart), headless=False)
+
+
+@window
+def test_listing_waits_for_a_new_window_however_the_others_change(person, open_toy, tmp_path):
+    other = open_toy(1)
+    game = toy_game(tmp_path, launch=Program(("sleep", "60")), window=Window("Not known yet"))
+    with closing(Session(game, ScreenSettings())) as session, ThreadPoolExecutor() as pool:
+        listed = pool.submit(session.launch_and_list)
+        wait_for(lambda: session.process)
+        for row in (50, 100):
+            time.sleep(0.3)
+            person.place(other, Box(row, 0, row + 120, 160))
+        open_toy(2)
+        assert len(listed.result()) == 2
 
 
 @window

@@ -113,6 +113,17 @@ def test_a_separator_is_cut_and_passed_over(tmp_path):
     assert Digits(Box(0, 0, 14, 120), tmp_path, (YELLOW,))(frame) == 1205
 
 
+def test_a_minus_sign_is_cut_and_read(tmp_path):
+    frame = written(" 74")
+    frame[6, 5:10] = YELLOW
+    for name, image in cut_digits(frame[:14], "-74", [YELLOW]).items():
+        Image.fromarray(image).save(tmp_path / f"{name}.png")
+    reader = Digits(Box(0, 0, 14, 120), tmp_path, (YELLOW,))
+    assert (reader(frame), reader(written("47"))) == (-74, 47)
+    frame[:, 10:] = SCENERY
+    assert reader(frame) is None
+
+
 def test_the_picture_samples_pixel_centres_and_weighs_the_colours():
     assert sample_points(960, 120)[[0, 1, -1]].tolist() == [4, 12, 956]
     assert sample_points(540, 68)[[0, 1, -1]].tolist() == [3, 11, 536]

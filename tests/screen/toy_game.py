@@ -1,7 +1,8 @@
 """A tiny X11 game for the window tests. It appends every event that it receives to FOLDER/INDEX.log.
 
 Usage: toy_game.py FOLDER INDEX SEED [black]. Keys: r restarts, a scores a point, x dies, u hides or shows
-the points, p pauses, f hangs and c crashes. While the file FOLDER/INDEX.stuck exists, r is ignored.
+the points, p pauses, f hangs, c crashes, z widens the window and b turns it black. While the file
+FOLDER/INDEX.stuck exists, r is ignored.
 """
 
 import os
@@ -20,6 +21,8 @@ NAMES = {value: name[3:] for name, value in vars(XK).items() if name.startswith(
 def describe(display, event):
     if event.type in (X.KeyPress, X.KeyRelease):
         capital = bool(event.state & X.ShiftMask) != bool(event.state & X.LockMask)
+        if NAMES.get(display.keycode_to_keysym(event.detail, 0), "").startswith("KP_"):
+            capital = bool(event.state & X.Mod2Mask)
         keysym = display.keycode_to_keysym(event.detail, capital) or display.keycode_to_keysym(
             event.detail, 0
         )
@@ -63,6 +66,10 @@ def main(folder, index, seed, look="lit"):
             alive &= line != "down x"
             shown ^= line == "down u"
             paused ^= line == "down p"
+            if line == "down b":
+                look = "black"
+            if line == "down z":
+                window.configure(width=2 * WIDTH)
             if line == "down f":
                 time.sleep(600)
             if line == "down c":
