@@ -18,7 +18,7 @@ def choose_window(wanted: Window, titled: Sequence[WindowInfo]) -> WindowInfo:
     return found[0]
 
 
-def missing_window(wanted: Window, visible: Sequence[WindowInfo], printed: str | None) -> UserError:
+def missing_window(wanted: Window, visible: Sequence[WindowInfo], printed: str) -> UserError:
     titles = [window.title for window in visible]
     close = next((title for title in titles if wanted.title in title), None) or nearest(wanted.title, titles)
     if close and wanted.is_titled(close):

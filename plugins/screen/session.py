@@ -172,9 +172,8 @@ class Session:
             if failure := self.process_failure():
                 raise UserError(f"No window {wanted.title!r} appeared. {failure} Check launch.command.")
             if time.monotonic() > deadline:
-                raise missing_window(
-                    wanted, self.desktop.windows(), self.process and self.process.last_lines()
-                )
+                printed = self.process.last_lines() if self.process else ""
+                raise missing_window(wanted, self.desktop.windows(), printed)
             self.rest(POLL_SECONDS)
         return choose_window(wanted, found)
 
