@@ -26,11 +26,10 @@ lint: $(VENV)/.installed-dev
 
 # The window tests skip without these. They are installed only where that needs no password.
 xvfb:
-	@if command -v Xvfb >/dev/null && test -x /usr/games/xgalaga; then :; \
-	elif command -v apt-get >/dev/null && test "$$(id -u)" = 0; then \
-	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq xvfb xgalaga xfonts-base >/dev/null \
-	  || echo "Could not install xvfb and xgalaga: the window tests will skip."; \
-	else echo "To run the window tests too, install xvfb and xgalaga."; fi
+	@as_root=$$(test "$$(id -u)" = 0 || echo sudo -n); \
+	{ command -v Xvfb && test -x /usr/games/xgalaga; } >/dev/null \
+	  || { $$as_root apt-get update && $$as_root apt-get install -y xvfb xgalaga xfonts-base; } >/dev/null 2>&1 \
+	  || echo "To run the window tests too, install xvfb, xgalaga and xfonts-base."
 
 $(VENV)/.installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Playloop needs Python 3.11 or newer: make PYTHON=python3.11")'

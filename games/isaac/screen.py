@@ -7,6 +7,7 @@ import numpy as np
 
 from playloop.games.isaac import hud, layout, rewards
 from playloop.games.isaac.fight import art
+from playloop.games.isaac.fight.rules import HALF_HEARTS
 from playloop.games.isaac.settings import (
     BOGWICK_TITLE,
     BOSSES,
@@ -62,7 +63,7 @@ def bogwick() -> screen.ScreenGame:
     command = ("{python}", "-m", "playloop.games.isaac.fight.window", "{seed}")
     icon = art.sprites()["skull"][0]
     skull = screen.Sprite(hud.SKULL_BOX, icon)
-    return _describe(BOGWICK_TITLE, screen.Program(command), skull, restart_steps(DEFAULT_BOSS))
+    return _describe(BOGWICK_TITLE, screen.Program(command), skull, restart_steps(DEFAULT_BOSS), HALF_HEARTS)
 
 
 def isaac(boss: str, settings: RealSettings) -> screen.ScreenGame:
@@ -96,7 +97,10 @@ def build_real(launch: Launch) -> ScreenGames:
     return ScreenGames(isaac(launch.map_name, settings), launch.n_envs, settings, launch.seed)
 
 
-def _describe(title: str, program: screen.Program, skull: Reader, restart: Macro) -> screen.ScreenGame:
+def _describe(
+    title: str, program: screen.Program, skull: Reader, restart: Macro, first_hearts: int = 1
+) -> screen.ScreenGame:
+    """A restart counts only with `first_hearts` half-hearts or more. Isaac's items can change how many he has."""
     height, width = layout.FRAME_SHAPE
     return _BossFight(
         window=screen.Window(title, layout.WIDTH, layout.HEIGHT),
@@ -108,7 +112,9 @@ def _describe(title: str, program: screen.Program, skull: Reader, restart: Macro
             "attack": _buttons(layout.ATTACKS, layout.ATTACK_KEYS),
         },
         rules=screen.Rules(endings=_ENDINGS),
-        restart=screen.Restart(restart, ready=("hearts > 0", f"bar >= {layout.NEARLY_FULL_BAR}")),
+        restart=screen.Restart(
+            restart, ready=(f"hearts >= {first_hearts}", f"bar >= {layout.NEARLY_FULL_BAR}")
+        ),
         pause=(_ESCAPE,),
         decisions_per_second=layout.DECISIONS_PER_SECOND,
         referee=_Referee,

@@ -1,6 +1,7 @@
 """Desktop games as a batch, stepped by one wall clock."""
 
 import atexit
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from playloop.plugins.screen.rules import Readings, Verdict
 from playloop.plugins.screen.seat import Seat
 
 _MOST_WINDOWS = 64
+_LATE_STEPS_TO_WARN = 20
 _STEP_SECONDS = 1.0  # The length of an invalid step while a window waits for the focus.
 _PAUSE_SECONDS = 30.0  # Allowed for pausing or resuming, beyond the macro's own waits.
 
@@ -52,6 +54,7 @@ class ScreenGames(HostGames):
         self._clock = timing.Clock(period, game.picture.ages(period))
         self._seats: list[Seat] = []
         self._tick = 0.0
+        self._late_steps = 0
 
     def start(self) -> View:
         self._seats = [
@@ -71,6 +74,7 @@ class ScreenGames(HostGames):
     def step(self, actions: Arrays) -> Step:
         with self._closing_on_failure():
             late = time.monotonic() > self._tick + self._clock.period
+            self._note_lateness(late)
             for index, seat in enumerate(self._seats):
                 chosen = (head.action(int(actions[name][index])) for name, head in self.game.heads.items())
                 seat.act(together(chosen), late)
@@ -129,6 +133,14 @@ class ScreenGames(HostGames):
         except BaseException:
             self.close()
             raise
+
+    def _note_lateness(self, late: bool) -> None:
+        self._late_steps += late
+        if late and self._late_steps == _LATE_STEPS_TO_WARN:
+            logging.getLogger(__name__).warning(
+                f"Warning: {self._late_steps} decisions have come too late for {self.game.decisions_per_second:g} a second, "
+                "so the game ran on without them. Close other programs, or use fewer windows or a smaller network."
+            )
 
     def _frame_shape(self) -> tuple[int, ...]:
         shapes = [seat.frame.pixels.shape[:2] for seat in self._seats if seat.frame]

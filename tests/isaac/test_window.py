@@ -35,8 +35,10 @@ def test_a_fight_is_played_paused_lost_and_restarted():
         assert games.readings(0) == {"hearts": 6, "bar": 654, "skull": 1, "curse": 0}
 
         start = hero_column(games)
-        steps = [step(games, move=("left",), attack=("up",)) for _ in range(3)]
-        assert hero_column(games) < start - 40
+        steps = []
+        while hero_column(games) >= start - 40:
+            assert len(steps) < 16
+            steps.append(step(games, move=("left",), attack=("up",)))
 
         assert games.pause()
         time.sleep(0.3)

@@ -227,6 +227,14 @@ def test_keys_are_released_when_the_agent_stalls(start, tmp_path):
     wait_for(lambda: "up Left" in events(tmp_path))
 
 
+def test_a_slow_agent_is_warned_once(start, tmp_path, capsys):
+    games = start(toy_game(tmp_path, decisions_per_second=50))
+    for _ in range(30):
+        time.sleep(0.05)
+        play(games, "left", until=lambda _: True)
+    assert capsys.readouterr().err.count("too late for 50 a second") == 1
+
+
 def test_a_restart_that_is_never_confirmed_shows_the_readings(start, tmp_path):
     game = toy_game(tmp_path)
     with pytest.raises(UserError, match=r"after 2 restarts. It reads: points = 0, alive = 0"):
