@@ -13,10 +13,12 @@ from playloop.games.craftax.masks import useful_actions
 from playloop.games.craftax.settings import CraftaxSettings, is_classic, is_pixels
 from playloop.games.craftax.symbolic import SymbolicView, on_the_map
 from playloop.games.craftax.textures import pixel_renderer
-from playloop.plugins import Categorical, GameSpec, Image, JaxGame, Launch, Outcome, UserError
+from playloop.plugins import Categorical, GameSpec, Image, JaxGame, Launch, Outcome, RewardTerm, UserError
 from playloop.plugins.contract import Array, Arrays, State
 
 _DRAWING_ZOOM = 3
+# What is worth carrying: enough for a table, a furnace and two tools.
+_USEFUL_STOCK = {"wood": 5, "stone": 3}
 
 
 class PixelView:
@@ -54,6 +56,7 @@ class Craftax(JaxGame):
         self.spec = GameSpec(
             observations=self._view.observations,
             heads={"action": Categorical(len(labels), masked=settings.action_masks, labels=labels)},
+            terms={"score": RewardTerm(), "stock": RewardTerm(weight=0.0)},
             metrics=tuple(self._achievements),
             steps_per_second=7.0,
         )
@@ -65,11 +68,13 @@ class Craftax(JaxGame):
         env, params, action = self.edition.env, self.edition.params, actions["action"]
         if self.settings.egocentric:
             action = on_the_map(action, state.player_direction)
+        stock_before = _stock(state)
         _, state, reward, done, _ = env.step_env(key, state, action, params)
         # The package has one flag for all endings. Those that also hold at time 0 are the real ones.
         terminated = env.is_terminal(state.replace(timestep=0), params)
         metrics = {name: state.achievements[index] for name, index in self._achievements.items()}
-        return state, Outcome(reward, terminated, truncated=done & ~terminated, metrics=metrics)
+        terms = {"stock": _stock(state) - stock_before}
+        return state, Outcome(reward, terminated, done & ~terminated, terms, metrics)
 
     def observe(self, state: State) -> Arrays:
         return self._view.observe(state)
@@ -113,6 +118,10 @@ def crafter_score(rates: np.ndarray) -> float:
     The rates are taken over many episodes first. The mean of one-episode scores is a different number.
     """
     return float(np.expm1(np.log1p(100 * rates).mean()))
+
+
+def _stock(state: State) -> Array:
+    return sum(jnp.minimum(getattr(state.inventory, item), most) for item, most in _USEFUL_STOCK.items())
 
 
 def build(launch: Launch) -> Craftax:

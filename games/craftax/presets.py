@@ -34,6 +34,7 @@ _REFERENCE = {
     "eval_num_attempts": 1,
     "num_eval_steps": 2048,
     "max_number_of_checkpoints": 60,
+    "checkpoint_seconds": 1800,  # Sixty checkpoints of this network would otherwise span one hour.
 }
 
 _FAST = {
@@ -45,11 +46,13 @@ _FAST = {
     "total_steps": 1_000_000,
     "learning_rate": 1e-3,
     "learning_rate_schedule": "linear",
-    "discount": 0.95,
-    "gae_lambda": 0.7,
+    "discount": 0.97,
+    "gae_lambda": 0.6,
     "ppo_epochs": 3,
     "num_minibatches": 4,
     "entropy_coef": 0.04,
+    "value_coef": 2.0,
+    "reward_weights": {"stock": 0.2},
     "outer_rollout_steps": 16,
     "level_buffer_capacity": 500,
 }

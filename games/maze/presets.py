@@ -40,7 +40,7 @@ _FAST = {
     "tower_sizes": (32,),
     "n_envs": 128,
     "n_steps_per_batch": 32,
-    "total_steps": 3_000_000,
+    "total_steps": 5_000_000,
     "learning_rate": 5e-3,
     "learning_rate_schedule": "linear",
     "discount": 0.99,

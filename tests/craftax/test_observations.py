@@ -45,6 +45,24 @@ def test_in_the_egocentric_view_each_move_leads_to_the_tile_shown_that_way(make,
                 assert sent[-1] == action
 
 
+def test_the_stock_term_follows_useful_wood_and_stone_and_is_unpaid_by_default(
+    make, crowded_state, monkeypatch
+):
+    game = make(CLASSIC)
+    world = crowded_state(game.edition, 0)
+
+    def term(before, after):
+        before, after = (
+            world.replace(inventory=world.inventory.replace(wood=wood, stone=stone))
+            for wood, stone in (before, after)
+        )
+        monkeypatch.setattr(game.edition.env, "step_env", lambda *_: (None, after, 0, np.False_, {}))
+        return game.step(None, before, {"action": 0})[1].terms["stock"]
+
+    assert [term((0, 0), (1, 0)), term((2, 1), (1, 0)), term((5, 3), (6, 4))] == [1, -2, 0]
+    assert game.spec.reward_matrix.tolist() == [[1], [0]]
+
+
 def test_the_crafter_score_is_taken_over_rates_not_over_episodes(make):
     game = make(CLASSIC)
     episodes = {name: np.zeros(2) for name in game.spec.metrics}
