@@ -138,8 +138,9 @@ class ScreenGames(HostGames):
         self._late_steps += late
         if late and self._late_steps == _LATE_STEPS_TO_WARN:
             logging.getLogger(__name__).warning(
-                f"Warning: {self._late_steps} decisions have come too late for {self.game.decisions_per_second:g} a second, "
-                "so the game ran on without them. Close other programs, or use fewer windows or a smaller network."
+                f"Warning: {self._late_steps} decisions have come too late for "
+                f"{self.game.decisions_per_second:g} a second, so the game ran on without them. "
+                "Close other programs, or use fewer windows or a smaller network."
             )
 
     def _frame_shape(self) -> tuple[int, ...]:
