@@ -41,7 +41,7 @@ def _cell_logits(grid: Tensor, head: Spatial, gain: float) -> Tensor:
 
 def channel_values(spec: GameSpec, features: Features) -> Tensor:
     """`[N, C]` float32."""
-    return _linear(features.value, len(spec.channels), gain=1.0)
+    return _linear(features.value, len(spec.channels), gain=features.value_gain)
 
 
 def _linear(features: Tensor, size: int, gain: float) -> Tensor:

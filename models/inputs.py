@@ -36,6 +36,7 @@ class Features:
     grids: Mapping[str, Tensor] = field(default_factory=dict)
     # Multiplies spatial logits. One cell in a thousand needs a large logit, which Adam reaches slowly.
     spatial_gain: float = 1.0
+    value_gain: float = 1.0  # The scale of the value head's first weights.
 
 
 class Widen(keras.layers.Layer):

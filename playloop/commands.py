@@ -37,7 +37,7 @@ class CommandSpec:
 
 
 _PLAYING = (PlaySettings, RunSettings, PlayerSettings, NetworkSettings)
-_PLAYING_ALIASES = {"run": "model_name", "s": "seed", "d": "deterministic", "env": "map_name"}
+_PLAYING_ALIASES = {"run": "model_name", "s": "seed", "d": "deterministic", "env": "game"}
 
 COMMANDS = {
     "train": CommandSpec(

@@ -159,6 +159,8 @@ def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection
         for name, value in _inherited(source, early).items()
         if name in catalogue.settings
     }
+    if source and source.purpose != "continue" and early.get("map_name"):
+        saved = {name: value for name, value in saved.items() if not catalogue.settings[name].replaces_map}
     if source and source.purpose == "start":
         shaping = declared(NetworkSettings) | declared(selection.plugin.settings)
         return {name: value for name, value in saved.items() if name in shaping and shaping[name].fixed}

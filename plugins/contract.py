@@ -90,6 +90,10 @@ class JaxGame(Game):
         """The legal actions of each masked head."""
         return {}
 
+    def deal(self, key: Array, place: Array) -> State:
+        """The first episode of game number `place` in a batch. Override it to hand out maps in turn."""
+        return self.reset(key)
+
     def restart(self, key: Array, ended: State) -> State:
         """The start of the episode after `ended`. Override it to carry a curriculum across."""
         return self.reset(key)

@@ -34,11 +34,11 @@ def game_keys(seed: int, count: int) -> np.ndarray:
     return np.random.SeedSequence(seed).generate_state(2 * count).reshape(count, 2)
 
 
-def start(game: JaxGame, keys: Array, levels: Level = None) -> tuple[BatchState, View]:
+def start(game: JaxGame, keys: Array, levels: Level = None, repeats: int = 1) -> tuple[BatchState, View]:
     """Start one game for each key, on its own level if `levels` (leading axis B) are given."""
     keys, reset_keys = _split(keys, 2)
     if levels is None:
-        games = jax.vmap(game.reset)(reset_keys)
+        games = jax.vmap(game.deal)(reset_keys, jnp.arange(len(keys)) % (len(keys) // repeats))
     else:
         assert isinstance(game, HasLevels)
         games = jax.vmap(game.reset_to_level)(reset_keys, levels)
@@ -161,7 +161,7 @@ class JaxGames(HostGames):
         self.game, self.spec, self.count = game, game.spec, count
         self._keys = np.tile(game_keys(seed, count // repeats), (repeats, 1))
         self._levels, self._step_limit = jax.device_put(levels), step_limit or np.inf
-        self._start = jax.jit(lambda keys, levels: start(game, keys, levels))
+        self._start = jax.jit(lambda keys, levels: start(game, keys, levels, repeats))
         self._step = jax.jit(lambda state, actions, levels, cut: step(game, state, actions, levels, cut))
         self._scripted = jax.jit(self._scripted_actions)
 

@@ -44,6 +44,8 @@ class Setting:
     fixed: bool = False
     # False for what concerns one command only, and so is not taken from a run that continues.
     remembered: bool = True
+    # True for what takes the place of a map, and so is not taken from a run when --map_name is given.
+    replaces_map: bool = False
     # When it has any effect: "other" (is on), "other=a,b" or "other!=a,b".
     # Join conditions with a space where all must hold, and with | where one must.
     needs: str = ""
@@ -168,7 +170,11 @@ def _choice(value: Any, options: tuple[str, ...]) -> str:
 
 def _items(value: Any) -> list[Any]:
     if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
+        return [
+            item.strip()
+            for item in value.strip().removeprefix("[").removesuffix("]").split(",")
+            if item.strip()
+        ]
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
