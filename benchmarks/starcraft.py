@@ -1,8 +1,9 @@
 """The StarCraft II simulator alone: its speed, and what random and scripted play score.
 
-python benchmarks/starcraft.py
+python benchmarks/starcraft.py [MAP ...] [--preset fast|reference]
 """
 
+import argparse
 import time
 
 import numpy as np
@@ -15,7 +16,8 @@ from playloop.plugins.jax_batch import JaxGames
 from playloop.plugins.settings import declared
 
 GAMES = 64
-EPISODES_EACH = 8
+# Episodes that each game plays at random and by script. The economy scripts hardly vary.
+EPISODES_EACH = {"CollectMineralsAndGas": (4, 1), "BuildMarines": (4, 1), "FindAndDefeatZerglings": (4, 4)}
 
 
 def random_actions(games: JaxGames, view: View, random: np.random.Generator) -> dict[str, np.ndarray]:
@@ -34,23 +36,32 @@ def measure(map_name: str, preset: str) -> None:
     games.step(random_actions(games, games.start(), random))
     print(f"{map_name}, {preset}: compiled in {time.process_time() - began:.1f} CPU seconds")
 
-    for player in ("random", "scripted"):
-        view, scores = games.start(), np.zeros((EPISODES_EACH, GAMES))
-        episode, steps, seconds = 0, 0, 0.0
-        while episode < EPISODES_EACH:
+    for player, episodes in zip(("random", "scripted"), EPISODES_EACH.get(map_name, (8, 8)), strict=True):
+        # Each game counts the same number of episodes, so that short ones are not favoured.
+        view, totals = games.start(), np.zeros((episodes + 1, GAMES))
+        episode, steps, seconds = np.zeros(GAMES, int), 0, 0.0
+        while episode.min() < episodes:
             actions = games.scripted() if player == "scripted" else random_actions(games, view, random)
             began = time.process_time()
             step = games.step(actions)
             seconds += time.process_time() - began
-            scores[episode] += step.score
-            view, episode, steps = step.view, episode + step.truncated.all(), steps + GAMES
+            totals[episode, np.arange(GAMES)] += step.score
+            episode = np.minimum(episode + (step.terminated | step.truncated), episodes)
+            view, steps = step.view, steps + GAMES
+        scores = totals[:episodes]
         print(
-            f"  {player}: {scores.mean():.1f} +- {scores.std():.1f} (best {scores.max():.0f}) "
+            f"  {player}: {scores.mean():.2f} +- {scores.std():.1f} (best {scores.max():.0f}) "
             f"over {scores.size} episodes, {steps / seconds:,.0f} steps a CPU second"
         )
 
 
 if __name__ == "__main__":
-    for map_name in plugin.maps:
-        for preset in ("fast", "reference"):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("maps", nargs="*", metavar="MAP", help="All seven by default.")
+    parser.add_argument("--preset", choices=("fast", "reference"), help="Both by default.")
+    flags = parser.parse_args()
+    if unknown := set(flags.maps) - set(plugin.maps):
+        parser.error(f"No map is called {unknown.pop()}. Choose from {', '.join(plugin.maps)}.")
+    for map_name in flags.maps or plugin.maps:
+        for preset in [flags.preset] if flags.preset else ("fast", "reference"):
             measure(map_name, preset)

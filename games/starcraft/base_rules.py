@@ -50,6 +50,10 @@ class Recruiting(Rules):
     def score(self, minigame: Minigame, world: World) -> World:
         return world._replace(score=world.alive[minigame.span(MARINE)].sum())
 
+    def replenish(self, key: Array, minigame: Minigame, world: World) -> World:
+        """Marines come out after the last tick, and must be paid for in the same step."""
+        return self.score(minigame, world)
+
     def tallies(self, minigame: Minigame, world: World) -> Arrays:
         built, barracks = world.alive * economy.built_share(minigame, world), minigame.span(BARRACKS)
         return _tallies(minigame, world) | {

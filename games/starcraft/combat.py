@@ -18,7 +18,10 @@ _CLOSING_IN = 0.05  # A chase ends this far inside the weapon's range.
 
 def no_combat(minigame: Minigame) -> Combat:
     zeros, zero = jnp.zeros(len(minigame.slots)), jnp.int32(0)
-    return Combat(zeros, zeros, jnp.full(zeros.shape, NOBODY), zeros > 0, zeros > 0, kills=zero, losses=zero)
+    cooldown = zeros + _wind_up_loops(minigame)
+    return Combat(
+        zeros, cooldown, jnp.full(zeros.shape, NOBODY), zeros > 0, zeros > 0, kills=zero, losses=zero
+    )
 
 
 def enlist(minigame: Minigame, world: World, slots: Array) -> World:
@@ -53,7 +56,7 @@ def fight(minigame: Minigame, world: World, loops: int) -> World:
     notice = jnp.where(state.alert, column(lambda unit: unit.sight), column(lambda unit: unit.weapon.scan))
     notice = jnp.where(order == Order.HOLD, weapon_range, notice)
     engaged = world.alive & world.alive[foe] & (commanded | ((order != Order.MOVE) & (gap <= notice)))
-    wind_up = column(lambda unit: unit.weapon.wind_up) * LOOPS_PER_SECOND
+    wind_up = _wind_up_loops(minigame)
     in_range = engaged & (gap <= weapon_range + _RANGE_SLOP * (state.cooldown < wind_up))
 
     stride = column(lambda unit: unit.speed) * loops / LOOPS_PER_SECOND
@@ -101,6 +104,11 @@ def call_for_help(minigame: Minigame, world: World) -> World:
     ]
     alert = state.alert | jnp.concatenate(called)
     return world._replace(combat=state._replace(alert=alert, hurt=jnp.zeros_like(alert)))
+
+
+def _wind_up_loops(minigame: Minigame) -> np.ndarray:
+    """The least cooldown of a unit with no foe in range."""
+    return minigame.column(lambda unit: unit.weapon.wind_up) * LOOPS_PER_SECOND
 
 
 def _gaps(minigame: Minigame, world: World, others: Array) -> Array:

@@ -30,6 +30,50 @@ _FAST_BUDGETS = {
     "CollectMineralShards": {"a2c": 2_048_000, "ppo": 2_048_000},
 }
 
+# The five maps below are untuned: their values are reasoned from the rules, not from learning runs.
+_UNTUNED_BUDGET = 3_072_000
+_BATTLE = {
+    "screen_layers": ("player_relative", "selected", "unit_hit_points_ratio"),
+    "learning_rate": 1e-3,
+    "discount": 0.98,
+    "reward_weights": {"score": 0.1, "damage": 0.3},
+}
+_BASE = {
+    "screen_layers": ("unit_type", "selected", "active", "build_progress"),
+    "player_vector": True,
+    "learning_rate": 1e-3,
+    "discount": 0.99,
+    "gae_lambda": 0.95,
+}
+_FAST_BY_MAP: dict[str, dict[str, Any]] = {
+    "FindAndDefeatZerglings": _BATTLE
+    | {
+        "minimap_layers": ("player_relative", "visibility_map", "camera"),
+        "reward_weights": {"score": 1.0, "damage": 0.3, "explored": 5.0},
+    },
+    "DefeatRoaches": _BATTLE,
+    "DefeatZerglingsAndBanelings": _BATTLE
+    | {
+        "screen_layers": ("unit_type", "selected", "unit_hit_points_ratio"),
+        "reward_weights": {"score": 0.1, "damage": 0.1},
+    },
+    "CollectMineralsAndGas": _BASE
+    | {"reward_weights": {"score": 0.005, "gatherers": 0.1, "workers": 0.1, "supply": 0.01}},
+    "BuildMarines": _BASE
+    | {
+        "reward_weights": {
+            "score": 0.5,
+            "gatherers": 0.05,
+            "workers": 0.05,
+            "supply": 0.01,
+            "collected": 0.001,
+            "first_depot": 1.0,
+            "barracks": 1.0,
+            "marines_queued": 0.5,
+        }
+    },
+}
+
 _REFERENCE = {
     "network": "fully_conv",
     "arguments": "spatial",
@@ -68,6 +112,8 @@ _REFERENCE = {
     "all_summary_freq": 50,
 }
 _REFERENCE_A2C = {"n_steps_per_batch": 8, "gae_lambda": 1.0}
+_REFERENCE_BATTLE = {"entropy_coef": 1e-4, "spatial_entropy_coef": 1e-4, "n_steps_per_batch": 5}
+_REFERENCE_BY_MAP = dict.fromkeys(("DefeatRoaches", "DefeatZerglingsAndBanelings"), _REFERENCE_BATTLE)
 _REFERENCE_PPO = {
     "n_steps_per_batch": 128,
     "gae_lambda": 0.95,
@@ -79,8 +125,13 @@ _REFERENCE_PPO = {
 
 def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "fast":
-        budget = _FAST_BUDGETS[choice.map_name][choice.agent_mode]
+        budget = _FAST_BUDGETS.get(choice.map_name, {}).get(choice.agent_mode, _UNTUNED_BUDGET)
         # The schedule keeps its length under another budget, so a run can be extended without a jump.
         lengths = {"total_steps": budget, "schedule_steps": budget}
-        return _FAST | lengths | {"n_steps_per_batch": _FAST_ROLLOUT_STEPS[choice.agent_mode]}
-    return _REFERENCE | (_REFERENCE_PPO if choice.agent_mode == "ppo" else _REFERENCE_A2C)
+        rollout = {"n_steps_per_batch": _FAST_ROLLOUT_STEPS[choice.agent_mode]}
+        return _FAST | lengths | rollout | _FAST_BY_MAP.get(choice.map_name, {})
+    battle = _REFERENCE_BY_MAP.get(choice.map_name, {})
+    # The source ran only A2C on the battles, so PPO keeps its own rollout length there.
+    if choice.agent_mode == "ppo":
+        return _REFERENCE | battle | _REFERENCE_PPO
+    return _REFERENCE | _REFERENCE_A2C | battle

@@ -78,7 +78,9 @@ def _heads(minigame: Minigame, settings: StarCraftSettings) -> dict[str, Head]:
         return UsedBy("function", tuple(users))
 
     shape = (settings.resolution, settings.resolution)
-    labels = tuple(tables.FUNCTION_NAMES.get(index, str(index)) for index in range(tables.FUNCTION_COUNT))
+    # Other maps' abilities go unnamed, so that adding one changes no spec that weights were saved with.
+    names = {tables.FUNCTIONS[name].id: name for name in (*minigame.functions, "select_unit")}
+    labels = tuple(names.get(index, str(index)) for index in range(tables.FUNCTION_COUNT))
     heads: dict[str, Head] = {"function": Categorical(tables.FUNCTION_COUNT, masked=True, labels=labels)}
     if settings.arguments == "spatial":
         return heads | {"point": Spatial(shape, used_by=used_by(*tables.POINT_ARGUMENTS))}

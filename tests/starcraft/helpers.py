@@ -1,5 +1,6 @@
 """Compiled simulators that the tests share, and a way to stage one game by hand."""
 
+import itertools
 from functools import cache
 
 import jax
@@ -7,10 +8,12 @@ import numpy as np
 
 from playloop.games.starcraft.settings import StarCraftSettings
 from playloop.games.starcraft.simulator import Simulator
-from playloop.games.starcraft.tables import CHOICE_ARGUMENTS, FUNCTIONS
-from playloop.games.starcraft.world import empty_world
+from playloop.games.starcraft.tables import CHOICE_ARGUMENTS, FUNCTIONS, PLAYER_VECTOR
+from playloop.games.starcraft.world import empty_world, screen_grid
 
 BEACON, SHARDS = "MoveToBeacon", "CollectMineralShards"
+FIND, ROACHES, BANELINGS = "FindAndDefeatZerglings", "DefeatRoaches", "DefeatZerglingsAndBanelings"
+GAS, MARINES = "CollectMineralsAndGas", "BuildMarines"
 KEY = np.zeros(2, np.uint32)
 
 
@@ -20,11 +23,11 @@ def quick_jit(function):
 
 
 def step_function(game):
-    """`game.step`, without the outcome's empty mappings, which cannot leave a compiled function."""
+    """`game.step`, with the outcome's mappings as dicts, which can leave a compiled function."""
 
     def step(key, world, actions):
         world, outcome = game.step(key, world, actions)
-        return world, outcome._replace(terms={}, metrics={})
+        return world, outcome._replace(terms=dict(outcome.terms), metrics={})
 
     return step
 
@@ -54,7 +57,7 @@ class Scene:
             if name in CHOICE_ARGUMENTS:
                 actions[name] = CHOICE_ARGUMENTS[name].index(str(value))
             else:
-                actions[name] = value[1] * self.game.settings.resolution + value[0]
+                actions[name] = int(value[1] * self.game.settings.resolution + value[0])
         self.world, self.outcome = jax.device_get(self._step(KEY, self.world, actions))
         return self
 
@@ -72,6 +75,66 @@ class Scene:
     @property
     def selected(self):
         return np.flatnonzero(self.world.selected).tolist()
+
+
+@cache
+def _starts(game):
+    return quick_jit(game.reset), quick_jit(game.scripted)
+
+
+class Match(Scene):
+    """A map as its rules start it, for a test to rearrange. Points are world positions."""
+
+    def __init__(self, map_name, seed=0):
+        self.game, _, self._step, self._observe, self._masks = compiled(
+            map_name,
+            screen_layers=("player_relative", "visibility_map", "unit_hit_points", "build_progress"),
+            minimap_layers=("player_relative", "visibility_map", "camera"),
+            player_vector=True,
+        )
+        reset, self._scripted = _starts(self.game)
+        self.world = jax.device_get(reset(np.array([0, seed], np.uint32)))
+
+    def pixel(self, place):
+        """Where a world position is on the screen, as (x, y)."""
+        return screen_grid(self.world, 32).from_world(np.array(place)).astype(int)
+
+    def click(self, function, place, **arguments):
+        return self.call(function, screen=self.pixel(place), **arguments)
+
+    def slots(self, unit):
+        """Those that hold a living unit of this type."""
+        return np.flatnonzero(self.game.minigame.holds(unit) & self.world.alive).tolist()
+
+    def edit(self):
+        """The world, with arrays that may be written to."""
+        self.world = jax.tree.map(np.array, self.world)
+        return self.world
+
+    def keep(self, places):
+        """Leave only these slots alive, at these places."""
+        world = self.edit()
+        world.alive[:] = False
+        for slot, place in places.items():
+            world.alive[slot], world.position[slot] = True, place
+        world.selected[:] &= world.alive[: len(world.selected)]
+        return self
+
+    def play_script(self):
+        """Returns the episode's score and its number of steps."""
+        for steps in itertools.count(1):
+            actions = jax.device_get(self._scripted(KEY, self.world))
+            actions = {name: int(choice) for name, choice in actions.items()}
+            assert actions["function"] in self.available
+            self.world, outcome = jax.device_get(
+                self._step(np.array([1, steps], np.uint32), self.world, actions)
+            )
+            if outcome.terminated or outcome.truncated:
+                return self.world.score, steps
+
+    @property
+    def player(self):
+        return dict(zip(PLAYER_VECTOR, self.observe()["player"].tolist(), strict=True))
 
 
 def at(x, y):

@@ -61,3 +61,20 @@ def test_bad_layers_are_refused(settings, message):
 def test_specs_need_no_jax():
     code = "import sys, playloop.games.starcraft.specs; sys.exit(bool({'jax', 'cv2'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+@pytest.mark.parametrize("map_name", MINIGAMES)
+def test_the_fast_preset_weighs_exactly_the_maps_reward_terms(map_name):
+    values = plugin.preset(Choice("fast", map_name, "sim", "ppo"))
+    terms = game_spec(MINIGAMES[map_name], StarCraftSettings()).terms
+    assert values.get("reward_weights", {"score": 1}).keys() == terms.keys()
+    assert {name for name, term in terms.items() if term.weight} == {"score"}
+    assert values.get("player_vector", False) == MINIGAMES[map_name].has_economy
+
+
+def test_the_reference_preset_explores_more_in_the_two_battles():
+    for map_name in MINIGAMES:
+        values = plugin.preset(Choice("reference", map_name, "sim", "a2c"))
+        chosen = [values[name] for name in ("entropy_coef", "spatial_entropy_coef", "n_steps_per_batch")]
+        assert chosen == ([1e-4, 1e-4, 5] if map_name.startswith("Defeat") else [1e-6, 1e-6, 8])
+        assert "reward_weights" not in values
