@@ -1,9 +1,12 @@
 """The layers, against geometry measured from recordings of the real game."""
 
+import jax
 import numpy as np
 import pytest
-from starcraft.helpers import BEACON, SHARDS, Scene, at, quick_jit
+from starcraft.helpers import BEACON, FIND, GAS, KEY, SHARDS, Scene, at, quick_jit
 
+from playloop.games.starcraft.settings import StarCraftSettings
+from playloop.games.starcraft.simulator import Simulator
 from playloop.games.starcraft.tables import MINIMAP_LAYERS, SCREEN_LAYERS
 from playloop.games.starcraft.world import Grid
 
@@ -82,3 +85,19 @@ def test_a_disc_has_as_many_pixels_as_in_a_real_recording():
     grid = Grid(np.array([92.719, 91.281]), 24, 128)
     pixels = np.indices((128, 128)).T
     assert quick_jit(lambda: grid.covers(np.array([104, 90]), 5.875, pixels).sum())() == 1783
+
+
+@pytest.mark.parametrize("map_name", [FIND, GAS])
+def test_the_larger_maps_have_every_layer_at_any_resolution_and_step_mul(map_name):
+    game = Simulator(
+        map_name, StarCraftSettings(resolution=21, step_mul=11, arguments="spatial", **EVERYTHING)
+    )
+
+    def play(key):
+        world = game.reset(key)
+        actions = game.scripted(key, world)
+        assert actions.keys() == {"function", "point"}
+        return game.observe(game.step(key, world, actions)[0])
+
+    shapes = {name: layer.shape for name, layer in jax.eval_shape(play, KEY).items()}
+    assert shapes == {name: declared.shape for name, declared in game.spec.observations.items()}
