@@ -1,5 +1,7 @@
 """A small branch for each input, joined before the towers: the network of Terra Baselines."""
 
+from dataclasses import replace
+
 import keras
 
 from playloop.models.blocks import dense_stack, towers
@@ -23,4 +25,4 @@ def branched(inputs: Inputs, settings: NetworkSettings) -> Features:
         branch(vector, _SHORT_HIDDEN if vector.shape[-1] <= _SHORT_VECTOR else _LONG_HIDDEN)
         for vector in inputs.vectors
     ]
-    return towers(inputs, join(branches), settings)
+    return replace(towers(inputs, join(branches), settings), value_gain=0.01)

@@ -14,6 +14,7 @@ plugin = Plugin(
     backends={
         "sim": Backend("Playloop's implementation of Terra's rules", "playloop.games.terra.game:build")
     },
+    default_maps={"reference": "earthworks"},
     settings=TerraSettings,
     preset=preset,
     pretrained=Path(__file__).parent / "pretrained",

@@ -38,19 +38,18 @@ def level_folders(root: Path) -> list[str]:
     return sorted(path.parent.relative_to(root).as_posix() for path in found)
 
 
-def read_level(folder: Path, count: int | None = None) -> dict[Path, Map]:
-    """A level's first `count` maps, or all of them, by their image files. The numbering may have gaps."""
+def map_files(folder: Path) -> list[Path]:
+    """A level's image files, in the order of their numbers, which may have gaps."""
     numbered = [
         (int(name[1]), path) for path in folder.glob("images/*") if (name := _NUMBERED.fullmatch(path.name))
     ]
     if not numbered:
         raise UserError(f"{folder / 'images'} holds no maps. Name them img_1.npy, img_2.npy and so on.")
-    if count is not None and count > len(numbered):
-        raise UserError(
-            f"{folder / 'images'} holds {len(numbered)} maps, not the {count} asked for. "
-            "Lower --dataset_size or DATASET_SIZE."
-        )
-    maps = {path: read_numbered_map(path) for _, path in sorted(numbered)[:count]}
+    return [path for _, path in sorted(numbered)]
+
+
+def read_level(images: Sequence[Path]) -> dict[Path, Map]:
+    maps = {path: read_numbered_map(path) for path in images}
     without_axes = [path for path, one in maps.items() if not len(one.axes)]
     if 0 < len(without_axes) < len(maps):
         raise UserError(
@@ -76,7 +75,7 @@ def read_numbered_map(image: Path) -> Map:
         check_values(layer, allowed, str(path))
     metadata = _metadata_path(image)
     one = as_map(*layers)._replace(axes=_read_axes(metadata) if metadata.exists() else np.zeros((0, 3)))
-    check_map(one, image, occupancy_path=paths[1])
+    check_map(one, *paths)
     return one
 
 
@@ -118,7 +117,9 @@ def check_values(layer: np.ndarray, allowed: tuple[int, ...], name: str) -> None
         )
 
 
-def check_map(one: Map, path: Path, occupancy_path: Path | None = None) -> None:
+def check_map(
+    one: Map, path: Path, occupancy_path: Path | None = None, dumpability_path: Path | None = None
+) -> None:
     rows, columns = one.target.shape
     if rows != columns or not SMALLEST_SIDE <= rows <= LARGEST_SIDE:
         raise UserError(
@@ -132,6 +133,12 @@ def check_map(one: Map, path: Path, occupancy_path: Path | None = None) -> None:
         raise UserError(
             f"{occupancy_path or path} leaves no room to start the machine, which needs {machine.length} x "
             f"{machine.width} tiles without obstacles. Clear some; in an occupancy layer, 1 is an obstacle."
+        )
+    resting = one.target > 0 if (one.target > 0).any() else one.target == 0
+    if not (resting & one.dumpability & ~one.occupancy).any():
+        raise UserError(
+            f"{dumpability_path or path} leaves no ground where the soil may stay. "
+            "Free some of the dump zone; in a dumpability layer, 1 is where soil may land."
         )
 
 

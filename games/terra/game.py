@@ -44,6 +44,7 @@ class Terra(JaxGame):
 
     def __init__(self, library: Library, settings: TerraSettings, evaluation: bool = False) -> None:
         self.settings, self.machine = settings, Machine(settings.vehicle, library.side)
+        self._evaluation = evaluation
         self._has_curriculum = settings.climb_levels and not evaluation
         self._patience = None if evaluation else settings.patience
         self._observer = (
@@ -64,6 +65,13 @@ class Terra(JaxGame):
 
     def reset(self, key: Array) -> State:
         return self._begin(self._draw_job(key, jnp.int32(0) if self._has_curriculum else None))
+
+    def deal(self, key: Array, place: Array) -> State:
+        """Evaluation takes the levels and their maps in turn, so that N games play N different maps."""
+        if not self._evaluation:
+            return self.reset(key)
+        number, level = jnp.divmod(place, len(self._titles))
+        return self._begin(self._job(key, level, number))
 
     def restart(self, key: Array, ended: State) -> State:
         if not self._has_curriculum:
@@ -156,9 +164,12 @@ class Terra(JaxGame):
         choice_key, spawn_key = jax.random.split(key)
         level_draw, map_draw = rules.random_numbers(choice_key, 2)
         level = level_draw % len(self._titles) if level is None else level
+        return self._job(spawn_key, level, map_draw)
+
+    def _job(self, key: Array, level: Array, number: Array) -> Job:
         row = _pick(self._levels, level)
-        site = _pick(self._sites, row.first_map + map_draw % row.map_count)
-        return Job(site, rules.spawn(self.machine, spawn_key, site), level)
+        site = _pick(self._sites, row.first_map + number % row.map_count)
+        return Job(site, rules.spawn(self.machine, key, site), level)
 
     def _begin(self, job: Job) -> State:
         world, zero = rules.begin(job.site, job.pose), jnp.int32(0)
@@ -176,6 +187,11 @@ class Terra(JaxGame):
 def build(launch: Launch) -> Terra:
     settings = launch.settings
     library = gather(launch.map_name, settings, launch.evaluation, settings.held_out_maps)
+    for level in library.levels:
+        if level.trench_penalty and not len(library.maps[level.folder][0].axes):
+            raise UserError(
+                f"The level {level.folder} has no trench metadata to measure :penalty from. Add it, or drop that."
+            )
     return Terra(library, settings, launch.evaluation)
 
 
@@ -194,10 +210,6 @@ def _level_table(library: Library, settings: TerraSettings) -> _LevelRow:
     for folder, dense, penalty, max_steps in library.levels:
         maps = library.maps[folder]
         has_axes = len(maps[0].axes) > 0
-        if penalty and not has_axes:
-            raise UserError(
-                f"The level {folder} has no trench metadata to measure :penalty from. Add it, or drop that."
-            )
         rows.append(
             (
                 firsts[folder],

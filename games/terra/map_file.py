@@ -1,5 +1,6 @@
 """Read one map of a user's: an array, or a picture drawn in any paint program."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from playloop.games.terra import datasets
 from playloop.games.terra.site import Map
 from playloop.plugins import UserError
 
-_GREY_CHROMA, _BLACK, _WHITE = 40, 64, 208
+_GREY_CHROMA, _BLACK, _WHITE = 40, 64, 224
+_RED, _GREEN = (0, 16), (120, 48)  # Hues and how far from them a colour may be, in degrees.
 _KEY = (
     "Use red to dig, green for the dump zone, black for obstacles, grey for no dumping and white elsewhere."
 )
@@ -51,7 +53,36 @@ def _read_layers(path: Path) -> Map:
 
 
 def _read_picture(path: Path, side: int) -> Map:
-    """The picture's longer side spans the map, and each tile takes the colour at its centre."""
+    """The picture's longer side spans the map. A tile is what most of it is, or an obstacle if any of it is."""
+    picture = _open_on_white(path)
+    colours = np.asarray(picture)
+    hue = np.asarray(picture.convert("HSV"))[..., 0] * np.float32(360 / 255)
+    is_grey, brightness = np.ptp(colours, axis=-1) <= _GREY_CHROMA, np.asarray(picture.convert("L"))
+    red, green = (
+        ~is_grey & (abs((hue - centre + 180) % 360 - 180) <= width) for centre, width in (_RED, _GREEN)
+    )
+    black, white = is_grey & (brightness < _BLACK), is_grey & (brightness >= _WHITE)
+    # Blended edges have strange colours too, so only a whole tile of one is a fault.
+    kinds = (black, red, green, is_grey & ~black & ~white, white, ~(is_grey | red | green))
+
+    scale = side / max(picture.size)
+    size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
+    shares = np.array(
+        [Image.fromarray(kind.astype(np.float32)).resize(size, Image.Resampling.BOX) for kind in kinds]
+    )
+    _, dig, zone, no_dump, _, strange = shares.argmax(0) == np.arange(len(kinds))[:, None, None]
+    if strange.any():
+        y, x = np.minimum((np.argwhere(strange)[0] + 0.5) / scale, np.array(hue.shape) - 1).astype(int)
+        raise UserError(
+            f"{path} has the colour #{colours[y, x].tobytes().hex()} near pixel x={x}, y={y}. {_KEY}"
+        )
+    obstacles = shares[0] > 0
+    counts = f"{dig.sum()} tiles to dig, {zone.sum()} of dump zone, {obstacles.sum()} of obstacle"
+    print(f"Read {path.name} as {counts} and {no_dump.sum()} of no dumping.", file=sys.stderr)
+    return datasets.as_map(zone.astype(int) - dig, obstacles, ~no_dump)
+
+
+def _open_on_white(path: Path) -> Image.Image:
     try:
         with Image.open(path) as file:
             picture = ImageOps.exif_transpose(file)
@@ -61,25 +92,4 @@ def _read_picture(path: Path, side: int) -> Map:
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is not a whole picture of a usable size"
         raise UserError(f"Cannot read {path}: {reason}. Check the path, or save it again as a PNG.") from None
-    scale = side / max(picture.size)
-    size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
-    tiles = Image.alpha_composite(
-        Image.new("RGBA", size, "white"), picture.resize(size, Image.Resampling.NEAREST)
-    )
-    colours = np.asarray(tiles)[..., :3].astype(int)
-    red, green, blue = np.moveaxis(colours, -1, 0)
-
-    is_grey, brightness = np.ptp(colours, axis=-1) <= _GREY_CHROMA, colours.mean(-1)
-    # Where red meets green a paint program blends them, so the greater of the two decides.
-    dig, zone = ~is_grey & (red > green) & (red > blue), ~is_grey & (green >= red) & (green > blue)
-    is_yellow = np.minimum(red, green) - blue > 3 * _GREY_CHROMA + abs(red - green) // 2
-    is_purple = np.minimum(red, blue) - green > 2 * _GREY_CHROMA
-    strange = np.argwhere(~(is_grey | dig | zone) | is_yellow | is_purple)
-    if len(strange):
-        row, column = strange[0]
-        raise UserError(
-            f"{path} has the colour #{bytes(colours[row, column].tolist()).hex()} near pixel "
-            f"x={int((column + 0.5) / scale)}, y={int((row + 0.5) / scale)}. {_KEY}"
-        )
-    obstacles = is_grey & (brightness < _BLACK)
-    return datasets.as_map(zone.astype(int) - dig, obstacles, ~is_grey | obstacles | (brightness >= _WHITE))
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")

@@ -57,12 +57,15 @@ _FAST = {
     "discount": 0.993,
     "gae_lambda": 0.88,
     "entropy_coef": 0.01,
-    "outer_rollout_steps": 8,
 }
 _SMALL_JOBS = ("squares", "trenches_easy")
+# Level replay scores finished episodes, so its cycle of 32-step rollouts must outlast the time limit.
+_LEVEL_REPLAY = {"outer_rollout_steps": 10}
 
 
 def preset(choice: Choice) -> Mapping[str, Any]:
     if choice.preset == "reference":
-        return _REFERENCE
-    return _FAST | {"total_steps": 2_000_000 if choice.map_name in _SMALL_JOBS else 15_000_000}
+        return _REFERENCE | _LEVEL_REPLAY
+    return (
+        _FAST | _LEVEL_REPLAY | {"total_steps": 2_000_000 if choice.map_name in _SMALL_JOBS else 15_000_000}
+    )

@@ -9,6 +9,9 @@ from playloop.plugins import UserError, setting
 # The arm's reach must fit the 64-tile window that the rules read, and a fresh load the bucket.
 SMALLEST_SIDE, LARGEST_SIDE = 16, 128
 _SHOWS_MAPS, _MANY_MAPS = "observation=source,full", "map_file=None"
+# Level replay chooses the maps itself.
+_NO_REPLAY = "curriculum!=dr,plr,robust_plr,accel,custom"
+_CLIMBS = f"climb_levels {_NO_REPLAY}"
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class SourceOfMaps:
         (),
         "Level folders in place of the map's own, easiest first, each FOLDER[:dense][:penalty][:STEPS].",
         needs=_MANY_MAPS,
+        replaces_map=True,
     )
     dataset_path: str | None = setting(
         None, "Read maps from this Terra dataset. Defaults to $DATASET_PATH.", needs=_MANY_MAPS
@@ -28,7 +32,9 @@ class SourceOfMaps:
         at_most=100_000,
         needs=_MANY_MAPS,
     )
-    map_file: str | None = setting(None, "Use only this map of your own, a .npy or a .png.")
+    map_file: str | None = setting(
+        None, "Use only this map of your own, a .npy or a .png.", replaces_map=True
+    )
     map_size: int = setting(
         64, "Tiles along a generated map, or one read from a picture.", at_least=32, at_most=LARGEST_SIDE
     )
@@ -50,6 +56,7 @@ class TerraSettings(SourceOfMaps):
         0,
         "Keep this many of each dataset level's last maps for evaluation alone.",
         at_least=0,
+        fixed=True,
         needs=_MANY_MAPS,
     )
     rewards_type: Literal["sparse", "dense"] = setting(
@@ -66,15 +73,17 @@ class TerraSettings(SourceOfMaps):
         None, "In training, cut an episode after this many steps without progress.", at_least=1, at_most=10**9
     )
 
-    climb_levels: bool = setting(True, "Move each game through the levels by its results; false mixes them.")
+    climb_levels: bool = setting(
+        True, "Move each game through the levels by its results; false mixes them.", needs=_NO_REPLAY
+    )
     increase_level_threshold: int = setting(
-        5, "Completions in a row that raise a game's level.", needs="climb_levels", at_least=1, at_most=10**9
+        5, "Completions in a row that raise a game's level.", needs=_CLIMBS, at_least=1, at_most=10**9
     )
     decrease_level_threshold: int = setting(
-        50, "Timeouts in a row that lower it.", needs="climb_levels", at_least=1, at_most=10**9
+        50, "Timeouts in a row that lower it.", needs=_CLIMBS, at_least=1, at_most=10**9
     )
     last_level_type: Literal["random", "none"] = setting(
-        "random", "After the top level, go to a random one, or stay.", needs="climb_levels"
+        "random", "After the top level, go to a random one, or stay.", needs=_CLIMBS
     )
 
     observation: Literal["centred", "source", "full"] = setting(

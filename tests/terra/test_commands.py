@@ -11,6 +11,7 @@ from playloop.commands import COMMANDS
 from playloop.config import resolve
 from playloop.games.terra.drawing import draw_map
 from playloop.models.settings import NetworkSettings
+from playloop.plugins import UserError
 
 
 def configured(line):
@@ -44,7 +45,17 @@ def test_the_published_train_config_is_the_reference_preset():
         "--local_map_normalization_bounds=-16,16 --loaded_max 100 --num_rollouts_eval 300"
     )
     preset = "--game terra --preset reference"
+    assert configured(preset).selected.choice.map_name == "earthworks"
     assert configured(f"{preset} {published}").values == configured(preset).values
+
+
+@pytest.mark.parametrize(
+    "flag",
+    ["--loaded_max 50", "--curriculum plr --increase_level_threshold 2", "--map_file a.png --dataset_size 5"],
+)
+def test_a_setting_without_effect_is_refused(flag):
+    with pytest.raises(UserError, match="would be ignored"):
+        configured(f"--game terra {flag}")
 
 
 @pytest.mark.slow

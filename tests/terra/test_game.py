@@ -93,6 +93,13 @@ def test_the_summary_has_a_row_for_each_map_type():
     assert "level1/path_efficiency" not in summary
 
 
+def test_evaluation_deals_each_map_once():
+    game = build(Launch("squares", TerraSettings(dataset_size=3), evaluation=True))
+    states = jax.device_get(quick_jit(jax.vmap(game.deal))(game_keys(0, 15), np.arange(15)))
+    assert len({board.tobytes() for board in states.world.site.open}) == 15
+    assert np.bincount(states.level).tolist() == [3] * 5
+
+
 def test_a_new_level_shows_one_episode_late():
     restart, done = quick_jit(GAME.restart), play(CLEAN_RUN)[0]
     second = restart(KEY, done)
@@ -198,7 +205,7 @@ def test_the_picture_shows_the_machine_where_it_stands():
     picture = GAME.draw(state._replace(world=state.world._replace(x=np.int32(10), y=np.int32(50))))
     rows, columns = np.nonzero((picture == (250, 196, 30)).all(-1))
     assert picture.dtype == np.uint8
-    assert ((rows.mean() - 28) / 6, (columns.mean() - 4) / 6) == pytest.approx((10.5, 50.5), abs=0.6)
+    assert [(rows.min() - 28) // 6, (rows.max() - 28) // 6, (columns.min() - 4) // 6] == [8, 12, 46]
 
 
 def test_levels_carry_their_own_rules():

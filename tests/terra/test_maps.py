@@ -99,8 +99,10 @@ def test_the_command_writes_what_the_environment_variables_read(tmp_path, monkey
     monkeypatch.setenv("DATASET_PATH", result["dataset"])
     monkeypatch.setenv("DATASET_SIZE", "11")
     assert_same(gather("trenches_easy", SourceOfMaps(), False).maps[TRENCH], generate(TRENCH, 11))
-    assert_same(gather("trenches_easy", SourceOfMaps(), False, 2).maps[TRENCH], generate(TRENCH, 9))
-    assert_same(gather("trenches_easy", SourceOfMaps(), True, 2).maps[TRENCH], generate(TRENCH, 11)[9:])
+    assert_same(gather("trenches_easy", SourceOfMaps(), False, 2).maps[TRENCH], generate(TRENCH, 10))
+    for size in ("11", "3"):  # A smaller size must not move the held-out maps onto trained ones.
+        monkeypatch.setenv("DATASET_SIZE", size)
+        assert_same(gather("trenches_easy", SourceOfMaps(), True, 2).maps[TRENCH], generate(TRENCH, 12)[10:])
     monkeypatch.setenv("DATASET_SIZE", "many")
     with pytest.raises(UserError, match="DATASET_SIZE must be"):
         gather("trenches_easy", SourceOfMaps(), False)
@@ -140,6 +142,7 @@ def axes(*rows):
         ("images/img_2.npy", b"", "not a whole .npy array"),
         ("occupancy/img_2.npy", np.indices((64, 64)).sum(0) % 8 == 0, "no room to start"),
         ("metadata/trench_2.json", b'{"axes_ABC": [', "not valid JSON"),
+        ("dumpability/img_2.npy", np.zeros((64, 64)), "no ground where the soil may stay"),
         ("metadata/trench_2.json", b"[1]", "must give the numbers A, B and C"),
         ("metadata/trench_2.json", axes((1, 0)), "must give the numbers A, B and C"),
         ("metadata/trench_2.json", axes(*[(1, 0, 5)] * 4), "has 4 axes"),
@@ -188,14 +191,14 @@ def test_a_wide_transparent_picture_is_padded_with_obstacles(tmp_path):
     one = read_map_file(tmp_path / "site.png", 64)
     assert np.array(box(one.target < 0)).tolist() == [[10, 40], [12, 45]]
     assert one.occupancy[32:].all() and not one.occupancy[:32].any()
-    for colour in ("#0000ff", "#ffff00", "#ff00ff"):
+    for colour in ("#0000ff", "#ffff00", "#ff00ff", "#8b4513", "#ff7f27", "#00fffe"):
         picture.paste(colour, (0, 200, 20, 220))
         picture.save(tmp_path / "site.png")
         with pytest.raises(UserError, match=f"{colour} near pixel x=5, y=205"):
             read_map_file(tmp_path / "site.png", 64)
 
 
-def test_an_array_is_one_layer_or_three(level, tmp_path):
+def test_an_array_is_one_layer_or_three(tmp_path):
     one, path = pit_map(), tmp_path / "site.npy"
     np.save(path, one.target)
     assert_same([read_map_file(path, 64)], [one])
@@ -203,7 +206,26 @@ def test_an_array_is_one_layer_or_three(level, tmp_path):
     for axis in (0, -1):
         np.save(path, np.stack(one[:3], axis))
         assert_same([read_map_file(path, 64)], [one])
-    assert_same([read_map_file(level / "images" / "img_2.npy", 64)], generate(TRENCH, 2)[1:])
+
+
+def test_a_datasets_image_brings_its_other_layers(level, monkeypatch):
+    monkeypatch.chdir(level / "images")
+    library = gather("squares", SourceOfMaps(map_file="img_2.npy"), True)
+    assert_same(library.maps["img_2"], generate(TRENCH, 2)[1:])
+
+
+def test_a_fence_thinner_than_a_tile_is_still_an_obstacle(tmp_path):
+    picture = Image.new("RGB", (640, 640), "lime")
+    for colour, area in (
+        ("red", (300, 300, 330, 330)),
+        ("black", (100, 0, 102, 640)),
+        ("lightgrey", (0, 0, 50, 20)),
+    ):
+        picture.paste(colour, area)
+    picture.save(tmp_path / "site.png")
+    one = read_map_file(tmp_path / "site.png", 64)
+    assert one.occupancy[:, 10].all()
+    assert (one.occupancy.sum(), (one.target < 0).sum(), (~one.dumpability).sum()) == (64, 9, 10)
 
 
 @pytest.mark.parametrize(

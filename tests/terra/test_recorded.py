@@ -23,10 +23,30 @@ NAMES = sorted(path.stem for path in RECORDINGS.glob("*.npz")) or ["no_recording
 pytestmark = [pytest.mark.recorded, pytest.mark.parametrize("name", NAMES)]
 
 
+def until_soil_is_lost(recorded):
+    """Drop the rest of an episode once upstream's int8 overflow loses soil, which our rules never do."""
+    episodes, samples = recorded["episode"], recorded["obs_row"]
+    in_the_world = recorded["dig_map"].sum((1, 2), dtype=int) + recorded["agent_state"][:, 5]
+    kept = np.ones(len(episodes), bool)
+    for row in np.flatnonzero(in_the_world):
+        kept[row:] &= episodes[row:] != episodes[row]
+    # The step before a loss already shows it in do_preview.
+    sampled = kept[samples] & np.append(kept, True)[samples + 1]
+    trimmed = {}
+    for key, values in recorded.items():
+        is_sample, is_episode = key.startswith(("obs_", "info_")), key.startswith(("ep_", "reset_"))
+        trimmed[key] = values if is_episode else values[sampled if is_sample else kept]
+    return trimmed | {
+        "obs_row": (np.cumsum(kept) - 1)[samples[sampled]],
+        "time": (np.arange(len(episodes)) - recorded["ep_first"][episodes])[kept],
+    }
+
+
 @cache
 def replay(name):
     """The recording, the game, and what the game gave at each reset and after each recorded step."""
     recorded = dict(np.load(RECORDINGS / f"{name}.npz"))
+    recorded = until_soil_is_lost(recorded)
     maps = [
         Map(target, occupancy > 0, dumpability, axes[: max(count, 0)])
         for target, occupancy, dumpability, axes, count in zip(
@@ -57,8 +77,7 @@ def replay(name):
 
     assert not recorded["ep_start_state"][:, 3:].any()
     poses = recorded["ep_start_state"][:, :3].astype(np.int32)
-    episodes = recorded["episode"]
-    times = np.arange(len(episodes)) - recorded["ep_first"][episodes]
+    episodes, times = recorded["episode"], recorded["time"]
     actions = np.full((len(maps), times.max() + 2), -1, np.int32)
     actions[episodes, times] = recorded["action"]
     jobs = Job(pack_maps(maps, machine), poses, np.arange(len(maps)))
