@@ -16,6 +16,7 @@ from playloop.help_text import help_text
 from playloop.plugins import registry
 from playloop.plugins.errors import RunError, UserError, match
 from playloop.plugins.settings import setting
+from playloop.selection import Selection
 from playloop.stopping import handling_signals
 
 
@@ -67,6 +68,8 @@ def _run(arguments: list[str]) -> int:
         return 0
 
     config = resolve(command, given, lenient=mode.evaluates)
+    if config.selection:
+        _mention_installed(config.selection)
     run = registry.load(command.run)
     if command.standalone:
         result = run(config.section(command.sections[0]), Path(config.values["output_dir"]))
@@ -75,6 +78,12 @@ def _run(arguments: list[str]) -> int:
     if config.values["json"]:
         print(json.dumps(_without_nan(result)), flush=True)
     return 2 if result.get("problems") else 0
+
+
+def _mention_installed(selection: Selection) -> None:
+    for name, backend in selection.plugin.backends.items():
+        if name != selection.choice.backend and (found := backend.detect()):
+            environment.say(f"Found {found}. This run does not use it; --backend {name} would.")
 
 
 def _take_mode(given: list[Given]) -> tuple[list[Given], _Mode]:

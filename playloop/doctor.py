@@ -34,8 +34,12 @@ def doctor(config: Config) -> dict[str, Any]:
     optional: dict[str, Callable[[], str]] = {
         "craftax extra": partial(_extra, "craftax"),
         "wandb extra": partial(_extra, "wandb"),
+        "gym extra": partial(_extra, "gym", "gymnasium"),
         "screen games": _display,
     }
+    for name, plugin in registry.available().items():
+        backends = plugin.backends.items()
+        optional |= {f"{name} --backend {key}": backend.check for key, backend in backends if backend.check}
     checks = {}
     for name, check in (required | optional).items():
         try:
@@ -100,9 +104,9 @@ def _game(name: str) -> str:
     return ", ".join(select({"game": name}).plugin.backends)
 
 
-def _extra(name: str) -> str:
+def _extra(name: str, package: str | None = None) -> str:
     try:
-        return _versions(name)
+        return _versions(package or name)
     except importlib.metadata.PackageNotFoundError:
         raise UserError(f"Not installed. In Playloop's folder, run: pip install '.[{name}]'") from None
 

@@ -25,7 +25,7 @@ class OutputSettings:
 class PlaySettings:
     """What is played"""
 
-    game: str | None = setting(None, "A game's name, or your own FILE.py or FILE.toml.", fixed=True)
+    game: str | None = setting(None, "A game's name, gym:ID, or your own FILE.py or FILE.toml.", fixed=True)
     map_name: str | None = setting(None, "Which of the game's maps.", aliases=("env_name",), fixed=True)
     backend: str | None = setting(None, "How to run it, such as sim, window or real.", fixed=True)
     preset: Literal["fast", "reference"] = setting(

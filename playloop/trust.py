@@ -1,4 +1,4 @@
-"""A stored run may name a game file or a network factory. Such code runs only if the user named it too."""
+"""A stored run may name a game file, a module or a network factory. Such code runs only if the user named it too."""
 
 import contextlib
 import hashlib
@@ -35,7 +35,7 @@ def require(saved: Mapping[str, Any]) -> None:
 def code(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The settings that name code, with any path made absolute."""
     game, network = str(values.get("game")), str(values.get("network"))
-    if registry.is_file(game):
+    if registry.names_code(game):
         yield "game", registry.canonical(game)
     if ":" in network:
         source, _, factory = network.rpartition(":")

@@ -159,11 +159,16 @@ class JaxGames(HostGames):
     ) -> None:
         """`repeats` makes the batch that many copies of the same games. `step_limit` cuts longer episodes."""
         self.game, self.spec, self.count = game, game.spec, count
-        self._keys = np.tile(game_keys(seed, count // repeats), (repeats, 1))
+        self._repeats = repeats
+        self.reseed(seed)
         self._levels, self._step_limit = jax.device_put(levels), step_limit or np.inf
         self._start = jax.jit(lambda keys, levels: start(game, keys, levels, repeats))
         self._step = jax.jit(lambda state, actions, levels, cut: step(game, state, actions, levels, cut))
         self._scripted = jax.jit(self._scripted_actions)
+
+    def reseed(self, seed: int) -> None:
+        """Choose the games that `start` begins, without compiling again."""
+        self._keys = np.tile(game_keys(seed, self.count // self._repeats), (self._repeats, 1))
 
     def start(self) -> View:
         self.state, view = self._start(self._keys, self._levels)

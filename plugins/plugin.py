@@ -41,6 +41,10 @@ class Backend:
     settings: type = NoSettings
     # The extra that installs what `build` imports, named when that import fails.
     extra: str | None = None
+    # For a game that is installed apart from Playloop. `detect` quickly says where it is, or None, so
+    # that runs on the other backends can mention it. `check` says so for doctor, or raises `UserError`.
+    detect: Callable[[], str | None] = lambda: None
+    check: Callable[[], str] | None = None
 
 
 @dataclass(frozen=True)
@@ -83,3 +87,6 @@ class Plugin:
     # `default` in place of a map's name serves every map that has none of its own.
     pretrained: Path | None = None
     commands: Mapping[str, Command] = field(default_factory=dict)
+    # For a family of games: the plugin of `--game NAME:ID`, from its ID. An ID with a colon of its own
+    # is taken to name code, which a stored run may not load until the user has named it too.
+    member: Callable[[str], "Plugin"] | None = None

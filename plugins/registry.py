@@ -40,15 +40,26 @@ def is_file(game: str) -> bool:
     return game.lower().endswith((".py", ".toml"))
 
 
+def names_code(game: str) -> bool:
+    """Whether `--game` names a file, or a module as in `FAMILY:module:ID`."""
+    return is_file(game) or game.count(":") > 1
+
+
 def canonical(game: str) -> str:
     """`--game` as a run stores it, meaning the same from any folder."""
-    return str(Path(game).resolve()) if is_file(game) else game.lower()
+    name, colon, member = game.partition(":")
+    return str(Path(game).resolve()) if is_file(game) else name.lower() + colon + member
 
 
 def find(game: str) -> Plugin:
-    """The plugin for a game's name, a Python file that defines `plugin`, or a TOML screen game."""
+    """The plugin for a game's NAME or NAME:ID, a Python file that defines `plugin`, or a TOML screen game."""
     if game.lower().endswith(".toml"):
         return load("playloop.plugins.screen.game_file:load_plugin")(Path(game))
+    name, colon, member = game.partition(":")
+    if colon and not is_file(game):
+        if (family := find(name)).member is None:
+            raise UserError(f"{family.name} takes no :{member}. Choose among its maps with --map_name.")
+        return family.member(member)
     references = _references()
     if not is_file(game) and game.lower() not in references:
         raise unknown("game", game, references)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from playloop.games.starcraft import real
 from playloop.games.starcraft.maps import MINIGAMES
 from playloop.games.starcraft.presets import preset
 from playloop.games.starcraft.settings import StarCraftSettings
@@ -14,10 +15,11 @@ plugin = Plugin(
     backends={
         "sim": Backend(
             "Playloop's StarCraft II simulator, not the real game", "playloop.games.starcraft.simulator:build"
-        )
+        ),
+        "real": real.backend,
     },
     settings=StarCraftSettings,
     agent_mode="a2c",
-    preset=preset,
+    preset=lambda choice: real.adapt(choice, preset(choice)),
     pretrained=Path(__file__).parent / "pretrained",
 )

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from playloop.plugins.errors import UserError
+from playloop.plugins.process.guarded import Guarded
 from playloop.plugins.screen.actions import Action, Click, Hold, Macro, Tap, Type, Until, Wait
 from playloop.plugins.screen.camera import Camera, Frame
 from playloop.plugins.screen.controls import Controls
@@ -15,7 +16,7 @@ from playloop.plugins.screen.description import ScreenGame, ScreenSettings
 from playloop.plugins.screen.desktop import Closed, Desktop, Disturbed, WindowInfo, open_desktop
 from playloop.plugins.screen.finding import choose_window, missing_window
 from playloop.plugins.screen.picture import Box
-from playloop.plugins.screen.processes import GameProcess, Guarded, VirtualDisplay, ask_steam
+from playloop.plugins.screen.processes import GameProcess, VirtualDisplay, ask_steam
 from playloop.plugins.screen.rules import Readings, Watch
 from playloop.plugins.screen.timing import Clock, Timing
 

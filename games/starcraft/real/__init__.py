@@ -1,0 +1,40 @@
+"""StarCraft II itself, through DeepMind's pysc2. Importing this loads neither."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from playloop.games.starcraft.real import install
+from playloop.plugins import Backend, Choice, setting
+from playloop.plugins.process import ProcessSettings
+
+_MOST_PRESET_GAMES = 4  # Each takes a core, and most of a gigabyte.
+
+
+@dataclass(frozen=True)
+class RealSettings(ProcessSettings):
+    """StarCraft II itself"""
+
+    replay_dir: str | None = setting(None, "Save .SC2Replay files in this folder.", remembered=False)
+    save_replay_episodes: int = setting(
+        1, "Each game saves every this many episodes.", at_least=1, needs="replay_dir", remembered=False
+    )
+
+
+backend = Backend(
+    "StarCraft II, through pysc2",
+    f"{__name__}.launcher:build",
+    RealSettings,
+    extra="starcraft",
+    detect=install.detect,
+    check=install.check,
+)
+
+
+def adapt(choice: Choice, preset: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A preset for this backend has fewer games, and longer rollouts that keep an update's size."""
+    games = preset["n_envs"]
+    if choice.backend != "real" or games <= _MOST_PRESET_GAMES:
+        return preset
+    steps = preset["n_steps_per_batch"] * games // _MOST_PRESET_GAMES
+    return {**preset, "n_envs": _MOST_PRESET_GAMES, "n_steps_per_batch": steps}

@@ -1,0 +1,195 @@
+"""Solo games as a batch that steps together and outlives any one of them."""
+
+import atexit
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from playloop.plugins.capacity import require_memory
+from playloop.plugins.contract import Arrays, HostGames, Outcome, Step, View
+from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.plugin import Launch
+from playloop.plugins.process.hosts import POLL_SECONDS, GameFailed, Host, Inline, Worker
+from playloop.plugins.process.solo import Played, ProcessSettings, Recipe
+from playloop.plugins.specs import GameSpec
+
+logger = logging.getLogger(__name__)
+
+_MOST_FAILURES = 3  # In a row, with no finished episode between them.
+_FORGIVEN_SECONDS = 600.0  # Of play, for games whose episodes are longer than their lives.
+_CLOSE_SECONDS = 5.0
+_RESTARTING = Outcome(0.0, terminated=False, valid=False)
+_CUT = _RESTARTING._replace(truncated=True)
+
+
+@dataclass
+class _Seat:
+    """A place in the batch, which one launch of the game after another fills."""
+
+    index: int
+    host: Host
+    view: View = View({}, {})
+    playing_since: float | None = None  # None while its game is starting.
+    in_episode: bool = False  # As far as the caller knows.
+    launches: int = 1
+    failures: int = 0
+
+
+class ProcessGames(HostGames):
+    """`launch.n_envs` games, each in a worker of its own, or all in this process if `inline`.
+
+    A game that fails, dies or misses its deadline loses its episode, and gives invalid steps until it
+    has started again. Only while all are starting does `step` wait for one.
+    """
+
+    def __init__(self, spec: GameSpec, recipe: Recipe, launch: Launch, inline: bool = False) -> None:
+        self.spec, self.count, self.inline = spec, launch.n_envs, inline
+        self._recipe, self._seed = recipe, (launch.seed, int(launch.evaluation))
+        given = launch.backend_settings
+        self._settings = given if isinstance(given, ProcessSettings) else ProcessSettings()
+        self._seats: list[_Seat] = []
+        self._retired: list[Host] = []
+        self._picture: np.ndarray | None = None
+        if not inline:
+            require_memory(self.count * recipe.memory, f"Running {self.count:,} games", "Lower --n_envs.")
+
+    def start(self) -> View:
+        atexit.register(self.close)
+        for index in range(self.count):
+            self._seats.append(_Seat(index, self._launch(index, 0)))
+        self._join(self.count)
+        return self._batch([seat.view for seat in self._seats])
+
+    def step(self, actions: Arrays) -> Step:
+        names = list(self.spec.heads)
+        for seat, *choices in zip(self._seats, *(actions[name].tolist() for name in names), strict=True):
+            if seat.playing_since is not None:
+                seat.host.send(dict(zip(names, choices, strict=True)))
+        last_views, outcomes, _ = zip(*map(self._finish_step, self._seats), strict=True)
+        self._join(1)
+        scores, terminated, truncated, terms, metrics, valid = zip(*outcomes, strict=True)
+        views = [seat.view for seat in self._seats]
+        view = self._batch(views)
+        unchanged = all(now is last for now, last in zip(views, last_views, strict=True))
+        score, ended = np.array(scores, np.float32), np.array(terminated, bool)
+        return Step(
+            view=view,
+            last_view=view if unchanged else self._batch(last_views),
+            terms=_columns(terms, {name: score if name == "score" else 0.0 for name in self.spec.terms}),
+            score=score,
+            terminated=ended,
+            truncated=np.array(truncated, bool) & ~ended,  # A true ending has nothing to bootstrap from.
+            valid=np.array(valid, bool),
+            metrics=_columns(metrics, dict.fromkeys(self.spec.metrics, np.nan)),
+        )
+
+    def draw(self, index: int) -> np.ndarray | None:
+        """While a game restarts, the last picture stands in for it."""
+        seat = self._seats[index]
+        if seat.playing_since is not None:
+            try:
+                self._picture = seat.host.draw()
+            except GameFailed as failure:
+                self._restart(seat, failure)
+        return self._picture
+
+    def close(self) -> None:
+        hosts, self._seats = [seat.host for seat in self._seats], []
+        deadline = time.monotonic() + _CLOSE_SECONDS
+        for host in hosts:
+            host.dismiss()
+        for host in hosts:
+            host.end(deadline)
+        self._retired = [host for host in self._retired + hosts if not host.reap(wait=True)]
+        atexit.unregister(self.close)
+
+    def _launch(self, index: int, launches: int) -> Host:
+        # A new seed each time, or a game that crashed would replay its way to the same crash.
+        seed = int(np.random.SeedSequence([*self._seed, index, launches]).generate_state(1)[0] >> 1)
+        try:
+            return (Inline if self.inline else Worker)(self._recipe, index, seed, self._settings)
+        except OSError as error:
+            raise UserError(f"Cannot start a process for game {index}: {error}. Lower --n_envs.") from None
+
+    def _finish_step(self, seat: _Seat) -> Played:
+        if seat.playing_since is not None:
+            try:
+                played = seat.host.receive()
+            except GameFailed as failure:
+                self._restart(seat, failure)
+            else:
+                seat.view = played.next_episode or played.view
+                if played.next_episode:
+                    seat.failures = 0
+                return played
+        outcome, seat.in_episode = _CUT if seat.in_episode else _RESTARTING, False
+        return Played(seat.view, outcome)
+
+    def _join(self, wanted: int) -> None:
+        """Take up the games that have started, waiting until `wanted` are in play."""
+        while starting := [seat for seat in self._seats if seat.playing_since is None]:
+            for seat in starting:
+                try:
+                    if view := seat.host.first_view():
+                        self._check(view)
+                        seat.view, seat.playing_since, seat.in_episode = view, time.monotonic(), True
+                except GameFailed as failure:
+                    self._restart(seat, failure)
+            if sum(seat.playing_since is not None for seat in self._seats) >= wanted:
+                return
+            time.sleep(POLL_SECONDS)
+
+    def _restart(self, seat: _Seat, failure: GameFailed) -> None:
+        now = time.monotonic()
+        played_long = now - (seat.playing_since or now) > _FORGIVEN_SECONDS
+        seat.failures, seat.playing_since = 1 if played_long else seat.failures + 1, None
+        seat.host.dismiss()
+        seat.host.end(now)
+        if seat.failures >= _MOST_FAILURES:
+            raise RunError(
+                f"Game {seat.index} broke down {seat.failures} times without finishing an episode. "
+                f"The last time, it {failure}"
+            )
+        logger.warning(f"Restarting game {seat.index}, which {failure}")
+        self._retired = [host for host in (*self._retired, seat.host) if not host.reap(wait=False)]
+        seat.host, seat.launches = self._launch(seat.index, seat.launches), seat.launches + 1
+
+    def _check(self, view: View) -> None:
+        declared = (
+            (
+                "observation",
+                view.observation,
+                {name: kind.shape for name, kind in self.spec.observations.items()},
+            ),
+            ("mask", view.masks, {name: (head.size,) for name, head in self.spec.masked_heads.items()}),
+        )
+        for role, arrays, shapes in declared:
+            for name, shape in shapes.items():
+                given = np.shape(arrays[name]) if name in arrays else f"only {sorted(arrays)}"
+                if given != tuple(shape):
+                    raise UserError(
+                        f"The game declares the {role} {name!r} with shape {shape} but gives {given}."
+                    )
+
+    def _batch(self, views: Sequence[View]) -> View:
+        return View(
+            {
+                name: np.array([view.observation[name] for view in views], kind.dtype)
+                for name, kind in self.spec.observations.items()
+            },
+            {name: np.array([view.masks[name] for view in views], bool) for name in self.spec.masked_heads},
+        )
+
+
+def _columns(rows: Sequence[Arrays], defaults: Arrays) -> np.ndarray:
+    """`[B, len(defaults)]`, from each game's values by name."""
+    table = np.empty((len(rows), len(defaults)), np.float32)
+    for column, (name, default) in enumerate(defaults.items()):
+        table[:, column] = default
+        for index, row in enumerate(rows):
+            if name in row:
+                table[index, column] = row[name]
+    return table

@@ -1,0 +1,68 @@
+"""One game stepped from Python, and how to build it in any process."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playloop.plugins.contract import Outcome, View
+from playloop.plugins.settings import setting
+
+_DAY = 86_400
+
+
+class SoloGame(ABC):
+    """One game. Its views have no batch axis, and their arrays are not written to again."""
+
+    @abstractmethod
+    def reset(self) -> View:
+        """Start an episode."""
+
+    @abstractmethod
+    def step(self, actions: Mapping[str, int]) -> tuple[View, Outcome]:
+        """Apply one choice for each head. Never restarts by itself.
+
+        A reward term that the outcome leaves out is 0, and a metric does not apply.
+        """
+
+    def draw(self) -> np.ndarray | None:
+        """An RGB uint8 picture for people, of one fixed size."""
+        return None
+
+    def close(self) -> None:
+        return None
+
+
+class Recipe(NamedTuple):
+    """A game as text, so that nothing needs pickling."""
+
+    build: str  # The "module:name" or "file.py:name" of `build(index, seed, **options) -> SoloGame`.
+    options: Mapping[str, Any] = {}  # JSON values.
+    memory: float = 100e6  # Roughly the bytes that one takes in a worker.
+
+
+@dataclass(frozen=True)
+class ProcessSettings:
+    """Games in worker processes"""
+
+    step_timeout: float = setting(
+        30.0, "Restart a game whose step takes over this many seconds.", above=0, at_most=_DAY
+    )
+    start_timeout: float = setting(
+        180.0, "Restart a game whose launch takes over this many seconds.", above=0, at_most=_DAY
+    )
+
+
+class Played(NamedTuple):
+    """What one step of a game led to."""
+
+    view: View
+    outcome: Outcome
+    next_episode: View | None = None  # Where the step ended one.
+
+
+def play(game: SoloGame, actions: Mapping[str, int]) -> Played:
+    view, outcome = game.step(actions)
+    return Played(view, outcome, game.reset() if outcome.terminated or outcome.truncated else None)
