@@ -56,19 +56,17 @@ def _typed(text: str) -> Any:
 
 
 _FAST = {
-    "n_envs": 16,
-    "total_steps": 204_800,
-    "activation": "tanh",
+    "n_envs": 32,
+    "total_steps": 153_600,
     "learning_rate": 2e-3,
     "learning_rate_schedule": "linear",
     "final_learning_rate_share": 0.05,
     "discount": 0.98,
-    "gae_lambda": 0.9,
+    "gae_lambda": 0.8,
     "entropy_coef": 1e-3,
-    "ppo_epochs": 4,
+    "ppo_epochs": 8,
     "num_minibatches": 4,
 }
-_FAST_ROLLOUT_STEPS = {"a2c": 8, "ppo": 64}
 # The PPO paper's settings for its small networks.
 _REFERENCE = {
     "n_envs": 1,
@@ -87,4 +85,4 @@ _REFERENCE = {
 def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "reference":
         return _REFERENCE
-    return _FAST | {"n_steps_per_batch": _FAST_ROLLOUT_STEPS.get(choice.agent_mode, 32)}
+    return _FAST | {"n_steps_per_batch": 8 if choice.agent_mode == "a2c" else 32}

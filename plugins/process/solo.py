@@ -48,10 +48,18 @@ class ProcessSettings:
     """Games in worker processes"""
 
     step_timeout: float = setting(
-        30.0, "Restart a game whose step takes over this many seconds.", above=0, at_most=_DAY
+        30.0,
+        "Restart a game whose step takes over this many seconds.",
+        above=0,
+        at_most=_DAY,
+        needs="workers!=off",
     )
     start_timeout: float = setting(
-        180.0, "Restart a game whose launch takes over this many seconds.", above=0, at_most=_DAY
+        180.0,
+        "Restart a game whose launch takes over this many seconds.",
+        above=0,
+        at_most=_DAY,
+        needs="workers!=off",
     )
 
 

@@ -33,8 +33,10 @@ backend = Backend(
 
 def adapt(choice: Choice, preset: Mapping[str, Any]) -> Mapping[str, Any]:
     """A preset for this backend has fewer games, and longer rollouts that keep an update's size."""
-    games = preset["n_envs"]
-    if choice.backend != "real" or games <= _MOST_PRESET_GAMES:
+    if choice.backend != "real":
         return preset
-    steps = preset["n_steps_per_batch"] * games // _MOST_PRESET_GAMES
-    return {**preset, "n_envs": _MOST_PRESET_GAMES, "n_steps_per_batch": steps}
+    games = min(preset["n_envs"], _MOST_PRESET_GAMES)
+    # Shaping terms are read from the simulator's state, which the game does not show.
+    weights = {name: weight for name, weight in preset.get("reward_weights", {}).items() if name == "score"}
+    steps = preset["n_steps_per_batch"] * preset["n_envs"] // games
+    return {**preset, "n_envs": games, "n_steps_per_batch": steps, "reward_weights": weights}

@@ -1,7 +1,6 @@
 """Check the installation and describe the games to the process bridge. pysc2 is imported only in the workers."""
 
 import dataclasses
-import logging
 import tempfile
 from pathlib import Path
 
@@ -12,8 +11,6 @@ from playloop.plugins import Launch, UserError
 from playloop.plugins.process import Recipe
 from playloop.plugins.process.bridge import ProcessGames
 
-logger = logging.getLogger(__name__)
-
 _GAME_BYTES = 600e6
 
 
@@ -22,8 +19,6 @@ def build(launch: Launch) -> ProcessGames:
     found.require_maps([launch.map_name])
     compatibility.require_pysc2()
     spec = game_spec(MINIGAMES[launch.map_name], launch.settings)
-    if not launch.evaluation and (shaping := [name for name in spec.terms if name != "score"]):
-        logger.warning(f"Only the simulator pays the reward terms {', '.join(shaping)}. Here they are 0.")
     options = {
         "root": str(found.root),
         "map_name": launch.map_name,

@@ -1,0 +1,162 @@
+"""Gymnasium's games in Playloop, and Playloop's in Gymnasium."""
+
+import contextlib
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
+from helpers import TOYS, refusal, run, train
+
+from playloop.games.gym.game import build
+from playloop.games.gym.settings import GymSettings, WorkerSettings
+from playloop.games.gym.spaces import Actions, observation_parts
+from playloop.plugins import Image, Launch, Layer, UserError, Vector
+
+ECHO = "process.games:tests/Echo-v0"
+OURS = "playloop.gym_env:Playloop-v0"
+
+
+def games(env_id, workers="off", count=2, **settings):
+    return contextlib.closing(
+        build(env_id, Launch("", GymSettings(**settings), WorkerSettings(workers=workers), count))
+    )
+
+
+def test_ppo_learns_a_game_of_nested_spaces_and_its_module_needs_trust(tmp_path, monkeypatch):
+    flags = {"total_steps": 8192, "n_steps_per_batch": 4, "num_minibatches": 2, "learning_rate": 0.01}
+    result = train(tmp_path, game=f"GYM:{ECHO}", gym_options="pay=2", workers="off", **flags)
+    assert (result["game"], result["map_name"]) == ("gym", "tests-Echo-v0")
+    assert result["mean_score"] > 1.9
+
+    monkeypatch.setenv("PLAYLOOP_CACHE_DIR", str(tmp_path / "another machine"))
+    monkeypatch.delitem(sys.modules, "process.games")
+    assert "would run code" in refusal("eval", output_dir=tmp_path)
+    assert "process.games" not in sys.modules
+    assert run("eval", output_dir=tmp_path, game=f"gym:{ECHO}", workers="off")["mean_score"] > 1.9
+
+
+@pytest.mark.slow
+def test_ppo_solves_cartpole(tmp_path):
+    train(tmp_path, game="gym:CartPole-v1")
+    assert run("eval", output_dir=tmp_path)["mean_score"] >= 475
+
+
+def test_workers_play_the_same_games_as_this_process():
+    def played(workers):
+        with games("CartPole-v1", workers, max_episode_steps=3) as batch:
+            batch.start()
+            assert batch.inline == (workers == "off")
+            return [batch.step({"action": np.array([0, 1])}) for _ in range(4)], batch.draw(1)
+
+    here, there = played("off"), played("on")
+    np.testing.assert_equal(here, there)
+    assert [step.truncated.all() for step in here[0]] == [False, False, True, False]
+    assert here[1].shape == (400, 600, 3) and here[1].std() > 0
+
+
+def test_slow_games_get_workers():
+    with games(ECHO, "auto", gym_options={"delay": "0.002"}) as batch:
+        assert not batch.inline
+
+
+def test_a_mask_in_the_info_is_obeyed():
+    taxi = next(name for name in gymnasium.registry if name.startswith("Taxi"))
+    # Each legal step costs 1, and an illegal pick-up or drop-off 10.
+    result = run("eval", game=f"gym:{taxi}", policy="random", episodes=8, max_episode_steps=20, workers="off")
+    assert result["mean_score"] >= -20
+    actions = Actions(spaces.MultiDiscrete([2, 3]), masked=True)
+    assert actions.masks({"action_mask": ([0, 1], [1, 1, 0])})["action_1"].tolist() == [True, True, False]
+    with pytest.raises(UserError, match="does not fit"):
+        actions.masks({"action_mask": np.ones(5)})
+
+
+@pytest.mark.parametrize(
+    ("space", "value", "kind", "expected"),
+    [
+        (spaces.Box(np.float32([-4, -np.inf]), np.float32([2, np.inf])), [2, 7], Vector((2,)), [0.5, 7]),
+        (spaces.Discrete(3, start=-1), 1, Layer((), 3), 2),
+        (spaces.MultiDiscrete([[2], [4]]), np.array([[1], [3]]), Layer((2,), 4), [1, 3]),
+        (spaces.MultiBinary(2), [0, 1], Vector((2,)), [0, 1]),
+        (
+            spaces.Box(0, 9, (1, 2), np.uint8),
+            [[3, 4]],
+            Image((1, 2, 1), high=9, grid="observation"),
+            [[[3], [4]]],
+        ),
+        (
+            spaces.Box(0, 1, (1, 2, 2)),
+            [[[0, 1], [0, 0]]],
+            Image((2, 2, 1), "float32", 1, grid="observation"),
+            [[[0], [1]], [[0], [0]]],
+        ),
+    ],
+)
+def test_observation_spaces(space, value, kind, expected):
+    (part,) = observation_parts(space)
+    assert (part.kind, part.read(value).tolist()) == (kind, expected)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"game": "gym:Pendulum-v1"}, "The actions are a Box space"),
+        ({"game": f"gym:{ECHO}", "gym_options": "text=true"}, "'note' is a Text space"),
+        ({"game": "gym:CartPol-v1"}, "Did you mean: `CartPole`"),
+        ({"game": "gym:"}, "is no Gymnasium id"),
+        ({"game": "gym:absent_module:Game-v0"}, "No module named 'absent_module'"),
+        ({"game": "gym:CartPole-v1", "gym_options": "gravity=1"}, "Correct --gym_options"),
+        ({"game": "gym:CartPole-v1", "gym_options": "env_id=os:x"}, "single words"),
+        ({"game": "gym:CartPole-v1", "gym_options": "render_mode=human"}, "sets render_mode itself"),
+        ({"game": "gym:CartPole-v1", "workers": "off", "step_timeout": 5}, "--step_timeout would be ignored"),
+        ({"game": "maze:CartPole-v1"}, "maze takes no :CartPole-v1"),
+    ],
+)
+def test_bad_input_is_named(flags, message):
+    assert message in refusal("eval", policy="random", **flags)
+
+
+def test_a_missing_gymnasium_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gymnasium", None)
+    monkeypatch.delitem(sys.modules, "playloop.games.gym.game")
+    assert "pip install '.[gym]'" in refusal("eval", game="gym:CartPole-v1", policy="random")
+
+
+@pytest.mark.filterwarnings("ignore:.*infinity")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"map_name": "MoveToBeacon", "resolution": 16},
+        {"game": "gym:FrozenLake-v1", "workers": "off"},
+        *(
+            pytest.param({"game": name}, marks=pytest.mark.slow)
+            for name in ("craftax", "isaac", "maze", "terra")
+        ),
+    ],
+    ids=lambda settings: next(iter(settings.values())),
+)
+def test_our_games_pass_gymnasiums_checker(settings):
+    with gymnasium.make(OURS, render_mode="rgb_array", **settings) as env:
+        check_env(env.unwrapped, skip_close_check=True)
+
+
+def test_our_game_gives_true_endings_masks_and_metrics():
+    with gymnasium.make(OURS, game=str(TOYS), map_name="pointing") as env:
+        observation, info = env.reset(seed=3)
+        assert (env.unwrapped.heads, env.action_space.nvec.tolist()) == (("verb", "cell"), [3, 35])
+        assert {env.action_space.sample(info["action_mask"])[0] for _ in range(50)} == {0, 1}
+        endings = []
+        for _ in range(5):
+            observation, reward, terminated, truncated, info = env.step([1, observation["board"].argmax()])
+            endings.append((reward, terminated, truncated))
+        assert endings == [(1, False, False)] * 4 + [(1, False, True)]
+        assert info["metrics"] == {"cheated": 0}
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            env.step([0, 0])
+        env.reset()
+        with pytest.raises(UserError, match="is not in MultiDiscrete"):
+            env.step([0, 35])
+    with pytest.raises(UserError, match="Did you mean --resolution"):
+        gymnasium.make(OURS, resolutin=16)
