@@ -20,7 +20,6 @@ from playloop.plugins.process.solo import play
 
 logger = logging.getLogger(__name__)
 
-_INLINE_STEP_SECONDS = 3e-4  # A few times what a message to a worker and its reply cost.
 _TIMED_STEPS = 15
 _LONGEST_EVALUATION = 100_000  # Steps, for a game with no time limit and an agent that walks in circles.
 
@@ -63,7 +62,7 @@ class GymGame(SoloGame):
 
 def build(env_id: str, launch: Launch) -> ProcessGames:
     """Makes the game once here, since only an instance knows its spaces."""
-    arguments, workers = launch.settings.make_arguments, launch.backend_settings.workers
+    arguments = launch.settings.make_arguments
     try:
         with closing(_make(env_id, arguments)) as env:
             masked = "action_mask" in env.reset(seed=0)[1]
@@ -73,7 +72,7 @@ def build(env_id: str, launch: Launch) -> ProcessGames:
                 arguments["max_episode_steps"] = _LONGEST_EVALUATION
         options = {"env_id": env_id, "arguments": arguments, "masked": masked}
         with closing(GymGame(0, 0, env_id, arguments, masked)) as game:
-            inline = _step_seconds(game) < _INLINE_STEP_SECONDS if workers == "auto" else workers == "off"
+            inline = launch.backend_settings.inline(lambda: _step_seconds(game))
     except UserError:
         raise
     except Exception:

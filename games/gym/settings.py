@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from playloop.plugins import Choice, UserError, setting
 from playloop.plugins.process import ProcessSettings
 
+_INLINE_STEP_SECONDS = 3e-4  # A few times what a message to a worker and its reply cost.
 _RESERVED_OPTIONS = {"id", "render_mode", "max_episode_steps", "disable_env_checker"}
 
 
@@ -45,6 +47,12 @@ class WorkerSettings(ProcessSettings):
     workers: Literal["auto", "on", "off"] = setting(
         "auto", "Give each game a process, with deadlines. auto does so unless its steps are very fast."
     )
+
+    def inline(self, step_seconds: Callable[[], float]) -> bool:
+        """Whether to step the games in the trainer's process. Whoever changes a deadline wants it kept."""
+        if self.workers != "auto":
+            return self.workers == "off"
+        return self == WorkerSettings() and step_seconds() < _INLINE_STEP_SECONDS
 
 
 def _typed(text: str) -> Any:

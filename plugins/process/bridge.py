@@ -70,6 +70,7 @@ class ProcessGames(HostGames):
                 seat.host.send(dict(zip(names, choices, strict=True)))
         last_views, outcomes, _ = zip(*map(self._finish_step, self._seats), strict=True)
         self._join(1)
+        self._retired = [host for host in self._retired if not host.reap(wait=False)]
         scores, terminated, truncated, terms, metrics, valid = zip(*outcomes, strict=True)
         views = [seat.view for seat in self._seats]
         view = self._batch(views)
@@ -154,7 +155,7 @@ class ProcessGames(HostGames):
                 f"The last time, it {failure}"
             )
         logger.warning(f"Restarting game {seat.index}, which {failure}")
-        self._retired = [host for host in (*self._retired, seat.host) if not host.reap(wait=False)]
+        self._retired.append(seat.host)
         seat.host, seat.launches = self._launch(seat.index, seat.launches), seat.launches + 1
 
     def _check(self, view: View) -> None:

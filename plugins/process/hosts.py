@@ -122,9 +122,8 @@ class Worker:
             if self._channel or self._connect():
                 return View(*self._reply(time.monotonic()))
         if time.monotonic() > self._deadline:
-            raise GameFailed(
-                f"did not start within --start_timeout {self._settings.start_timeout:g} seconds."
-            )
+            seconds = self._settings.start_timeout
+            raise self._failure(f"did not start within --start_timeout {seconds:g} seconds.")
         return None
 
     def send(self, actions: Mapping[str, int] | str) -> None:
@@ -178,7 +177,7 @@ class Worker:
             return self._reply(max(self._deadline, time.monotonic() + _READING_SECONDS))
         except TimeoutError:
             seconds = self._settings.step_timeout
-            raise GameFailed(f"did not answer within --step_timeout {seconds:g} seconds.") from None
+            raise self._failure(f"did not answer within --step_timeout {seconds:g} seconds.") from None
 
     def _reply(self, deadline: float) -> Any:
         assert self._channel is not None
@@ -191,9 +190,12 @@ class Worker:
         if kind == "refused":
             raise UserError(value)
         if kind == "failed":
-            printed = self._process.output().strip()
-            raise GameFailed(f"failed:\n{value}" + (f"\nIt had printed:\n{printed}" if printed else ""))
+            raise self._failure(f"failed:\n{value}")
         return value
+
+    def _failure(self, how: str) -> GameFailed:
+        printed = self._process.output().strip()
+        return GameFailed(f"{how}\nIt had printed:\n{printed}" if printed else how)
 
     def _death(self) -> GameFailed:
         deadline = time.monotonic() + _EXIT_SECONDS

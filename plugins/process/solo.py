@@ -11,6 +11,7 @@ from playloop.plugins.contract import Outcome, View
 from playloop.plugins.settings import setting
 
 _DAY = 86_400
+_IN_WORKERS = "workers!=off"  # For a backend that offers --workers to choose.
 
 
 class SoloGame(ABC):
@@ -52,14 +53,14 @@ class ProcessSettings:
         "Restart a game whose step takes over this many seconds.",
         above=0,
         at_most=_DAY,
-        needs="workers!=off",
+        needs=_IN_WORKERS,
     )
     start_timeout: float = setting(
         180.0,
         "Restart a game whose launch takes over this many seconds.",
         above=0,
         at_most=_DAY,
-        needs="workers!=off",
+        needs=_IN_WORKERS,
     )
 
 

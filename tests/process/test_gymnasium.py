@@ -60,6 +60,7 @@ def test_workers_play_the_same_games_as_this_process():
 def test_slow_games_get_workers():
     with games(ECHO, "auto", gym_options={"delay": "0.002"}) as batch:
         assert not batch.inline
+    assert WorkerSettings().inline(lambda: 1e-5) and not WorkerSettings(step_timeout=5).inline(lambda: 1e-5)
 
 
 def test_a_mask_in_the_info_is_obeyed():

@@ -6,10 +6,12 @@ import json
 import sys
 
 import jax
+import mss
 import numpy as np
 import psutil
 import pytest
-from helpers import QUICK, call, refusal, run, saved
+from helpers import QUICK, call, refusal, run, saved, spawn
+from screen.helpers import needs_programs
 from screen.toy import is_running, wait_for
 from starcraft import stand_in
 
@@ -23,6 +25,7 @@ from playloop.games.starcraft.settings import StarCraftSettings
 from playloop.games.starcraft.simulator import Simulator
 from playloop.plugins import Choice
 from playloop.plugins.process.bridge import ProcessGames
+from playloop.plugins.screen.processes import VirtualDisplay
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-in is laid out as on Linux")
 BEACON = "MoveToBeacon"
@@ -83,7 +86,9 @@ def test_the_same_choices_play_the_same_game_as_in_the_simulator(map_name, argum
 
 
 @pytest.mark.parametrize(("episodes", "margin"), [(4, 4), pytest.param(100, 1.5, marks=pytest.mark.slow)])
-def test_the_simulators_weights_score_alike_and_replays_are_saved(episodes, margin, program, tmp_path, monkeypatch):
+def test_the_simulators_weights_score_alike_and_replays_are_saved(
+    episodes, margin, program, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     flags = {"map_name": BEACON, "n_envs": 1, "replay_dir": "replays", "save_replay_episodes": 2}
     real = run("eval", "--pretrained", backend="real", episodes=episodes, **flags)
@@ -129,6 +134,39 @@ def test_ppo_fine_tunes_and_a_lost_game_costs_one_episode(harm, message, program
     assert any((before[name] != after[name]).any() for name in before)
     wait_for(lambda: not is_running(seen[0]))
     assert not stand_ins()
+
+
+@pytest.mark.slow
+@pytest.mark.window
+def test_visualize_shows_the_game_in_a_window(program, monkeypatch):
+    needs_programs("Xvfb")
+    with contextlib.closing(VirtualDisplay()) as display:
+        display.open((400, 600))
+        monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+        monkeypatch.setenv("DISPLAY", display.name)
+        process = spawn("eval", "--visualize", backend="real", policy="random", n_envs=1, episodes=100)
+        try:
+            with mss.MSS(display=display.name) as screen:
+
+                def shows_the_beacon():
+                    assert process.poll() is None, process.stderr.read()
+                    pixels = np.asarray(screen.grab(screen.monitors[0]))[..., 2::-1]
+                    return (pixels == (240, 200, 80)).all(-1).sum() > 1000
+
+                wait_for(shows_the_beacon)
+            family = psutil.Process(process.pid).children(recursive=True)
+            process.terminate()
+            process.communicate(timeout=200)
+        finally:
+            process.kill()
+    wait_for(lambda: not any(map(is_running, family)))
+
+
+@pytest.mark.slow
+def test_a_game_that_cannot_start_is_quoted(program):
+    program.write_text("#!/bin/sh\nsleep 0.2; echo libc++.so.1: cannot open; exit 127\n")
+    code, _, err = call("eval", policy="random", backend="real", n_envs=1)
+    assert code == 1 and "libc++.so.1: cannot open" in err.partition("broke down 3 times")[2]
 
 
 def test_the_picture_shows_who_is_where():

@@ -17,8 +17,6 @@ from playloop.plugins.process import SoloGame
 
 logger = logging.getLogger(__name__)
 
-_NO_TIMEOUT = 10**6  # Seconds. The bridge keeps the deadlines.
-
 
 class RealGame(SoloGame):
     def __init__(
@@ -28,6 +26,7 @@ class RealGame(SoloGame):
         root: str,
         map_name: str,
         settings: Mapping[str, Any],
+        timeout: int = 600,
         replay_dir: str | None = None,
         replay_interval: int = 1,
     ) -> None:
@@ -37,7 +36,7 @@ class RealGame(SoloGame):
         from pysc2.env import sc2_env
         from pysc2.lib import actions
 
-        flags.FLAGS.sc2_timeout = _NO_TIMEOUT
+        flags.FLAGS.sc2_timeout = timeout
         chosen = StarCraftSettings(**settings)
         self._index, self._map_name, self._minigame = index, map_name, MINIGAMES[map_name]
         self._replay_dir, self._replay_interval, self._episodes = replay_dir, replay_interval, 0

@@ -1,6 +1,7 @@
 """Check the installation and describe the games to the process bridge. pysc2 is imported only in the workers."""
 
 import dataclasses
+import math
 import tempfile
 from pathlib import Path
 
@@ -23,6 +24,8 @@ def build(launch: Launch) -> ProcessGames:
         "root": str(found.root),
         "map_name": launch.map_name,
         "settings": dataclasses.asdict(launch.settings),
+        # pysc2 has one timeout for everything, which must not come before the bridge's deadlines.
+        "timeout": math.ceil(max(settings.step_timeout, settings.start_timeout)) + 1,
         "replay_dir": settings.replay_dir and _writable_folder(settings.replay_dir),
         "replay_interval": settings.save_replay_episodes,
     }
