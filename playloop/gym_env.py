@@ -27,7 +27,7 @@ class PlayloopEnv(gymnasium.Env):
     With `evaluation`, it plays held-out maps where the game has them, and no curriculum.
     """
 
-    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None, evaluation: bool = False, **settings: Any) -> None:
         given = [Given(normalize(name), value, name) for name, value in settings.items()]

@@ -112,7 +112,8 @@ def _off_screen() -> Iterator[None]:
 
 def _step_seconds(game: GymGame) -> float:
     """The median, which a busy machine hardly moves. A slow game shows itself in a few steps."""
-    view, times = game.reset(), []
+    view = game.reset()
+    times: list[float] = []
     while len(times) < _TIMED_STEPS and sum(times) < 1:
         legal = {name: int(np.argmax(view.masks.get(name, 0))) for name in game.spec.heads}
         began = time.perf_counter()

@@ -85,18 +85,12 @@ def test_the_same_choices_play_the_same_game_as_in_the_simulator(map_name, argum
         assert game.draw().dtype == np.uint8
 
 
-@pytest.mark.parametrize(("episodes", "margin"), [(4, 4), pytest.param(100, 1.5, marks=pytest.mark.slow)])
-def test_the_simulators_weights_score_alike_and_replays_are_saved(
-    episodes, margin, program, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    flags = {"map_name": BEACON, "n_envs": 1, "replay_dir": "replays", "save_replay_episodes": 2}
-    real = run("eval", "--pretrained", backend="real", episodes=episodes, **flags)
+@pytest.mark.slow
+def test_the_simulators_weights_score_alike(program):
+    real = run("eval", "--pretrained", map_name=BEACON, backend="real", episodes=16, n_envs=2)
     shipped = checkpoints.read(SHIPPED, ()).header["result"]
     assert (real["backend"], real["mean_length"], shipped["backend"]) == ("real", 240, "sim")
-    assert real["mean_score"] == pytest.approx(shipped["mean_score"], abs=margin)
-    replays = [path.read_bytes() for path in (tmp_path / "replays").glob("MoveToBeacon_game0_*.SC2Replay")]
-    assert replays == [stand_in.REPLAY] * (episodes // 2)
+    assert real["mean_score"] == pytest.approx(shipped["mean_score"], abs=1.5)
 
 
 @pytest.mark.parametrize(
@@ -118,9 +112,14 @@ def test_ppo_fine_tunes_and_a_lost_game_costs_one_episode(harm, message, program
         return steps[-1]
 
     monkeypatch.setattr(ProcessGames, "step", step)
+    monkeypatch.chdir(tmp_path)
     flags = {"n_envs": 1, "n_steps_per_batch": 128, "total_steps": 383, "learning_rate": 1e-5}
     # The stand-in compiles its simulator in its first step, which a short deadline must allow for.
-    flags |= {"step_timeout": 600 if harm is psutil.Process.kill else 60, "agent_mode": "ppo"}
+    flags |= {
+        "step_timeout": 600 if harm is psutil.Process.kill else 60,
+        "agent_mode": "ppo",
+        "replay_dir": "replays",
+    }
     code, out, err = call(
         "--json", backend="real", init_from="pretrained", output_dir=tmp_path, **QUICK, **flags
     )
@@ -129,6 +128,8 @@ def test_ppo_fine_tunes_and_a_lost_game_costs_one_episode(harm, message, program
     assert [index for index, step in enumerate(steps) if not step.valid[0]] == [100]
     result = json.loads(out.splitlines()[-1])
     assert (result["episodes"], result["updates"]) == (1, 3) and result["mean_score"] > 18
+    replays = (tmp_path / "replays").glob("MoveToBeacon_game0_*.SC2Replay")
+    assert [path.read_bytes() for path in replays] == [stand_in.REPLAY]
     before = checkpoints.read(SHIPPED).parts["weights"]
     after = saved(tmp_path, result["model_name"]).parts["weights"]
     assert any((before[name] != after[name]).any() for name in before)

@@ -36,7 +36,7 @@ class RealGame(SoloGame):
         from pysc2.env import sc2_env
         from pysc2.lib import actions
 
-        flags.FLAGS.sc2_timeout = timeout
+        flags.FLAGS["sc2_timeout"].value = timeout
         chosen = StarCraftSettings(**settings)
         self._index, self._map_name, self._minigame = index, map_name, MINIGAMES[map_name]
         self._replay_dir, self._replay_interval, self._episodes = replay_dir, replay_interval, 0
