@@ -136,7 +136,7 @@ def _of_training(given: list[Given], catalogue: Catalogue, selection: Selection)
 
 
 def _inherited(source: Source | None, early: Values) -> Values:
-    """What a command takes from a run: everything to continue it, and otherwise what its weights depend on."""
+    """A run's settings, if they are for this game and name no code that the user has not."""
     if source is None:
         return {}
     saved = source.settings
@@ -146,30 +146,33 @@ def _inherited(source: Source | None, early: Values) -> Values:
         if source.purpose != "start":
             raise UserError(f"Those weights were trained on {saved['game']}, not {game}. Choose another run.")
         saved = {name: saved[name] for name in declared(NetworkSettings) if name in saved}
-    if source.purpose != "continue":
-        of_the_run = {*declared(TrainSettings), *declared(WatchSettings), "seed"} - {"agent_mode"}
-        saved = {name: value for name, value in saved.items() if name not in of_the_run}
     trust.require({name: value for name, value in saved.items() if name not in early})
     return saved
 
 
 def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection: Selection) -> Values:
-    saved = {
+    if source is None:
+        return {}
+    of_weights = declared(NetworkSettings) | declared(selection.plugin.settings)
+    of_backend = declared(selection.backend.settings)
+
+    def is_taken(name: str, value: Any) -> bool:
+        setting = catalogue.settings.get(name)
+        if setting is None or not setting.remembered:
+            return False
+        # A backend's text could name a command to launch, and a run must execute nothing that it chose.
+        if name in of_backend:
+            return source.purpose != "start" and isinstance(value, int | float)
+        if source.purpose == "continue":
+            return True
+        if setting.replaces_map and early.get("map_name"):
+            return False
+        return name in of_weights and (source.purpose == "play" or setting.fixed)
+
+    return {
         name: catalogue.settings[name].read(value, f"The saved setting {name}")
         for name, value in _inherited(source, early).items()
-        if name in catalogue.settings
-    }
-    if source and source.purpose != "continue" and early.get("map_name"):
-        saved = {name: value for name, value in saved.items() if not catalogue.settings[name].replaces_map}
-    if source and source.purpose == "start":
-        shaping = declared(NetworkSettings) | declared(selection.plugin.settings)
-        return {name: value for name, value in saved.items() if name in shaping and shaping[name].fixed}
-    # A backend's text could name a command to launch, and loading a run must execute nothing that it chose.
-    of_backend = declared(selection.backend.settings)
-    return {
-        name: value
-        for name, value in saved.items()
-        if name not in of_backend or isinstance(value, int | float)
+        if is_taken(name, value)
     }
 
 

@@ -56,7 +56,7 @@ def find(game: str) -> Plugin:
     if game.lower().endswith(".toml"):
         return load("playloop.plugins.screen.game_file:load_plugin")(Path(game))
     name, colon, member = game.partition(":")
-    if colon and not is_file(game):
+    if colon and not is_file(game) and not is_file(name):
         if (family := find(name)).member is None:
             raise UserError(f"{family.name} takes no :{member}. Choose among its maps with --map_name.")
         return family.member(member)

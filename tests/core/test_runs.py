@@ -206,6 +206,20 @@ def test_someone_elses_run_executes_nothing_unless_its_code_is_named(folder, tmp
     assert run("eval", output_dir=folder, game=game, episodes=2)["episodes"] == 2
 
 
+def test_a_run_cannot_smuggle_in_code_or_choose_where_files_go(folder, tmp_path):
+    game = tmp_path / "theirs.py"
+    game.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()\n")
+    path = folder / "models" / "run" / "run.json"
+    description = json.loads(path.read_text())
+    description["settings"]["plan"] = str(tmp_path / "ran")
+    path.write_text(json.dumps(description))
+    run("eval", output_dir=folder, episodes=2)
+    description["settings"]["game"] = f"{game}:member"
+    path.write_text(json.dumps(description))
+    assert "Unknown game" in refusal("eval", output_dir=folder)
+    assert not (tmp_path / "ran").exists()
+
+
 def test_init_from_takes_weights_only_and_checks_specs(folder):
     assert "activation is relu there" in refusal(output_dir=folder, init_from="run", activation="tanh")
     assert "activation is relu there" in refusal("eval", output_dir=folder, activation="tanh")
