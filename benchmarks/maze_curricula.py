@@ -2,18 +2,21 @@
 
 python benchmarks/maze_curricula.py [--maze_file FILE] [--seeds 0 1 2] [more training flags]
 
-Finished runs are not trained again, so the table can be printed for another file or more seeds.
+Runs already made with the same training flags are not trained again, so the table can
+be printed for another file or more seeds.
 """
 
 import argparse
+import hashlib
 import json
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-CURRICULA = ("dr", "plr", "robust_plr", "accel")
+CURRICULA = ("none", "dr", "plr", "robust_plr", "accel")
 
 
 def playloop(*words: object) -> dict[str, Any]:
@@ -27,15 +30,17 @@ def playloop(*words: object) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--maze_file", help="the mazes to evaluate on; by default the held-out ones")
-    parser.add_argument("--curricula", nargs="+", default=CURRICULA, choices=("none", *CURRICULA))
+    parser.add_argument("--curricula", nargs="+", default=CURRICULA, choices=CURRICULA)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--episodes", type=int, default=800)
     parser.add_argument("--output_dir", default="_files/maze_curricula")
     arguments, training_flags = parser.parse_known_args()
     mazes = ("--maze_file", arguments.maze_file) if arguments.maze_file else ()
+    # Runs with other flags must never meet in one table.
+    folder = Path(arguments.output_dir, hashlib.sha256(repr(training_flags).encode()).hexdigest()[:8])
 
     def solve_rates(curriculum: str, seed: int) -> dict[str, float]:
-        run = ("--output_dir", arguments.output_dir, "--model_name", f"{curriculum}-{seed}")
+        run = ("--output_dir", folder, "--model_name", f"{curriculum}-{seed}")
         recipe = ("--game", "maze", "--curriculum", curriculum, "--seed", seed, *training_flags)
         playloop("train", *run, *recipe, "--if_output_exists", "continue")
         return playloop("eval", *run, *mazes, "--episodes", arguments.episodes)["metrics"]

@@ -44,6 +44,9 @@ class _Surroundings:
         self.cell = state.player_position + constants.DIRECTIONS[state.player_direction]
         self.block = read(blocks, self.cell, edge)
         self.vacant = ~read(edition.floor(state, "mob_map"), self.cell, True)
+        self.bare = self.vacant  # With no torch or ladder either.
+        if not isinstance(edition, Classic):
+            self.bare &= read(edition.floor(state, "item_map"), self.cell, 0) == constants.ItemType.NONE.value
         self.solid = jnp.isin(self.block, jnp.asarray(constants.SOLID_BLOCKS))
         around = read(blocks, state.player_position + constants.CLOSE_BLOCKS, edge)
         self.table = (around == constants.BlockType.CRAFTING_TABLE.value).any()
@@ -57,14 +60,19 @@ def _holds(state: State, **costs: int) -> Array:
     return jnp.stack([getattr(state.inventory, item) >= count for item, count in costs.items()]).all()
 
 
+def _can_launch(state: State) -> Array:
+    """Only so many of the player's arrows and spells can be in flight."""
+    return ~state.player_projectiles.mask[state.player_level].all()
+
+
 def _building(state: State, near: _Surroundings) -> dict[str, Array]:
     """What both editions can place and craft."""
-    clear = near.vacant & ~near.solid
+    clear = near.bare & ~near.solid
     return {
         "PLACE_STONE": _holds(state, stone=1) & (clear | near.vacant & near.faces("WATER")),
         "PLACE_TABLE": _holds(state, wood=2) & clear,
         "PLACE_FURNACE": _holds(state, stone=1) & clear,
-        "PLACE_PLANT": _holds(state, sapling=1) & near.vacant & near.faces("GRASS"),
+        "PLACE_PLANT": _holds(state, sapling=1) & near.bare & near.faces("GRASS"),
     } | {
         f"MAKE_{material}_{tool}": _holds(state, **costs) & (near.forge if material == "IRON" else near.table)
         for material, costs in _TOOL_COSTS.items()
@@ -96,7 +104,7 @@ def _magic(state: State, near: _Surroundings) -> dict[str, Array]:
     fire = near.faces("ENCHANTMENT_TABLE_FIRE") & _holds(state, ruby=1)
     ice = near.faces("ENCHANTMENT_TABLE_ICE") & _holds(state, sapphire=1)
     enchants = (fire | ice) & (state.player_mana >= _ENCHANTMENT_MANA)
-    casts = state.learned_spells & (state.player_mana >= _SPELL_MANA)
+    casts = state.learned_spells & (state.player_mana >= _SPELL_MANA) & _can_launch(state)
     return {
         "READ_BOOK": _holds(state, books=1),
         "CAST_FIREBALL": casts[0],
@@ -116,8 +124,8 @@ def _adventuring(edition: Edition, state: State, near: _Surroundings) -> dict[st
         "REST": state.player_health < limits.get_max_health(state),
         "DESCEND": (underfoot == constants.ItemType.LADDER_DOWN.value) & cleared,
         "ASCEND": underfoot == constants.ItemType.LADDER_UP.value,
-        "SHOOT_ARROW": _holds(state, bow=1, arrows=1),
-        "PLACE_TORCH": _holds(state, torches=1) & near.vacant & constants.CAN_PLACE_ITEM_MAPPING[near.block],
+        "SHOOT_ARROW": _holds(state, bow=1, arrows=1) & _can_launch(state),
+        "PLACE_TORCH": _holds(state, torches=1) & near.bare & constants.CAN_PLACE_ITEM_MAPPING[near.block],
     } | {
         f"LEVEL_UP_{name.upper()}": (state.player_xp >= 1)
         & (getattr(state, f"player_{name}") < edition.params.max_attribute)

@@ -34,7 +34,7 @@ _REFERENCE = {
     "eval_num_attempts": 1,
     "num_eval_steps": 2048,
     "max_number_of_checkpoints": 60,
-    "checkpoint_seconds": 1800,  # Sixty checkpoints of this network would otherwise span one hour.
+    "checkpoint_seconds": None,
 }
 
 _FAST = {

@@ -1,5 +1,6 @@
 """JaxUED's maze: turn and walk to a goal, seeing five cells ahead and two to each side."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -92,15 +93,9 @@ class Maze(JaxGame):
     def draw(self, state: State) -> np.ndarray:
         return drawing.draw(state.level, state.position, state.heading, state.position + _VIEW[state.heading])
 
-    def summarise(self, episodes: Mapping[str, np.ndarray]) -> dict[str, float]:
-        """Over evaluation mazes, `solved` weighs each maze equally however often it was played."""
-        means = super().summarise(episodes)
-        by_maze = [means[name] for name in self._maze_metrics if name in means]
-        return means | {"solved": float(np.mean(by_maze))} if by_maze else means
-
 
 class FixedMazes(Maze):
-    """Given mazes, which each game plays in turn from a random first one."""
+    """Given mazes, dealt out over the games of a batch. Each game then plays them in turn."""
 
     def __init__(self, settings: MazeSettings, mazes: Mapping[str, Level]) -> None:
         super().__init__(settings, tuple(mazes))
@@ -110,7 +105,7 @@ class FixedMazes(Maze):
             margins = [(0, extra) for extra in shape - maze.walls.shape]
             return maze._replace(walls=np.pad(maze.walls, margins, constant_values=True), number=number)
 
-        self._count = len(mazes)
+        self._count, self._has_warned = len(mazes), False
         self._mazes = jax.tree.map(
             lambda *parts: np.stack(parts), *map(padded, range(self._count), mazes.values())
         )
@@ -121,8 +116,23 @@ class FixedMazes(Maze):
     def generate_level(self, key: Array) -> Level:
         return self.level(jax.random.randint(key, (), 0, self._count))
 
+    def deal(self, key: Array, place: Array) -> State:
+        return self.reset_to_level(key, self.level(place % self._count))
+
     def restart(self, key: Array, ended: State) -> State:
-        return self.reset_to_level(key, self.level((ended.level.number + 1) % self._count))
+        return self.deal(key, ended.level.number + 1)
+
+    def summarise(self, episodes: Mapping[str, np.ndarray]) -> dict[str, float]:
+        """`solved` weighs each maze equally, however often it was played."""
+        means = super().summarise(episodes)
+        by_maze = [means[name] for name in self._maze_metrics if name in means]
+        if 0 < len(by_maze) < self._count and not self._has_warned:
+            self._has_warned = True
+            logging.getLogger(__name__).warning(
+                f"Only {len(by_maze)} of the {self._count} mazes were played. "
+                f"To play them all, give --n_eval_levels {self._count}."
+            )
+        return means | {"solved": float(np.mean(by_maze))} if by_maze else means
 
 
 def build(launch: Launch) -> Maze:

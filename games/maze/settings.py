@@ -10,7 +10,7 @@ SIZE = 13  # Cells along each side of a generated maze.
 @dataclass(frozen=True)
 class MazeSettings:
     n_walls: int = setting(
-        25, "Wall cells drawn for a generated maze, with replacement.", at_least=0, at_most=SIZE * SIZE - 2
+        25, "Wall cells drawn for a training maze, with replacement.", at_least=0, at_most=SIZE * SIZE - 2
     )
     time_limit: int = setting(250, "Steps allowed in a maze.", at_least=1, at_most=1_000_000)
     action_masks: bool = setting(False, "Forbid the four idle actions, and walking into a wall.", fixed=True)

@@ -27,8 +27,6 @@ def at_work(edition, state, random):
         changes |= {"player_mana": random.choice([1, 9]), "player_dexterity": 1, "player_strength": 1}
         changes |= {"player_level": random.integers(1, 8), "monsters_killed": random.integers(6, 10, 9)}
         changes |= {"player_intelligence": random.integers(4, 6)}
-        idle = {name: getattr(state, name) for name in ("player_projectiles", "mob_projectiles")}
-        state = state.replace(**{name: mobs.replace(mask=mobs.mask & False) for name, mobs in idle.items()})
     return state.replace(
         **{name: np.asarray(value, getattr(state, name).dtype) for name, value in changes.items()}
     )
@@ -41,7 +39,7 @@ def test_exactly_the_actions_that_the_package_treats_as_noop_are_masked(make, or
     game, env = make(name, action_masks=True), original(name)
     masks, labels = jax.jit(game.masks), np.array(game.spec.heads["action"].labels)
     ever_legal = np.zeros(len(labels), bool)
-    for seed in range(150):
+    for seed in range(200):
         state = at_work(game.edition, crowded_state(game.edition, seed), np.random.default_rng(seed))
         legal, state = np.asarray(masks(state)["action"]), jax.device_put(state)
         results = [

@@ -4,13 +4,16 @@ import helpers
 import numpy as np
 import pytest
 
+from playloop.agents import rollouts
+from playloop.plugins.jax_bridge import JaxBridge
+
 pytestmark = pytest.mark.slow
 
 CLASSIC, FULL = "Craftax-Classic-Symbolic-v1", "Craftax-Symbolic-v1"
-# A cycle of 320 steps outlasts most lives, so levels are scored from the first cycle on.
+# A cycle of 260 steps outlasts many lives, so levels are scored from the first cycle on.
 TINY = {
     "n_envs": 4,
-    "num_steps": 160,
+    "num_steps": 130,
     "outer_rollout_steps": 2,
     "level_buffer_capacity": 8,
     "minimum_fill_ratio": 0.1,
@@ -23,8 +26,18 @@ RECIPES = [{"curriculum": name} for name in ("dr", "plr", "robust_plr")]
 RECIPES += [{"curriculum": "accel", "accel_mutation": name} for name in ("swap", "swap_restricted", "noise")]
 
 
+BRIDGES = {}
+
+
+def shared_bridge(game, platform):
+    """Neither a recipe nor a mutation changes how a game steps, so one compilation serves them all."""
+    return BRIDGES.setdefault(repr(game.spec), JaxBridge(game, platform))
+
+
 @pytest.fixture
-def train(make, tmp_path):
+def train(make, tmp_path, monkeypatch):
+    monkeypatch.setattr(rollouts, "JaxBridge", shared_bridge)
+
     def train_until(updates, name="run", **flags):
         helpers.train(tmp_path, model_name=name, num_updates=updates, if_output_exists="continue", **flags)
         return helpers.saved(tmp_path, name).parts

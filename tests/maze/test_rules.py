@@ -1,3 +1,5 @@
+import logging
+
 import jax
 import numpy as np
 import pytest
@@ -105,6 +107,18 @@ def test_the_solve_rate_weighs_mazes_equally():
         "Spiral/solved": np.array([np.nan, np.nan, np.nan, 0]),
     }
     assert game.summarise(episodes) == {"solved": 0.5, "Comb/solved": 1, "Spiral/solved": 0}
+
+
+def test_a_batch_is_dealt_every_maze_and_a_summary_warns_of_any_unplayed(monkeypatch):
+    game, warnings = build(Launch("Maze", MazeSettings(), evaluation=True)), []
+    games = JaxGames(game, 10)
+    games.start()
+    assert games.state.games.level.number.tolist() == [*range(8), 0, 1]
+
+    monkeypatch.setattr(logging.getLogger("playloop.games.maze.game"), "warning", warnings.append)
+    for _ in range(2):
+        game.summarise({"solved": np.ones(1), "Comb/solved": np.ones(1)})
+    assert len(warnings) == 1 and "Only 1 of the 8 mazes" in warnings[0]
 
 
 def test_a_mistyped_maze_name_gets_a_suggestion():
