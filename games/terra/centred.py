@@ -45,7 +45,7 @@ class CentredObserver:
         self._work = _by_base(
             lambda base: discs(base, near, reach) + discs(base, 0, near) + sectors(base, *rings)
         )
-        self._room = _by_base(lambda base: discs(base, near, reach) + sectors(base, rings[2:].any(0)))
+        self._room = _by_base(lambda base: discs(base, near, reach) + sectors(base, rings[2] | rings[3]))
         routes = len(machine.drives) * (1 + len(machine.drives))
         sizes = {"cones": 7 * 17, "driving": 50 + 2 * routes, "site": 50 + 17, "machine": 8 + 8 + 7}
         self.specs: dict[str, Observable] = {

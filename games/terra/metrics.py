@@ -46,7 +46,7 @@ def summarise(episodes: Mapping[str, np.ndarray], titles: Sequence[str]) -> dict
 
 
 def _statistics(episodes: Mapping[str, np.ndarray], chosen: np.ndarray) -> dict[str, float]:
-    statistics = {}
+    statistics: dict[str, float] = {}
     for name in ("completion_rate", *_SPREAD):
         values = episodes[name][chosen & ~np.isnan(episodes[name])]
         if values.size:

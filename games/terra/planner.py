@@ -2,7 +2,7 @@
 
 Moves are always six tiles long, so the machine only ever stands on a lattice of stops. The planner prices
 the work that each stop offers, drives to the cheapest by the shortest route, digs all that it can there,
-and dumps each load as far from the remaining work as it can. It never looks ahead to what its holes will
+and dumps each load as far from the remaining work as it can. It never looks ahead to what its heaps will
 cut off. Axes: G lattice rows and columns, 4 base angles, D drives, 16 cones.
 """
 
@@ -65,7 +65,7 @@ class Planner:
         to_dig, heaps, misplaced, good_room, any_room = machine.cones.count(jnp.stack(layers)) * self._usable
         blocked = jnp.stack([~seen.drivable, ~seen.drivable | seen.undug])
         open_drives, sure_drives = machine.clearances.count(blocked) == 0
-        straight_out = sure_drives[:, machine.strides > 0].any(1)
+        can_leave = sure_drives[:, machine.strides > 0].any(1)
 
         def elsewhere(tiles: Array) -> Array:
             return tiles.sum() > tiles
@@ -77,7 +77,7 @@ class Planner:
         behind = (abs((_DIRECTION - 2 * np.arange(4)[:, None]) % 8 - 4) <= 1) & (_ARM == 0)
         risk = jnp.where(behind | ~open_drives[:, 1:2], _NEVER, _NO_SURE_EXIT)
         is_last = (to_dig.sum() == bits.count(world.site.dig & ~world.dug)) & (heaps * to_dig == 0).all()
-        prices += jnp.where(straight_out[:, None] | (is_last & elsewhere(good_room).all()), 0, risk)
+        prices += jnp.where(can_leave[:, None] | (is_last & elsewhere(good_room).all()), 0, risk)
 
         work = ((to_dig > 0) | (misplaced > 0)).reshape(8, 2).any(1)[_DIRECTION]
         crowding = (
@@ -90,12 +90,12 @@ class Planner:
         """`[G, G, 4, D]`: the least total price of driving on to some work, for each first drive."""
         destinations = self._machine.destinations
         row, column = np.indices((self._stops, self._stops))[..., None, None]
-        ends = (
+        places = (
             row + destinations[..., 0] // STRIDE,
             column + destinations[..., 1] // STRIDE,
             destinations[..., 2],
         )
-        ends = np.ravel_multi_index(np.broadcast_arrays(*ends), stop_prices.shape, mode="clip")
+        ends = np.ravel_multi_index(np.broadcast_arrays(*places), stop_prices.shape, mode="clip")
 
         def onward(totals: Array) -> Array:
             return jnp.where(open_drives, 1 + totals.ravel()[ends], _NEVER)

@@ -39,9 +39,9 @@ def pack_maps(maps: Sequence[Map], machine: Machine) -> Site:
     axes = np.zeros((len(maps), MOST_AXES, 3), np.float16)  # Terra rounds its axes to float16.
     for rows, one in zip(axes, maps, strict=True):
         rows[: len(one.axes)] = one.axes
-    boards = map(bits.pack, (target < 0, target > 0, ~occupancy, dumpability))
+    dig, zone, is_open, dumpable = map(bits.pack, (target < 0, target > 0, ~occupancy, dumpability))
     extents = np.array([spawn_extent(layer, machine) for layer in occupancy], np.int32)
-    return Site(*boards, axes.astype(np.float32), extents)
+    return Site(dig, zone, is_open, dumpable, axes.astype(np.float32), extents)
 
 
 def spawn_extent(occupancy: np.ndarray, machine: Machine) -> tuple[int, int]:
