@@ -24,7 +24,7 @@ class Channels(NamedTuple):
     """A run of each tile's channels. At most one is set in an exclusive run, so an id can hold it."""
 
     name: str
-    count: int
+    size: int
     exclusive: bool = True
 
 
@@ -44,7 +44,7 @@ class SymbolicView:
     def __init__(self, edition: Edition, settings: CraftaxSettings) -> None:
         self._edition, self._egocentric = edition, settings.egocentric
         self._runs = _CLASSIC if isinstance(edition, Classic) else _FULL
-        self._tiles = (*edition.constants.OBS_DIM, sum(run.count for run in self._runs))
+        self._tiles = (*edition.constants.OBS_DIM, sum(run.size for run in self._runs))
         (length,) = edition.env.observation_space(edition.params).shape
         inventory = (length - int(np.prod(self._tiles)),)
 
@@ -52,9 +52,9 @@ class SymbolicView:
         grid = (height, height) if self._egocentric else (height, width)
         self.observations: dict[str, Observable] = {
             # Id 0 is "none of them": no mob, or a tile in the dark.
-            run.name: Layer(grid, run.count + 1, one_hot=tuple(range(1, run.count + 1)))
+            run.name: Layer(grid, run.size + 1, one_hot=tuple(range(1, run.size + 1)))
             if run.exclusive
-            else Image((*grid, run.count), high=1)
+            else Image((*grid, run.size), high=1)
             for run in self._runs
         }
         self.observations["inventory"] = (
@@ -65,11 +65,11 @@ class SymbolicView:
 
     def observe(self, state: State) -> Arrays:
         tiles, inventory = jnp.split(self._edition.env.get_obs(state), [np.prod(self._tiles)])
-        ends = np.cumsum([run.count for run in self._runs])
+        ends = np.cumsum([run.size for run in self._runs])
         parts = jnp.split(tiles.reshape(self._tiles), ends[:-1], axis=-1)
         observation = {"inventory": inventory}
         for run, part in zip(self._runs, parts, strict=True):
-            grid = (part @ jnp.arange(1.0, run.count + 1) if run.exclusive else part).astype(jnp.uint8)
+            grid = (part @ jnp.arange(1.0, run.size + 1) if run.exclusive else part).astype(jnp.uint8)
             observation[run.name] = facing_up(grid, state.player_direction) if self._egocentric else grid
         return observation
 
