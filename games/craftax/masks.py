@@ -42,7 +42,7 @@ class _Surroundings:
 
         edge = constants.BlockType.OUT_OF_BOUNDS.value
         self.cell = state.player_position + constants.DIRECTIONS[state.player_direction]
-        self.block = read(blocks, self.cell, edge)
+        self.block = blocks[tuple(self.cell)]  # Off the map, this reads the tile that the package reads.
         self.vacant = ~read(edition.floor(state, "mob_map"), self.cell, True)
         self.bare = self.vacant  # With no torch or ladder either.
         if not isinstance(edition, Classic):

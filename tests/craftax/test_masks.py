@@ -27,6 +27,7 @@ def at_work(edition, state, random):
         changes |= {"player_mana": random.choice([1, 9]), "player_dexterity": 1, "player_strength": 1}
         changes |= {"player_level": random.integers(1, 8), "monsters_killed": random.integers(6, 10, 9)}
         changes |= {"player_intelligence": random.integers(4, 6)}
+        changes["achievements"] = state.achievements | True  # A floor not yet credited would pay experience.
     return state.replace(
         **{name: np.asarray(value, getattr(state, name).dtype) for name, value in changes.items()}
     )
@@ -42,14 +43,12 @@ def test_exactly_the_actions_that_the_package_treats_as_noop_are_masked(make, or
     for seed in range(200):
         state = at_work(game.edition, crowded_state(game.edition, seed), np.random.default_rng(seed))
         legal, state = np.asarray(masks(state)["action"]), jax.device_put(state)
-        results = [
-            b"".join(
-                np.asarray(leaf).tobytes()
-                for leaf in jax.tree.leaves(env.step(KEY, state, action, env.default_params)[1])
-            )
-            for action in np.arange(len(labels), dtype=np.int32)
-        ]
-        acts = np.array([result != results[0] for result in results])
+        actions = np.arange(len(labels), dtype=np.int32)
+        results = [env.step(KEY, state, action, env.default_params)[1] for action in actions]
+        contents = [[np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(result)] for result in results]
+        acts = np.array([content != contents[0] for content in contents])
+        if results[0].player_health < state.player_health:  # No mask can foresee a wound in this same step.
+            acts &= legal | (labels != "rest")
         assert legal[0] and list(labels[acts & ~legal]) == []
         assert list(labels[ALWAYS_LEGAL:][(legal & ~acts)[ALWAYS_LEGAL:]]) == []
         ever_legal |= legal
