@@ -2,15 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: run test test-slow lint xvfb
+.PHONY: run test test-slow lint programs
 
 run: $(VENV)/.installed
 	$(BIN)/python run_agent.py --map_name MoveToBeacon --agent_mode ppo $(ARGS)
 
-test: $(VENV)/.installed-dev xvfb
+test: $(VENV)/.installed-dev programs
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
-test-slow: $(VENV)/.installed-dev xvfb
+test-slow: $(VENV)/.installed-dev programs
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 # mypy and the import checker cannot follow pyproject.toml's folder mapping, so they read a copy
@@ -24,12 +24,13 @@ lint: $(VENV)/.installed-dev
 	  && $(BIN)/mypy --cache-dir "$(CURDIR)/.mypy_cache" -p playloop -m run_agent \
 	  && $(BIN)/lint-imports --no-cache
 
-# The window tests skip without these. They are installed only where that needs no password.
-xvfb:
+# The window and stream tests skip without these. They are installed only where that needs no password.
+PACKAGES := xvfb xgalaga xfonts-base chromium ffmpeg
+programs:
 	@as_root=$$(test "$$(id -u)" = 0 || echo sudo -n); \
-	{ command -v Xvfb && test -x /usr/games/xgalaga; } >/dev/null \
-	  || { $$as_root apt-get update && $$as_root apt-get install -y xvfb xgalaga xfonts-base; } >/dev/null 2>&1 \
-	  || echo "To run the window tests too, install xvfb, xgalaga and xfonts-base."
+	{ command -v Xvfb && command -v chromium && command -v ffmpeg && test -x /usr/games/xgalaga; } >/dev/null \
+	  || { $$as_root apt-get update && $$as_root apt-get install -y --no-install-recommends $(PACKAGES); } >/dev/null 2>&1 \
+	  || echo "To run the window and stream tests too, install: $(PACKAGES)"
 
 $(VENV)/.installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Playloop needs Python 3.11 or newer: make PYTHON=python3.11")'
