@@ -32,7 +32,7 @@ class Spectator:
         self._viewer: Viewer | None = None
         self._filmed: list[np.ndarray] = []
 
-    def on_step(self) -> None:
+    def on_step(self, *played: object) -> None:
         """After each step of games on the host."""
         assert isinstance(self._game, HostGames)
         filming = self._settings.clip_minutes and len(self._filmed) < _CLIP_FRAMES
