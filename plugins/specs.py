@@ -75,6 +75,7 @@ class Categorical:
     channel: str = "reward"
     used_by: UsedBy | None = None
     labels: tuple[str, ...] = ()
+    cells: tuple[int, int] | None = None  # For people: the rows and columns that the choices lie on, if any.
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,8 @@ class GameSpec:
     metrics: tuple[str, ...] = ()
     # The pace at which people watch the game, used for recordings.
     steps_per_second: float = 10.0
+    # How many of the latest episodes the metrics of a training run cover.
+    metrics_episodes: int = 100
 
     def __post_init__(self) -> None:
         if not self.observations or not self.heads:
