@@ -115,7 +115,10 @@ def test_curriculum_recipes(line, wanted):
         ("--temperature 1", "needs --curriculum"),
         ("--game maze --replay_prob 0", "learns only from replays"),
         ("--game maze --spatial_entropy_coef 0.1", "no spatial head"),
-        ("--learning_rate_schedule constant --schedule_steps 5", "needs a --learning_rate_schedule other"),
+        (
+            "--learning_rate_schedule constant --entropy_schedule constant --schedule_steps 5",
+            "needs a --learning_rate_schedule other",
+        ),
         ("--network auto --activation tanh", "other than small_fully_conv"),
         ("eval --policy random --memory gru", "without a network"),
         ("--episodes 3", "the eval command"),

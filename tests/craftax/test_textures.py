@@ -43,7 +43,7 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
 def test_drawing_shows_the_map_and_writes_nothing_into_the_package(
     make, crowded_state, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(textures.platformdirs, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setenv("PLAYLOOP_CACHE_DIR", str(tmp_path))
     game = make("Craftax-Classic-Symbolic-v1")
     assets = Path(game.edition.constants.TEXTURE_CACHE_FILE).parent
     before = set(assets.iterdir())
