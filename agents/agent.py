@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -58,8 +58,9 @@ class Setup:
     n_envs: int
     seed: int
     xla: bool = False
-    # Called after each step of games that run on the host. Returning False ends the rollout early.
-    on_step: Callable[[], bool] = lambda: True
+    # Called after each step of games that run on the host, with the percept and memory that the actions
+    # were chosen from, the actions and the `Step`. Returning False ends the rollout early.
+    on_step: Callable[..., bool] = lambda *played: True
 
 
 class Agent(Protocol):
@@ -74,3 +75,9 @@ class Agent(Protocol):
 
     def pictures(self) -> Mapping[str, list[np.ndarray]]:
         """RGB pictures worth charting, by tag."""
+
+
+@runtime_checkable
+class Reseedable(Protocol):
+    def reseed(self, seed: int) -> None:
+        """Make the next `start` that of a new agent with this seed, keeping what has been compiled."""

@@ -1,12 +1,19 @@
-"""Adam under a distribution strategy, with its schedule."""
+"""A Keras optimiser under a distribution strategy, with its schedule."""
+
+import inspect
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from playloop.agents.optimizer_settings import OPTIMIZERS, OptimizerSettings
 from playloop.agents.replicas import global_sum
-from playloop.agents.settings import OptimizerSettings
 from playloop.models.inputs import Tensor
+from playloop.plugins.errors import UserError, unknown
+
+# Keras's own clipping, averaging and accumulation do not cover the whole batch of several replicas.
+_NOT_OPTIONS = {"name", "kwargs", "clipnorm", "clipvalue", "global_clipnorm", "loss_scale_factor"}
+_NOT_OPTIONS |= {"use_ema", "ema_momentum", "ema_overwrite_frequency", "gradient_accumulation_steps"}
 
 
 def scheduled(shape: str, progress: float, final_share: float = 0.0) -> float:
@@ -20,16 +27,14 @@ class Optimizer:
 
     def __init__(self, variables: list[keras.Variable], settings: OptimizerSettings) -> None:
         self.variables, self._settings = variables, settings
-        self._adam = keras.optimizers.Adam(
-            settings.learning_rate, settings.adam_beta1, settings.adam_beta2, settings.adam_epsilon
-        )
-        self._adam.build(variables)
+        self._keras = _keras_optimizer(settings)
+        self._keras.build(variables)
 
     def set_progress(self, progress: float) -> float:
         """Move along the schedule, and return the learning rate there."""
         settings = self._settings
         share = scheduled(settings.learning_rate_schedule, progress, settings.final_learning_rate_share)
-        self._adam.learning_rate = rate = settings.learning_rate * share
+        self._keras.learning_rate = rate = settings.learning_rate * share
         return rate
 
     def apply(self, gradients: list[Tensor]) -> Tensor:
@@ -41,12 +46,33 @@ class Optimizer:
         scale = 1.0 if limit is None else limit / tf.maximum(norm, limit)
         # Keras sums over the replicas once more.
         scale /= tf.distribute.get_replica_context().num_replicas_in_sync
-        self._adam.apply([gradient * scale for gradient in gradients], self.variables)
+        self._keras.apply([gradient * scale for gradient in gradients], self.variables)
         return norm
 
     def state(self) -> dict[str, np.ndarray]:
-        return {str(index): variable.numpy() for index, variable in enumerate(self._adam.variables)}
+        return {str(index): variable.numpy() for index, variable in enumerate(self._keras.variables)}
+
+    def fits(self, state: dict[str, np.ndarray]) -> bool:
+        shapes = {str(index): tuple(variable.shape) for index, variable in enumerate(self._keras.variables)}
+        return shapes == {name: array.shape for name, array in state.items()}
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
-        for index, variable in enumerate(self._adam.variables):
+        if not self.fits(state):
+            raise UserError(
+                "The run's optimiser kept other statistics than these settings need. "
+                "Continue with its own optimiser settings, or start a new run with --init_from."
+            )
+        for index, variable in enumerate(self._keras.variables):
             variable.assign(state[str(index)])
+
+
+def _keras_optimizer(settings: OptimizerSettings) -> keras.Optimizer:
+    kind = getattr(keras.optimizers, OPTIMIZERS[settings.optimizer].keras_name)
+    options = [name for name in inspect.signature(kind).parameters if name not in _NOT_OPTIONS]
+    for name in settings.optimizer_options:
+        if name not in options:
+            raise unknown(f"option of {settings.optimizer}", name, options)
+    try:
+        return kind(**settings.keras_arguments)
+    except ValueError as error:
+        raise UserError(f"Keras refuses these settings of {settings.optimizer}: {error}") from None

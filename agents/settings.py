@@ -4,39 +4,46 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from playloop.agents.levels.settings import CurriculumSettings
+from playloop.agents.optimizer_settings import OptimizerSettings
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import setting
+from playloop.plugins.specs import Categorical, GameSpec
 
 
 @dataclass(frozen=True)
-class OptimizerSettings:
-    learning_rate: float = setting(3e-4, "Adam's step size at the start.", above=0, aliases=("lr",))
-    learning_rate_schedule: Literal["constant", "linear", "step"] = setting(
-        "constant", "linear slides to the final rate over schedule_steps; step drops to it there."
-    )
-    final_learning_rate_share: float = setting(
-        0.0, "The final rate, as a share of the first.", at_least=0, needs="learning_rate_schedule!=constant"
-    )
-    schedule_steps: int | None = setting(
-        None,
-        "Steps that schedules span; by default the budget.",
-        above=0,
-        needs="learning_rate_schedule!=constant|entropy_schedule!=constant",
-    )
-    adam_beta1: float = setting(0.9, "Adam's momentum.", at_least=0, at_most=0.9999, aliases=("momentum",))
-    adam_beta2: float = setting(0.999, "Decay of Adam's second moment.", at_least=0, at_most=0.999999)
-    adam_epsilon: float = setting(1e-5, "Added to the denominator of Adam's step.", above=0)
-    max_gradient_norm: float | None = setting(
-        0.5, "Clip the whole gradient to this norm, or none.", above=0, aliases=("max_grad_norm",)
-    )
+class AgentSettings(OptimizerSettings):
+    """What every agent has, and what the trainer asks of its settings."""
 
-
-@dataclass(frozen=True)
-class A2CSettings(CurriculumSettings, OptimizerSettings):
     n_steps_per_batch: int = setting(
-        32, "Steps that each game plays between updates.", at_least=1, aliases=("num_steps",)
+        32, "Steps that each game plays in one rollout.", at_least=1, aliases=("num_steps",)
     )
     discount: float = setting(0.99, "Discount on each step.", at_least=0, at_most=1, aliases=("gamma",))
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.learning_rate_schedule != "constant"
+
+    def steps_per_update(self, n_envs: int) -> int:
+        return n_envs * self.n_steps_per_batch
+
+    def steps_per_gradient(self, n_envs: int) -> int:
+        """How many steps go through the network for one gradient, over all devices."""
+        return n_envs * self.n_steps_per_batch
+
+    def check_batch(self, n_envs: int, replicas: int, recurrent: bool) -> None:
+        """Refuse a batch that cannot be shared equally."""
+        if n_envs % replicas:
+            raise UserError(
+                f"{n_envs} games cannot be shared equally among {replicas} devices. "
+                f"Make --n_envs a multiple of {replicas}."
+            )
+
+    def check_spec(self, spec: GameSpec) -> None:
+        """Refuse a game that this agent cannot play."""
+
+
+@dataclass(frozen=True)
+class A2CSettings(CurriculumSettings, AgentSettings):
     gae_lambda: float = setting(
         0.95,
         "Lambda of the advantage; 1 gives n-step returns.",
@@ -68,9 +75,13 @@ class A2CSettings(CurriculumSettings, OptimizerSettings):
         "constant", "linear fades the entropy weights to 0 over schedule_steps."
     )
 
+    def __post_init__(self) -> None:
+        CurriculumSettings.__post_init__(self)
+        AgentSettings.__post_init__(self)
+
     @property
     def is_scheduled(self) -> bool:
-        return self.learning_rate_schedule != "constant" or self.entropy_schedule != "constant"
+        return super().is_scheduled or self.entropy_schedule != "constant"
 
     def steps_per_update(self, n_envs: int) -> int:
         """A level curriculum's whole cycle counts as one update."""
@@ -78,16 +89,11 @@ class A2CSettings(CurriculumSettings, OptimizerSettings):
             n_envs * self.n_steps_per_batch * (1 if self.curriculum == "none" else self.outer_rollout_steps)
         )
 
+    def steps_per_gradient(self, n_envs: int) -> int:
+        return n_envs * self.n_steps_per_batch // self.minibatches(n_envs)
+
     def minibatches(self, n_envs: int) -> int:
         return 1
-
-    def check_batch(self, n_envs: int, replicas: int, recurrent: bool) -> None:
-        """Refuse a batch that cannot be shared equally."""
-        if n_envs % replicas:
-            raise UserError(
-                f"{n_envs} games cannot be shared equally among {replicas} devices. "
-                f"Make --n_envs a multiple of {replicas}."
-            )
 
 
 @dataclass(frozen=True)
@@ -140,12 +146,73 @@ class PPOSettings(A2CSettings):
             )
 
 
+@dataclass(frozen=True)
+class DRQNSettings(AgentSettings):
+    epsilon: float = setting(0.1, "Chance of a random legal action while training.", at_least=0, at_most=1)
+    epsilon_decay_steps: int = setting(0, "Steps over which that chance first falls from 1.", at_least=0)
+    replay_size: int = setting(
+        50_000, "Steps kept for replay, over all games.", at_least=1, at_most=1_000_000_000
+    )
+    warm_up: int = setting(1000, "Steps stored before learning begins.", at_least=0)
+    batch_size: int = setting(32, "Sequences in each gradient step.", at_least=1, at_most=2**20)
+    truncation: int = setting(8, "Steps in a sequence, at most.", at_least=1, at_most=100_000)
+    update_wait: int = setting(4, "Steps, over all games, between gradient steps.", at_least=1, at_most=2**31)
+    target_update_wait: int = setting(1000, "Steps between copies to the target network.", at_least=1)
+    lupdate: Literal["QLearning", "DoubleQLearning"] = setting(
+        "QLearning",
+        "Double Q lets the online network choose the action that the target network values.",
+        synonyms={"doubleq": "DoubleQLearning", "double_q": "DoubleQLearning", "q_learning": "QLearning"},
+    )
+    loss_steps: Literal["every", "last"] = setting("every", "Which steps of a sequence have a loss.")
+    td_loss: Literal["sum", "mean", "huber"] = setting(
+        "sum", "The sum or the mean of squared errors, or the sum of Huber's loss."
+    )
+    hs_strategy: Literal["stale", "minimize", "refill"] = setting(
+        "stale",
+        "Stored states stay as they are, follow the loss's gradient, or are replaced by recomputed ones.",
+        needs="memory",
+        aliases=("hs_learnable",),
+        synonyms={"refil": "refill", "true": "minimize", "false": "stale"},
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.warm_up > self.replay_size:
+            raise UserError(
+                f"A replay of {self.replay_size:,} steps never holds a warm-up of {self.warm_up:,}, so learning "
+                "would never begin. Lower --warm_up or raise --replay_size."
+            )
+
+    def replay_length(self, n_envs: int) -> int:
+        """Rows kept for each game: its share of the replay, and room to finish a sequence."""
+        return -(-self.replay_size // n_envs) + self.truncation - 1
+
+    def steps_per_gradient(self, n_envs: int) -> int:
+        return self.batch_size * (self.truncation + 1)
+
+    def check_batch(self, n_envs: int, replicas: int, recurrent: bool) -> None:
+        if replicas > 1:
+            raise UserError(
+                f"drqn learns on one device, not {replicas}: its gradient steps are small and follow one "
+                "another. Give --num_devices 1, or choose --agent_mode ppo."
+            )
+
+    def check_spec(self, spec: GameSpec) -> None:
+        if len(spec.heads) > 1 or not all(isinstance(head, Categorical) for head in spec.heads.values()):
+            heads = ", ".join(f"{name} ({type(head).__name__.lower()})" for name, head in spec.heads.items())
+            raise UserError(
+                f"drqn needs a game with one categorical head, and this one has {heads}. Choose --agent_mode ppo."
+            )
+
+
 class AgentMode(NamedTuple):
-    settings: type
+    settings: type[AgentSettings]
     build: str
+    q_network: bool = False  # Its network gives Q-values, not a policy and a value.
 
 
 AGENTS = {
     "a2c": AgentMode(A2CSettings, "playloop.agents.a2c:a2c"),
     "ppo": AgentMode(PPOSettings, "playloop.agents.ppo:ppo"),
+    "drqn": AgentMode(DRQNSettings, "playloop.agents.q.drqn:drqn", q_network=True),
 }

@@ -1,4 +1,4 @@
-"""A Keras model from what a game shows to action probabilities and values.
+"""A Keras model from what a game shows to action probabilities and values, or to Q-values.
 
 Axes: T steps, B games, A actions of one head, C reward channels, S numbers of recurrent state.
 """
@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from playloop.models import heads
 from playloop.models.inputs import Features, Inputs, Tensor, Widen, widen
-from playloop.models.memory import Memory
+from playloop.models.memory import Memory, PreviousChoices
 from playloop.models.percept import Percept
 from playloop.models.settings import NETWORKS, NetworkSettings
 from playloop.plugins import registry
@@ -39,11 +39,19 @@ class Decision(NamedTuple):
 
 
 class Policy:
-    """Builds the network that `settings` names for a game's specs, and runs it."""
+    """Builds the network that `settings` names for a game's specs, and runs it.
 
-    def __init__(self, spec: GameSpec, settings: NetworkSettings, precision: str = "float32") -> None:
-        self.spec = spec
+    A `q_network` gives a value for each action of the one head. As a policy it is greedy: the best
+    legal action is certain, and its value is the state's.
+    """
+
+    def __init__(
+        self, spec: GameSpec, settings: NetworkSettings, precision: str = "float32", q_network: bool = False
+    ) -> None:
+        self.spec, self.q_network = spec, q_network
+        self._settings, self._precision = settings, precision
         self.memory_size = 0
+        self.first_state: keras.Variable | None = None  # The learnt state that episodes start from, if any.
         outer = keras.config.dtype_policy()
         keras.config.set_dtype_policy(_DTYPE_POLICIES[precision])
         try:
@@ -53,6 +61,31 @@ class Policy:
 
     def predict(self, percept: Percept, memory: Tensor) -> Prediction:
         """For `[B]` percepts, or for `[T * B]` with time first. `memory` is from before the first step."""
+        outputs, masks = self._run(percept, memory), percept.view.masks
+        last_memory = outputs["memory"][-memory.shape[0] :] if self.memory_size else memory
+        if self.q_network:
+            (name,), (q_values,) = self.spec.heads, outputs["logits"]
+            best = tf.one_hot(best_action(q_values, masks.get(name)), q_values.shape[-1], True, False)
+            values = tf.reduce_sum(tf.where(best, q_values, 0.0), -1, keepdims=True)
+            return Prediction({name: heads.masked_log_probs(q_values, best)}, values, last_memory)
+        log_probs = {
+            name: heads.masked_log_probs(outputs["logits"][index], masks.get(name))
+            for index, name in enumerate(self.spec.heads)
+        }
+        return Prediction(log_probs, outputs["values"], last_memory)
+
+    def q_values(self, percept: Percept, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """A Q-network's unmasked `[T * B, A]` values, and its `[T * B, S]` memory after each step."""
+        assert self.q_network
+        outputs = self._run(percept, memory)
+        (q_values,) = outputs["logits"]
+        return q_values, outputs.get("memory", q_values[:, :0])
+
+    def twin(self) -> "Policy":
+        """The same network, with new weights of its own."""
+        return Policy(self.spec, self._settings, self._precision, self.q_network)
+
+    def _run(self, percept: Percept, memory: Tensor) -> dict[str, Tensor]:
         observation = percept.view.observation
         offered = {f"observation_{i}": observation[name] for i, name in enumerate(self.spec.observations)}
         for index, name in enumerate(self.spec.heads):
@@ -62,12 +95,7 @@ class Policy:
                 percept.episode_start, none, percept.previous_actions[name]
             )
         offered |= {"episode_start": percept.episode_start, "first_memory": memory}
-        outputs = self.model({name: tf.convert_to_tensor(offered[name]) for name in self.model.input})
-        log_probs = {
-            name: heads.masked_log_probs(outputs["logits"][index], percept.view.masks.get(name))
-            for index, name in enumerate(self.spec.heads)
-        }
-        return Prediction(log_probs, outputs["values"], outputs.get("memory", memory))
+        return self.model({name: tf.convert_to_tensor(offered[name]) for name in self.model.input})
 
     def decide(self, percept: Percept, memory: Tensor, seeds: Tensor | None) -> Decision:
         """Sample each head with its row of `[heads, 2]` seeds, or take the likeliest without any."""
@@ -123,16 +151,33 @@ class Policy:
         outputs: dict[str, Tensor] = {}
 
         def source(name: str, shape: tuple[int, ...], dtype: str) -> Tensor:
-            sources[name] = keras.Input(shape, dtype=dtype, name=name)
+            if name not in sources:
+                sources[name] = keras.Input(shape, dtype=dtype, name=name)
             return sources[name]
+
+        def previous_choices() -> Tensor:
+            sizes = {
+                i: head.size for i, head in enumerate(spec.heads.values()) if isinstance(head, Categorical)
+            }
+            if not sizes:
+                raise UserError(
+                    f"{settings.memory} reads the previous choice of a categorical head, and this game has none. "
+                    f"Choose --memory {settings.recipe.kind}."
+                )
+            return PreviousChoices(list(sizes.values()))(
+                *(source(f"previous_{i}", (), "int32") for i in sizes)
+            )
 
         def remember(features: Tensor) -> Tensor:
             if settings.memory == "none":
                 return features
-            layer = Memory(settings.memory, settings.memory_size)
-            self.memory_size = layer.state_size
+            actions = [previous_choices()] if settings.recipe.reads_action else []
+            layer = Memory(settings, *(tensor.shape[-1] for tensor in (features, *actions)))
+            self.memory_size, self.first_state = layer.state_size, layer.first_state
             state = source("first_memory", (layer.state_size,), "float32")
-            features, outputs["memory"] = layer(features, source("episode_start", (), "bool"), state)
+            features, outputs["memory"] = layer(
+                features, source("episode_start", (), "bool"), state, *actions
+            )
             return features
 
         observation = {
@@ -152,12 +197,29 @@ class Policy:
             raise UserError(f"The network {name} must return Features, not {type(features).__name__}.")
         if settings.memory != "none" and not self.memory_size:
             raise UserError(f"The network {name} never calls inputs.remember, so it cannot have --memory.")
+        if self.q_network:
+            (head,) = spec.heads.values()
+            outputs["logits"] = [keras.layers.Dense(head.size, dtype="float32")(features.policy)]
+            return keras.Model(sources, outputs)
         logits = heads.head_logits(spec, features)
         outputs |= {
             "logits": [logits[name] for name in spec.heads],
             "values": heads.channel_values(spec, features),
         }
         return keras.Model(sources, outputs)
+
+
+def legal_actions(mask: Tensor) -> Tensor:
+    """Where a `[..., A]` mask allows nothing, it is taken to allow everything."""
+    return mask | ~tf.reduce_any(mask, -1, keepdims=True)
+
+
+def best_action(scores: Tensor, mask: Tensor | None) -> Tensor:
+    """The legal action with the highest of `[..., A]` scores. Ties go to the lowest."""
+    if mask is not None:
+        scores = tf.where(legal_actions(mask), scores, -np.inf)
+    # NaN scores can give a choice past the end. The agent reports where they came from.
+    return tf.minimum(tf.argmax(scores, -1, tf.int32), scores.shape[-1] - 1)
 
 
 def architecture_name(spec: GameSpec, settings: NetworkSettings) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+from playloop.models.cells.names import CELLS, Recipe, cells_that
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import setting
 
@@ -12,11 +13,18 @@ NETWORKS = {
     "branched": "playloop.models.branched:branched",
     "centred": "playloop.models.centred:centred",
     "conv": "playloop.models.conv:conv",
+    "landmarks": "playloop.models.landmarks:landmarks",
     "fully_conv": "playloop.models.fully_conv:fully_conv",
     "small_fully_conv": "playloop.models.fully_conv:small_fully_conv",
     "mlp": "playloop.models.mlp:mlp",
 }
 _HAS_TOWERS = "network!=fully_conv,small_fully_conv"
+
+
+def _cell_size(name: str, help: str, **rules: Any) -> Any:
+    """A size that some cells cannot do without, and that the others would ignore."""
+    needs = cells_that(lambda recipe: name in recipe.required)
+    return setting(None, help, at_least=1, at_most=4096, fixed=True, needs=needs, **rules)
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class NetworkSettings:
         ("16x8/4", "32x4/2", "32x3/1"),
         "Layers of conv, each FILTERSxKERNEL/STRIDE, with v appended for no padding.",
         fixed=True,
-        needs=f"{_HAS_TOWERS},mlp",
+        needs=f"{_HAS_TOWERS},mlp,landmarks",
     )
     shared_sizes: tuple[int, ...] = setting(
         (),
@@ -54,11 +62,61 @@ class NetworkSettings:
     initializer: Literal["orthogonal", "he_normal", "lecun_normal"] = setting(
         "orthogonal", "How the hidden layers start.", fixed=True, needs=_HAS_TOWERS
     )
-    memory: Literal["none", "gru", "lstm"] = setting("none", "Give the network a recurrent cell.", fixed=True)
-    memory_size: int = setting(
-        128, "Units in the recurrent cell.", at_least=1, at_most=8192, fixed=True, needs="memory"
-    )
     previous_action: bool = setting(False, "Show the network its previous categorical choices.", fixed=True)
+    memory: str = setting(
+        "none",
+        f"A recurrent cell: none, {', '.join(CELLS)}.",
+        choices=("none", *CELLS),
+        fixed=True,
+        aliases=("cell",),
+    )
+    memory_size: int = setting(
+        128,
+        "Units in the recurrent cell.",
+        at_least=1,
+        at_most=8192,
+        fixed=True,
+        needs="memory",
+        aliases=("numhidden",),
+    )
+    keras_cell: bool = setting(
+        True,
+        "Make gru and lstm Keras's own cells, not the composed ones with a learnt first state.",
+        fixed=True,
+        needs="memory=gru,lstm",
+    )
+    deepaction: bool = setting(
+        False,
+        "Pass the action through dense layers before the cell reads it.",
+        fixed=True,
+        needs=cells_that(lambda recipe: recipe.reads_action),
+    )
+    internal_a: int | None = setting(
+        None, "Width of those layers.", at_least=1, at_most=4096, fixed=True, needs="deepaction"
+    )
+    internal_a_layers: int = setting(
+        1, "How many of them.", at_least=1, at_most=64, fixed=True, needs="deepaction"
+    )
+    factors: int | None = _cell_size("factors", "Rank of a factored cell.")
+    action_factors: int | None = _cell_size("action_factors", "Matrices in a Tucker cell's core.")
+    out_factors: int | None = _cell_size("out_factors", "Outputs of each of those matrices.")
+    in_factors: int | None = _cell_size("in_factors", "Inputs of each of those matrices.")
+    init_style: Literal["standard", "tensor", "ignore"] = setting(
+        "standard",
+        "tensor fits the factors to a multiplicative cell's start; ignore leaves an axis out of their scale.",
+        fixed=True,
+        needs=cells_that(lambda recipe: recipe.encodings in (("factored",), ("tucker",))),
+    )
+    num_experts: int | None = _cell_size("num_experts", "Additive cells in a mixture.")
+    gating_network: tuple[int, ...] | None = _cell_size(
+        "gating_network", "Hidden widths of the network that weighs the experts; [] makes it linear."
+    )
+    gate_size: int | None = _cell_size("gate_size", "Inner width of a gated cell.")
+
+    @property
+    def recipe(self) -> Recipe:
+        """What the cell is composed of, if there is one."""
+        return CELLS[self.memory]
 
     @property
     def towers(self) -> tuple[int, ...]:
@@ -71,6 +129,24 @@ class NetworkSettings:
             raise unknown("network", self.network, NETWORKS)
         for text in self.convolutions:
             parse_convolution(text)
+        if self.memory != "none":
+            self._check_cell()
+
+    def _check_cell(self) -> None:
+        recipe = self.recipe
+        if missing := [f"--{name}" for name in recipe.required if getattr(self, name) is None]:
+            raise UserError(f"{self.memory} has no default for {' or '.join(missing)}. Give its size.")
+        if self.deepaction and not recipe.reads_action:
+            raise UserError(
+                f"--deepaction would be ignored: {self.memory} reads no action. "
+                f"Choose a cell such as AA{recipe.kind.upper()}, or add --no-deepaction."
+            )
+        if self.deepaction and self.internal_a is None:
+            raise UserError("--deepaction has no default width. Give --internal_a.")
+        if recipe.combination == "halves" and self.memory_size % 2:
+            raise UserError(f"{self.memory} splits its units between two cells. Make --memory_size even.")
+        if self.init_style == "tensor" and recipe.encodings == ("tucker",):
+            raise UserError("--init_style tensor is for the FacMA cells. Choose standard or ignore.")
 
 
 def parse_convolution(text: str) -> tuple[int, int, int, str]:

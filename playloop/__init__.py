@@ -1,3 +1,21 @@
-"""Playloop teaches agents to play games."""
+"""Playloop teaches agents to play games. The functions named here are its Python API."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from playloop.api import build_agent, build_game, count_parameters, default_config, evaluate, train
 
 __version__ = "0.1.0"
+__all__ = ["build_agent", "build_game", "count_parameters", "default_config", "evaluate", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Loaded on first use, so that a game's worker or plugin imports none of the application."""
+    if name not in __all__:
+        raise AttributeError(f"module 'playloop' has no attribute {name!r}")
+    return getattr(importlib.import_module("playloop.api"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,28 +1,33 @@
 """Build a run's game, network and agent from its settings. This checks everything and writes nothing."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 
 import keras
 
 from playloop import preflight, refusals
-from playloop.agents.agent import Agent, Setup
-from playloop.agents.settings import AGENTS
+from playloop.agents.agent import Agent, Reseedable, Setup
+from playloop.agents.settings import AGENTS, AgentMode
 from playloop.checkpoints import Checkpoint
+from playloop.cluster.team import Team
 from playloop.config import Config
 from playloop.devices import Devices, find_devices
 from playloop.models.policy import Policy, architecture_name
 from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Game
+from playloop.plugins.errors import UserError
 from playloop.settings import TrainSettings, WatchSettings
+from playloop.sharing import share_out
 from playloop.stopping import step_budget
 from playloop.tuning import Compute, choose_compute
 
 
 @dataclass(frozen=True)
 class Parts:
+    config: Config  # With the batch and the budget as the run stores them.
     game: Game
     policy: Policy  # Its spec has the reward weights in force.
     agent: Agent
@@ -33,48 +38,84 @@ class Parts:
     schedule_steps: float
 
 
-def assemble(config: Config, saved: Checkpoint | None, on_host_step: Callable[[], bool]) -> Parts:
+# Within `keeping_programs`, the latest parts built.
+_kept: ContextVar[list[Parts] | None] = ContextVar("kept", default=None)
+
+
+@contextlib.contextmanager
+def keeping_programs() -> Iterator[None]:
+    """Within this, a run that differs from the one before only in its seed may take over its compiled agent."""
+    token = _kept.set([])
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
+def assemble(
+    config: Config, saved: Checkpoint | None, on_host_step: Callable[..., bool], team: Team | None = None
+) -> Parts:
+    devices = find_devices(config.values["num_devices"], team)
+    config, game, n_envs = share_out(config, devices)
     settings, network = config.section(TrainSettings), config.section(NetworkSettings)
     mode, seed = AGENTS[config.selected.choice.agent_mode], config.values["seed"]
-    learning: Any = config.section(mode.settings)
+    learning = config.section(mode.settings)
 
-    devices = find_devices(settings.num_devices)
-    n_envs = settings.num_envs_per_device * devices.count if settings.num_envs_per_device else settings.n_envs
+    spec = game.spec.reweighted(settings.reward_weights)
+    learning.check_spec(spec)
     learning.check_batch(n_envs, devices.count, recurrent=network.memory != "none")
     budget = step_budget(settings, learning.steps_per_update(n_envs))
-    game = config.build_game(n_envs, evaluation=False)
-    spec = game.spec.reweighted(settings.reward_weights)
     refusals.refuse_ignored(
         config.catalogue, config.values | {"network": architecture_name(spec, network)}, config.changed
     )
-    preflight.check_game(game, learning, config.section(WatchSettings), n_envs, budget)
+    preflight.check_game(game, learning, config.section(WatchSettings), n_envs // devices.team.size, budget)
     weights = saved or (config.source.weights() if config.source and not config.continues else None)
     if weights:
         weights.require_specs(spec)
+        _require_same_outputs(weights, mode)
 
-    minibatch = n_envs * learning.n_steps_per_batch // learning.minibatches(n_envs)
+    minibatch = learning.steps_per_gradient(n_envs)
     compute = saved and _saved_compute(saved, config, devices)
     compute = compute or choose_compute(
-        spec, network, devices, minibatch // devices.count, settings.precision, settings.xla
+        spec, network, devices, minibatch // devices.count, settings.precision, settings.xla, mode.q_network
     )
+    compute = Compute(*devices.team.broadcast(compute))
     keras.utils.set_random_seed(seed)
     with devices.strategy.scope():
-        policy = Policy(spec, network, compute.precision)
-    preflight.check_minibatch(policy.activations_per_step, minibatch)
+        policy = Policy(spec, network, compute.precision, mode.q_network)
+    preflight.check_network(policy, learning, n_envs, minibatch // devices.team.size)
     if weights:
         policy.set_weights(weights.parts.get("weights", {}))
+
+    kept = _kept.get()
+    if kept and _is_reusable(kept[0], config, game, compute) and isinstance(kept[0].agent, Reseedable):
+        kept[0].policy.set_weights(policy.get_weights())
+        kept[0].agent.reseed(seed)
+        return replace(kept[0], config=config)
+    if kept:
+        kept.clear()
     setup = Setup(game, policy, devices.strategy, n_envs, seed, compute.xla, on_host_step)
     agent = registry.load(mode.build)(setup, learning)
-    return Parts(
-        game,
-        policy,
-        agent,
-        devices,
-        compute,
-        n_envs,
-        budget,
-        learning.schedule_steps or budget or float("inf"),
-    )
+    schedule_steps = learning.schedule_steps or budget or float("inf")
+    parts = Parts(config, game, policy, agent, devices, compute, n_envs, budget, schedule_steps)
+    if kept is not None and isinstance(agent, Reseedable):
+        kept.append(parts)
+    return parts
+
+
+def _is_reusable(earlier: Parts, config: Config, game: Game, compute: Compute) -> bool:
+    """A game may build itself from the seed, so only one that compares equal is taken to be the same."""
+    same_settings = earlier.config.remembered | {"seed": None} == config.remembered | {"seed": None}
+    return same_settings and earlier.compute == compute and earlier.game == game
+
+
+def _require_same_outputs(weights: Checkpoint, mode: AgentMode) -> None:
+    theirs = weights.header["settings"].get("agent_mode")
+    if theirs in AGENTS and AGENTS[theirs].q_network != mode.q_network:
+        raise UserError(
+            f"Those weights were trained by {theirs}, and Q-values and a policy cannot stand in for each other. "
+            f"Give --agent_mode {theirs}, or start without them."
+        )
 
 
 def _saved_compute(saved: Checkpoint, config: Config, devices: Devices) -> Compute | None:

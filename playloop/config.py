@@ -1,12 +1,14 @@
 """Settle every setting of a command: flags over a file, over a saved run, over the preset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from playloop import flags, refusals, sources, trust
+from playloop import flags, refusals, trust
 from playloop.agents.levels.settings import RECIPES
 from playloop.agents.settings import AGENTS
+from playloop.cluster import joining
 from playloop.commands import COMMANDS, CommandSpec
 from playloop.environment import say
 from playloop.flags import Catalogue, Given
@@ -70,28 +72,36 @@ class Config:
 
 
 def resolve(
-    command: CommandSpec, given: list[Given], find_source: bool = True, lenient: bool = False
+    command: CommandSpec,
+    given: list[Given],
+    find_source: bool = True,
+    lenient: bool = False,
+    below: Sequence[Given] = (),
 ) -> Config:
-    """Check what can be checked without JAX or TensorFlow. `lenient` passes over training's settings."""
+    """Check what can be checked without JAX or TensorFlow. `lenient` passes over training's settings.
+
+    `below` are settings that count as a file's do, so that `given` overrides them.
+    """
     catalogue = Catalogue(command.sections, command.aliases)
-    file_name = catalogue.read(given).get("config")
-    layers = [flags.from_file(Path(file_name)) if file_name else [], given]
+    file_name = catalogue.read([*below, *given]).get("config")
+    layers = [flags.from_file(Path(file_name)) if file_name else [], list(below), given]
+    everything = [item for layer in layers for item in layer]
     early = _merge(catalogue, *map(catalogue.read, layers))
     if PlaySettings not in command.sections:
-        refusals.refuse_unknown(layers[0] + given, catalogue)
+        refusals.refuse_unknown(everything, catalogue)
         return Config(catalogue, _merge(catalogue, _defaults(catalogue), early), early)
 
     code = trust.approve(early)
     try:
-        source = sources.find(early, TrainSettings in command.sections) if find_source else None
+        source = joining.find_source(early, TrainSettings in command.sections) if find_source else None
     except UserError:
         # A slip in --pretrained is better named than the missing run that it leads to.
         refusals.refuse_nonexistent(given, catalogue)
         raise
     selection = select(_inherited(source, early) | early)
     catalogue = selection.catalogue(command)
-    unused = _of_training(layers[0] + given, catalogue, selection) if lenient else []
-    refusals.refuse_unknown([item for item in layers[0] + given if item not in unused], catalogue, selection)
+    unused = _of_training(everything, catalogue, selection) if lenient else []
+    refusals.refuse_unknown([item for item in everything if item not in unused], catalogue, selection)
 
     typed_layers = [catalogue.read(layer) for layer in layers]
     settled = code | selection.values()

@@ -34,6 +34,9 @@ class Episodes(NamedTuple):
     def select(self, which: slice | np.ndarray) -> "Episodes":
         return Episodes(*(field[which] for field in self))
 
+    def latest(self, count: int) -> "Episodes":
+        return self.select(slice(-count, None))
+
     @property
     def mean_score(self) -> float | None:
         return float(self.score.mean()) if len(self.score) else None

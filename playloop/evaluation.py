@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from playloop.agents.settings import AGENTS
 from playloop.config import Config
 from playloop.environment import say
 from playloop.episodes import Episodes
@@ -62,9 +63,10 @@ def evaluate(config: Config) -> dict[str, Any]:
         plan.write(result | {"player": player_name})
     if settings.n_eval_levels:
         _write_level_results(config, episodes, settings)
+    is_greedy = config.source is not None and AGENTS[choice.agent_mode].q_network
     return result | {
         "player": player_name,
-        "deterministic": config.values["deterministic"],
+        "deterministic": config.values["deterministic"] or is_greedy,
         "episodes": count,
         "mean_score": float(scores.mean()),
         "std_score": float(scores.std()),

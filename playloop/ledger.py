@@ -10,6 +10,7 @@ import numpy as np
 from playloop.agents.agent import Report
 from playloop.checkpoints import Checkpoint
 from playloop.episodes import EpisodeCounter, Episodes
+from playloop.plugins.contract import Game
 from playloop.plugins.specs import GameSpec
 
 _RECENT_EPISODES = 100
@@ -28,7 +29,8 @@ class Counters:
 
 class Ledger:
     def __init__(self, spec: GameSpec, games: int, saved: Checkpoint | None) -> None:
-        self.counters, self.recent = Counters(), Episodes.none(spec)
+        self.counters, self._kept = Counters(), Episodes.none(spec)
+        self._metrics_episodes = spec.metrics_episodes
         self._episodes = EpisodeCounter(spec, games)
         # Steps and seconds of this process's rounds, by whether they included compilation.
         self._timed = {True: np.zeros(2), False: np.zeros(2)}
@@ -36,10 +38,10 @@ class Ledger:
         if saved:
             self.counters = Counters(**{name: saved.header[name] for name in asdict(self.counters)})
             arrays = saved.parts["episodes"]
-            recent = Episodes(*(arrays[name] for name in Episodes._fields))
+            kept = Episodes(*(arrays[name] for name in Episodes._fields))
             # A game may have gained a metric since.
-            if all(old.shape[1:] == new.shape[1:] for old, new in zip(recent, self.recent, strict=True)):
-                self.recent = recent
+            if all(old.shape[1:] == new.shape[1:] for old, new in zip(kept, self._kept, strict=True)):
+                self._kept = kept
             if arrays["running"].shape == self._episodes.running.shape:
                 self._episodes.running = arrays["running"]
 
@@ -50,7 +52,7 @@ class Ledger:
     def add(self, report: Report) -> Episodes:
         """Count a round, and return the episodes that it finished."""
         finished, steps = self._episodes.add(report.outcomes), int(report.outcomes.valid.sum())
-        self.recent = self.recent.then(finished).select(slice(-_RECENT_EPISODES, None))
+        self._kept = self._kept.then(finished).latest(max(_RECENT_EPISODES, self._metrics_episodes))
         self.counters.steps += steps
         self.counters.episodes += len(finished.score)
         self.counters.rollouts += 1
@@ -58,6 +60,15 @@ class Ledger:
         self._timed[report.compiled] += steps, time.monotonic() - self._clock
         self.start_clock()
         return finished
+
+    @property
+    def recent(self) -> Episodes:
+        """The episodes that the score is the mean of."""
+        return self._kept.latest(_RECENT_EPISODES)
+
+    def metrics(self, game: Game) -> dict[str, float]:
+        """The game's own metrics, over as many episodes as its spec asks for."""
+        return self._kept.latest(self._metrics_episodes).summary(game)
 
     @property
     def steps_per_second(self) -> float:
@@ -87,4 +98,4 @@ class Ledger:
         return asdict(self.counters) | {"mean_score": self.recent.mean_score}
 
     def state(self) -> dict[str, np.ndarray]:
-        return self.recent._asdict() | {"running": self._episodes.running}
+        return self._kept._asdict() | {"running": self._episodes.running}

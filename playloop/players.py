@@ -7,6 +7,8 @@ import numpy as np
 
 from playloop import environment
 from playloop.agents.agent import Outcomes
+from playloop.agents.settings import AGENTS
+from playloop.checkpoints import Checkpoint
 from playloop.config import Config
 from playloop.episodes import EpisodeCounter, Episodes
 from playloop.models.percept import Percept, blank_percept, first_percept
@@ -30,18 +32,23 @@ class Player(Protocol):
 
 class NetworkPlayer:
     def __init__(self, policy: "Policy", games: int, seed: int, deterministic: bool = False) -> None:
-        from playloop.agents.rollouts import compiled
+        from playloop.agents.host_function import HostFunction
 
-        self._decide, self._deterministic = compiled(policy.decide), deterministic
-        self._memory, self._random = policy.first_memory(games), np.random.default_rng(seed)
+        self.policy, self.memory = policy, policy.first_memory(games)
+        self._deterministic, self._random = deterministic, np.random.default_rng(seed)
         # Compile now: games that run by the clock would not wait for it.
-        self(blank_percept(policy.spec, games))
+        self._decide = HostFunction(
+            policy.decide, (blank_percept(policy.spec, games), self.memory, self._seeds())
+        )
 
     def __call__(self, percept: Percept) -> Arrays:
-        seeds = self._random.integers(2**31, size=(len(percept.previous_actions), 2), dtype=np.int32)
-        decision = self._decide(percept, self._memory, None if self._deterministic else seeds)
-        self._memory = decision.memory.numpy()
-        return {name: choices.numpy() for name, choices in decision.actions.items()}
+        decision = self._decide(percept, self.memory, self._seeds())
+        self.memory = decision.memory
+        return decision.actions
+
+    def _seeds(self) -> np.ndarray | None:
+        shape = len(self.policy.spec.heads), 2
+        return None if self._deterministic else self._random.integers(2**31, size=shape, dtype=np.int32)
 
 
 def random_player(spec: GameSpec, seed: int) -> Player:
@@ -76,16 +83,26 @@ def chosen_player(config: Config, games: HostGames) -> tuple[Player, str]:
     if settings.policy == "scripted":
         return scripted_player(games), "scripted play"
     assert config.source is not None
-    checkpoint = config.source.weights(settings.checkpoint, settings.checkpoint_to_eval)
-    checkpoint.require_specs(games.spec)
+    policy, checkpoint = load_policy(config, games.spec)
+    manner = "greedy" if policy.q_network else "likeliest" if settings.deterministic else "sampled"
+    name = f"{config.source.name} after {checkpoint.header['steps']:,} steps, {manner} actions"
+    return NetworkPlayer(policy, games.count, seed, settings.deterministic), name
+
+
+def load_policy(config: Config, spec: GameSpec) -> tuple["Policy", Checkpoint]:
+    """The network of the run or the shipped weights that a command was asked for."""
+    assert config.source is not None
+    checkpoint = config.source.weights(
+        config.values.get("checkpoint", "latest"), config.values.get("checkpoint_to_eval")
+    )
+    checkpoint.require_specs(spec)
     environment.load_tensorflow()
     from playloop.models.policy import Policy
 
-    policy = Policy(games.spec, config.section(NetworkSettings))
+    q_network = AGENTS[config.selected.choice.agent_mode].q_network
+    policy = Policy(spec, config.section(NetworkSettings), q_network=q_network)
     policy.set_weights(checkpoint.parts.get("weights", {}))
-    manner = "likeliest" if settings.deterministic else "sampled"
-    name = f"{config.source.name} after {checkpoint.header['steps']:,} steps, {manner} actions"
-    return NetworkPlayer(policy, games.count, seed, settings.deterministic), name
+    return policy, checkpoint
 
 
 def on_host(game: Game, count: int, seed: int, repeats: int = 1, step_limit: int | None = None) -> HostGames:

@@ -29,7 +29,7 @@ class Selection:
         return (*command.sections, *agent, self.plugin.settings, self.backend.settings)
 
     def catalogue(self, command: CommandSpec) -> Catalogue:
-        return Catalogue(self.sections(command), {**command.aliases, **self.plugin.aliases})
+        return Catalogue(self.sections(command), {**self.plugin.aliases, **command.aliases})
 
     def values(self) -> dict[str, Any]:
         return {"game": self.game, **dataclasses.asdict(self.choice)}

@@ -35,15 +35,25 @@ class Compute(NamedTuple):
 
 
 def choose_compute(
-    spec: GameSpec, network: NetworkSettings, devices: Devices, batch: int, precision: str, xla: str
+    spec: GameSpec,
+    network: NetworkSettings,
+    devices: Devices,
+    batch: int,
+    precision: str,
+    xla: str,
+    in_a_loop: bool = False,
 ) -> Compute:
-    """Settle whichever of `precision` and `xla` is auto. The answer is cached for this device and network."""
+    """Settle whichever of `precision` and `xla` is auto. The answer is cached for this device and network.
+
+    `in_a_loop` says that XLA would compile a loop of many small gradients, which gains far more than one shows.
+    """
     precisions = [precision] if precision != "auto" else ["float32", "bfloat16"][: 1 + devices.has_bfloat16]
-    compilations = {"auto": [False, True], "on": [True], "off": [False]}[xla]
-    if len(precisions) == len(compilations) == 1:
+    compilations = {"auto": [True] if in_a_loop else [False, True], "on": [True], "off": [False]}[xla]
+    if len(precisions) == 1 and xla != "auto":
         return Compute(precisions[0], compilations[0])
     batch = min(batch, _LARGEST_TIMED_BATCH)
     question = [describe_specs(spec), repr(network), devices.model, batch, precision, xla, tf.__version__]
+    question += ["in a loop"] * in_a_loop
     cached = cache_folder() / "compute" / hashlib.sha256(json.dumps(question).encode()).hexdigest()
     with contextlib.suppress(OSError, ValueError, TypeError):
         return Compute(*json.loads(cached.read_text()))

@@ -49,6 +49,9 @@ class Setting:
     # When it has any effect: "other" (is on), "other=a,b" or "other!=a,b".
     # Join conditions with a space where all must hold, and with | where one must.
     needs: str = ""
+    choices: tuple[str, ...] = ()  # What a `str` may be, where that is too much to write as a Literal.
+    synonyms: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Other words for its values.
+    secret: bool = False  # True for what no message or help text may repeat.
     name: str = ""
     kind: Any = None
 
@@ -59,7 +62,9 @@ class Setting:
     def unmet_need(self, values: Mapping[str, Any]) -> str | None:
         """The first of `needs` that `values` leave unmet, in words."""
         for need in self.needs.split():
-            unmet = [_unmet(alternative, values) for alternative in need.split("|")]
+            # An alternative may name a setting that the chosen agent lacks.
+            possible = [option for option in need.split("|") if re.split("!?=", option)[0] in values]
+            unmet = [_unmet(alternative, values) for alternative in possible or need.split("|")]
             if all(unmet):
                 return " or ".join(map(str, unmet))
         return None
@@ -67,17 +72,17 @@ class Setting:
     def read(self, value: Any, origin: str) -> Any:
         """`value`, as typed or as a file held it, in this setting's type. `origin` starts any error."""
         try:
-            return self._convert(value, self.kind)
+            return self._convert(self.synonyms.get(str(value).lower(), value), self.kind)
         except ValueError as error:
-            raise UserError(f"{origin} {error}, not {value!r}.") from None
+            raise UserError(f"{origin} {error}{'' if self.secret else f', not {value!r}'}.") from None
 
     def _convert(self, value: Any, kind: Any) -> Any:
         container, parts = get_origin(kind), get_args(kind)
         if container in (Union, types.UnionType):
             is_none = value is None or (isinstance(value, str) and value.lower() == "none")
             return None if is_none else self._convert(value, parts[0])
-        if container is Literal:
-            return _choice(value, parts)
+        if container is Literal or self.choices:
+            return _choice(value, self.choices or parts)
         if container is tuple:
             return tuple(self._convert(item, parts[0]) for item in _items(value))
         if container is dict:
@@ -151,7 +156,8 @@ def _unmet(condition: str, values: Mapping[str, Any]) -> str | None:
     name, sign, listed = [*re.split("(!?=)", condition), "", ""][:3]
     value, options = values.get(name), listed.split(",")
     if sign == "=":
-        return None if str(value) in options else f"--{name} {' or '.join(options)}"
+        listing = " or ".join(options) if len(options) <= 6 else f"such as {', '.join(options[:6])}"
+        return None if str(value) in options else f"--{name} {listing}"
     if sign == "!=":
         return f"a --{name} other than {value}" if str(value) in options else None
     return f"--{name}" if value in (None, False, "none") else None

@@ -1,0 +1,130 @@
+"""One gradient step on sequences from the replay. Axes: T steps, N samples, A actions, S numbers of state."""
+
+from dataclasses import replace
+
+import keras
+import tensorflow as tf
+
+from playloop.agents.agent import SavedState
+from playloop.agents.optimizer import Optimizer
+from playloop.agents.q import losses
+from playloop.agents.q.replay import Replay, Row
+from playloop.agents.settings import DRQNSettings
+from playloop.models.inputs import Tensor
+from playloop.models.percept import Percept
+from playloop.models.policy import Policy
+
+DIAGNOSTICS = ("loss/q", "optimizer/gradient_norm")
+
+
+class QLearner:
+    """Build it within the strategy's scope."""
+
+    def __init__(self, policy: Policy, replay: Replay, settings: DRQNSettings) -> None:
+        self._policy, self._target, self._replay, self._settings = policy, policy.twin(), replay, settings
+        (self._head,) = policy.spec.heads
+        first_state = [] if policy.first_state is None else [policy.first_state]
+        weights = [
+            variable
+            for variable in policy.variables.values()
+            if variable.trainable and variable is not policy.first_state
+        ]
+        self._optimizers = {"optimizer": Optimizer(weights, settings)}
+        self._strategy = settings.hs_strategy if policy.memory_size else "stale"
+        if self._strategy == "minimize":
+            # The batch's start states are trained like weights. Their statistics belong to its slots, not to rows.
+            slots = keras.Variable("zeros", (settings.batch_size, policy.memory_size), "float32")
+            unclipped = replace(settings, max_gradient_norm=None)
+            self._optimizers["state_optimizer"] = Optimizer([slots, *first_state], unclipped)
+        self._unused = {part: optimizer.state() for part, optimizer in self._optimizers.items()}
+
+    def update(self, starts: Tensor, stored: Tensor) -> Tensor:
+        """Inside `strategy.run`: learn from the sequences at `[N]` places, and return the `DIAGNOSTICS`."""
+        settings, optimizer = self._settings, self._optimizers["optimizer"]
+        rows, places = self._replay.sequences(starts, settings.truncation)
+        within = losses.within_episode(rows.ended, rows.percept.episode_start, stored)
+        counted = rows.valid & (losses.last_only(within) if settings.loss_steps == "last" else within)
+        percepts, first_memory = self._percepts(rows), rows.memory[0]
+        double = settings.lupdate == "DoubleQLearning"
+
+        next_q_values = _unroll(self._target, percepts, first_memory)[0][1:]
+        with tf.GradientTape() as tape:
+            tape.watch(first_memory)
+            seen = percepts if double else tf.nest.map_structure(lambda tensor: tensor[:-1], percepts)
+            q_values, memories = _unroll(self._policy, seen, first_memory)
+            targets = losses.q_targets(
+                rows.reward,
+                rows.terminated,
+                next_q_values,
+                q_values[1:] if double else next_q_values,
+                rows.next_view.masks.get(self._head),
+                settings.discount,
+            )
+            errors = losses.chosen(q_values[: settings.truncation], rows.action) - tf.stop_gradient(targets)
+            loss = losses.td_loss(errors, counted, settings.td_loss)
+
+        states = self._optimizers["state_optimizer"].variables if self._strategy == "minimize" else []
+        sources = optimizer.variables, [first_memory, *states[1:]] if states else []
+        gradients, state_gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
+        norm = optimizer.apply([tf.convert_to_tensor(gradient) for gradient in gradients])
+        if self._strategy == "minimize":
+            self._minimize(rows, starts, state_gradients)
+        elif self._strategy == "refill":
+            self._refill(places, within, memories)
+        return tf.stack([loss, norm])
+
+    def copy_target(self) -> None:
+        for name, variable in self._target.variables.items():
+            variable.assign(self._policy.variables[name])
+
+    def set_progress(self, progress: float) -> float:
+        """Move along the schedule, and return the learning rate there."""
+        rates = {part: optimizer.set_progress(progress) for part, optimizer in self._optimizers.items()}
+        return rates["optimizer"]
+
+    def state(self) -> SavedState:
+        optimizers = {part: optimizer.state() for part, optimizer in self._optimizers.items()}
+        return optimizers | {"target": self._target.get_weights()}
+
+    def restore(self, saved: SavedState) -> None:
+        """With nothing saved, be as new."""
+        self._target.set_weights(saved.get("target") or self._policy.get_weights())
+        for part, optimizer in self._optimizers.items():
+            state = saved.get(part, self._unused[part])
+            # The slots' statistics mean nothing to a batch of another size.
+            is_stale = part == "state_optimizer" and not optimizer.fits(state)
+            optimizer.restore(self._unused[part] if is_stale else state)
+
+    def _percepts(self, rows: Row) -> Percept:
+        """`[T + 1, N]`: what the first row saw, then what each row's action led to."""
+        following = Percept(rows.next_view, {self._head: rows.action}, tf.zeros_like(rows.ended))
+        return tf.nest.map_structure(
+            lambda first, later: tf.concat([first[:1], later], axis=0), rows.percept, following
+        )
+
+    def _minimize(self, rows: Row, starts: Tensor, gradients: list[Tensor]) -> None:
+        """Step each sample's stored state down its gradient, and the first state down their mean where it was used."""
+        optimizer = self._optimizers["state_optimizer"]
+        slots = optimizer.variables[0]
+        openings = tf.maximum(tf.reduce_sum(tf.cast(rows.percept.episode_start[0], tf.float32)), 1.0)
+        slots.assign(rows.memory[0])
+        optimizer.apply([gradients[0], *(gradient / openings for gradient in gradients[1:])])
+        self._replay.set_memory(starts, tf.convert_to_tensor(slots))
+
+    def _refill(self, places: Tensor, within: Tensor, memories: Tensor) -> None:
+        """Store the states just computed in the later rows of each sample."""
+        later = tf.where(within[1:], places[1:], self._replay.spare_place)
+        fresh = tf.reshape(memories[: later.shape[0]], [-1, memories.shape[-1]])
+        self._replay.set_memory(tf.reshape(later, [-1]), fresh)
+
+
+def _unroll(network: Policy, percepts: Percept, memory: Tensor) -> tuple[Tensor, Tensor]:
+    """`[T, N, A]` Q-values, and the `[T, N, S]` memory after each step."""
+    steps, samples = percepts.episode_start.shape
+    flat = tf.nest.map_structure(
+        lambda tensor: tf.reshape(tensor, [steps * samples, *tensor.shape[2:]]), percepts
+    )
+    q_values, memories = network.q_values(flat, memory)
+    return tf.reshape(q_values, [steps, samples, -1]), tf.reshape(
+        memories, [steps, samples, network.memory_size]
+    )
