@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+import tensorflow as tf
 
 from playloop.agents import replicas
 from playloop.agents.agent import DivergedError, Report, SavedState, Setup
@@ -55,7 +56,8 @@ class OnPolicyAgent:
             self.collector.start(int(random.integers(2**62)), curriculum.levels)
         learns = curriculum.learns if curriculum else True
 
-        rollout = self.collector.collect(random)
+        with tf.profiler.experimental.Trace("playloop/collect"):
+            rollout = self.collector.collect(random)
         self._rollouts += 1
         outcomes, values = replicas.join(
             self._setup.strategy, (rollout.steps.outcomes, rollout.steps.values), 1
@@ -67,7 +69,8 @@ class OnPolicyAgent:
 
         advantages = self.learner.advantages(rollout)
         if learns and outcomes.valid.any():
-            report.scalars = self.learner.update(rollout, advantages, progress, random)
+            with tf.profiler.experimental.Trace("playloop/learn"):
+                report.scalars = self.learner.update(rollout, advantages, progress, random)
         advantages = replicas.join(self._setup.strategy, advantages, 1)
         if not (np.isfinite(advantages).all() and all(map(math.isfinite, report.scalars.values()))):
             raise DivergedError(self._blame(rollout, report.scalars))

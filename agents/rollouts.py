@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from playloop.agents import replicas
 from playloop.agents.agent import Outcomes, Setup
+from playloop.agents.host_function import HostFunction
 from playloop.models.inputs import Tensor
 from playloop.models.percept import Percept, blank_percept, first_percept
 from playloop.models.policy import Decision, Policy
@@ -59,10 +60,9 @@ class _Collector:
     def __init__(self, setup: Setup, length: int) -> None:
         self._setup, self._length = setup, length
         self._policy: Policy = setup.policy
-        self._decide = compiled(self._policy.decide, setup.xla)
-        self._values = compiled(
-            lambda percept, memory: self._policy.predict(percept, memory).values, setup.xla
-        )
+
+    def _estimate(self, percept: Percept, memory: Array) -> Array:
+        return self._policy.predict(percept, memory).values
 
     def _seeds(self, random: np.random.Generator, count: int) -> np.ndarray:
         """`[count, H, 2]`."""
@@ -75,18 +75,22 @@ class JaxCollector(_Collector):
     def __init__(self, setup: Setup, length: int) -> None:
         super().__init__(setup, length)
         assert isinstance(setup.game, JaxGame)
+        self._decide = compiled(self._policy.decide, setup.xla)
+        self._values = compiled(self._estimate, setup.xla)
         on_gpu = "GPU" in setup.strategy.extended.worker_devices[0]
         self._bridge = JaxBridge(setup.game, "cuda" if on_gpu else "cpu")
         self._collect = compiled(lambda *arguments: setup.strategy.run(self._play, arguments))
 
     def start(self, seed: int, levels: Level = None) -> None:
         """Start new episodes. With `levels`, each game repeats its own until this is called again."""
-        setup = self._setup
-        games, view = self._bridge.start(game_keys(seed, setup.n_envs), levels)
+        strategy, n_envs = self._setup.strategy, self._setup.n_envs
+        here = replicas.share_here(strategy, n_envs)
+        keys, levels = jax.tree.map(lambda leaf: leaf[here], (game_keys(seed, n_envs), levels))
+        games, view = self._bridge.start(keys, levels, here.start)
         playing = _Playing(
-            games, first_percept(self._policy.spec, view), self._policy.first_memory(setup.n_envs)
+            games, first_percept(self._policy.spec, view), self._policy.first_memory(len(keys))
         )
-        self._playing, self._levels = replicas.split(setup.strategy, (playing, jax.tree.leaves(levels)))
+        self._playing, self._levels = replicas.split_here(strategy, (playing, jax.tree.leaves(levels)))
 
     def collect(self, random: np.random.Generator) -> Rollout:
         strategy = self._setup.strategy
@@ -103,10 +107,9 @@ class JaxCollector(_Collector):
         strategy, ours = self._setup.strategy, self.state()
         if _layout(ours) != _layout(state):
             return False
-        template = replicas.join(strategy, self._playing)
-        self._playing = replicas.split(
-            strategy, tf.nest.pack_sequence_as(template, [state[key] for key in ours])
-        )
+        template = strategy.experimental_local_results(self._playing)[0]
+        leaves = [state[key].view(leaf.dtype) for key, leaf in ours.items()]
+        self._playing = replicas.split(strategy, tf.nest.pack_sequence_as(template, leaves))
         return True
 
     def _play(self, playing: _Playing, levels: Leaves, seeds: Tensor) -> tuple[_Playing, Rollout]:
@@ -126,7 +129,7 @@ class JaxCollector(_Collector):
 
 
 class HostCollector(_Collector):
-    """Plays on the host, pauses the games, and only then shares the rollout among the replicas."""
+    """Plays this machine's games, pauses them, and only then shares the rollout among its replicas."""
 
     def __init__(self, setup: Setup, length: int) -> None:
         super().__init__(setup, length)
@@ -138,35 +141,36 @@ class HostCollector(_Collector):
         self._memory = self._policy.first_memory(self._games.count)
         # Compile first: games that run by the clock would not wait for it.
         blank = blank_percept(self._policy.spec, self._games.count)
-        self._decide(blank, self._memory, self._seeds(np.random.default_rng(seed), 1)[0])
-        self._values(blank, self._memory)
+        seeds = self._seeds(np.random.default_rng(seed), 1)[0]
+        self._decide = HostFunction(self._policy.decide, (blank, self._memory, seeds), self._setup.xla)
+        self._values = HostFunction(self._estimate, (blank, self._memory), self._setup.xla)
         self._percept = first_percept(self._policy.spec, self._games.start())
 
     def collect(self, random: np.random.Generator) -> Rollout:
         if self._paused and (view := self._games.resume()) is not None:
             self._percept = first_percept(self._policy.spec, view)
-        first_memory, transitions = self._memory, []
-        for seeds in self._seeds(random, self._length):
-            decision = tf.nest.map_structure(np.asarray, self._decide(self._percept, self._memory, seeds))
+        strategy, first_memory, transitions = self._setup.strategy, self._memory, []
+        all_seeds = self._seeds(random, self._length * replicas.count_machines(strategy))
+        for seeds in all_seeds[replicas.share_here(strategy, len(all_seeds))]:
+            percept, memory = self._percept, self._memory
+            decision = self._decide(percept, memory, seeds)
             step = self._games.step(decision.actions)
             cut_values = decision.values
             if step.truncated.any():
-                cut_values = self._values(_before_restart(decision, step), decision.memory).numpy()
-            transitions.append(_transition(self._percept, decision, step, cut_values))
-            self._percept, self._memory = self._percept.followed_by(decision.actions, step), decision.memory
-            if not self._setup.on_step():
+                cut_values = self._values(_before_restart(decision, step), decision.memory)
+            transitions.append(_transition(percept, decision, step, cut_values))
+            self._percept, self._memory = percept.followed_by(decision.actions, step), decision.memory
+            if not self._setup.on_step(percept, memory, decision.actions, step):
                 break
 
         waited, self._paused = self._games.pause(), True
-        steps = tf.nest.map_structure(lambda *arrays: np.stack(arrays), *transitions)
-        final_values = self._values(self._percept, self._memory).numpy()
+        steps = jax.tree.map(lambda *arrays: np.array(arrays), *transitions)
+        final_values = self._values(self._percept, self._memory)
         if not waited:
             running = ~self._percept.episode_start
             steps.outcomes.truncated[-1, running] = True
             steps.cut_values[-1, running] = final_values[running]
-        return replicas.split(
-            self._setup.strategy, Rollout(steps, first_memory[None], final_values[None]), axis=1
-        )
+        return replicas.split_here(strategy, Rollout(steps, first_memory[None], final_values[None]), axis=1)
 
     def state(self) -> dict[str, np.ndarray]:
         return {}
@@ -198,4 +202,5 @@ def scan(function: Callable[[Any, Tensor], tuple[Any, Any]], carry: Any, length:
 
 
 def _layout(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    return {name: (array.shape, array.dtype) for name, array in arrays.items()}
+    """The sign of integers is left out, since it differs between a CPU's bridge and a GPU's."""
+    return {name: (array.shape, array.dtype.name.removeprefix("u")) for name, array in arrays.items()}

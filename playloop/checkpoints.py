@@ -4,13 +4,14 @@ Arrays are named PART/NAME. The archive's own checksums reveal a truncated or al
 """
 
 import dataclasses
+import io
 import json
 import zipfile
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -68,28 +69,47 @@ def require_known_format(header: dict[str, Any], path: Path) -> None:
 
 
 def write(path: Path, checkpoint: Checkpoint) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        _write(file, checkpoint)
+
+
+def to_bytes(checkpoint: Checkpoint) -> bytes:
+    _write(file := io.BytesIO(), checkpoint)
+    return file.getvalue()
+
+
+def from_bytes(data: bytes) -> Checkpoint:
+    return _read(io.BytesIO(data), Path("the chief's checkpoint"), None)
+
+
+def _write(file: BinaryIO, checkpoint: Checkpoint) -> None:
     header = json.dumps({**checkpoint.header, "format": FORMAT, "playloop": __version__})
     arrays: dict[str, Any] = {
         f"{part}/{name}": array for part, named in checkpoint.parts.items() for name, array in named.items()
     }
     arrays[_HEADER] = np.frombuffer(header.encode(), np.uint8)
-    with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    np.savez(file, allow_pickle=False, **arrays)
+
+
+def _read(file: BinaryIO, path: Path, parts: Collection[str] | None) -> Checkpoint:
+    loaded: SavedState = {}
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        header = json.loads(archive[_HEADER].tobytes())
+        require_known_format(header, path)
+        if not isinstance(header["settings"]["game"], str):
+            raise ValueError("it names no game")
+        for key in archive.files:
+            part, _, name = key.partition("/")
+            if key != _HEADER and (parts is None or part in parts):
+                loaded.setdefault(part, {})[name] = archive[key]
+    return Checkpoint(header, loaded)
 
 
 def read(path: Path, parts: Collection[str] | None = None) -> Checkpoint:
     """The header and the named parts, or all of them."""
-    loaded: SavedState = {}
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            header = json.loads(archive[_HEADER].tobytes())
-            require_known_format(header, path)
-            if not isinstance(header["settings"]["game"], str):
-                raise ValueError("it names no game")
-            for key in archive.files:
-                part, _, name = key.partition("/")
-                if key != _HEADER and (parts is None or part in parts):
-                    loaded.setdefault(part, {})[name] = archive[key]
+        with path.open("rb") as file:
+            return _read(file, path, parts)
     except (
         OSError,
         ValueError,
@@ -101,4 +121,3 @@ def read(path: Path, parts: Collection[str] | None = None) -> Checkpoint:
         zlib.error,
     ) as error:
         raise DamagedError(f"{path} is damaged, or is no Playloop checkpoint ({error}).") from None
-    return Checkpoint(header, loaded)

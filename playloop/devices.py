@@ -1,11 +1,14 @@
 """Choose the devices to train on, and the `tf.distribute` strategy over them."""
 
 import contextlib
+import os
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tensorflow as tf
 
+from playloop.cluster.team import Team
+from playloop.environment import quiet_native_logs
 from playloop.plugins.cache import processor
 from playloop.plugins.errors import UserError
 
@@ -16,19 +19,24 @@ class Devices:
     kind: str  # "CPU" or "GPU".
     model: str
     has_bfloat16: bool
+    team: Team = field(default_factory=Team)
 
     @property
     def count(self) -> int:
+        """Over all machines."""
         return self.strategy.num_replicas_in_sync
 
     @property
     def description(self) -> str:
-        logical = "logical " if self.kind == "CPU" and self.count > 1 else ""
-        return f"{self.count} {logical}{self.kind}{'s' * (self.count > 1)} ({self.model})"
+        here = self.count // self.team.size
+        logical = "logical " if self.kind == "CPU" and here > 1 else ""
+        workers = f"{self.team.size} workers, each with " if self.team.size > 1 else ""
+        return f"{workers}{here} {logical}{self.kind}{'s' * (here > 1)} ({self.model})"
 
 
-def find_devices(count: int) -> Devices:
-    """`count` GPUs, or all of them for 0. Without any, that many logical CPUs stand in."""
+def find_devices(count: int, team: Team | None = None) -> Devices:
+    """`count` GPUs on each machine, or all of them for 0. Without any, that many logical CPUs stand in."""
+    team = team or Team()
     if gpus := tf.config.list_physical_devices("GPU"):
         if count > len(gpus):
             raise UserError(
@@ -36,14 +44,13 @@ def find_devices(count: int) -> Devices:
             )
         details = tf.config.experimental.get_device_details(gpus[0])
         has_bfloat16 = details.get("compute_capability", (0, 0)) >= (8, 0)
-        return Devices(
-            _strategy("GPU", count or len(gpus)), "GPU", details.get("device_name", "GPU"), has_bfloat16
-        )
-    if count > 1:
-        split_cpu(count)
-    model, instructions = processor()
-    has_bfloat16 = not {"avx512_bf16", "amx_bf16"}.isdisjoint(instructions)
-    return Devices(_strategy("CPU", max(count, 1)), "CPU", model, has_bfloat16)
+        kind, count, model = "GPU", count or len(gpus), details.get("device_name", "GPU")
+    else:
+        model, instructions = processor()
+        has_bfloat16 = not {"avx512_bf16", "amx_bf16"}.isdisjoint(instructions)
+        kind, count = "CPU", max(count, 1)
+    strategy = _cluster_strategy(kind, count, team) if team.size > 1 else _strategy(kind, count)
+    return Devices(strategy, kind, model, has_bfloat16, team)
 
 
 def split_cpu(count: int) -> None:
@@ -61,6 +68,38 @@ def _strategy(kind: str, count: int) -> tf.distribute.Strategy:
     names = [f"/{kind}:{index}" for index in range(count)]
     if count == 1:
         return tf.distribute.OneDeviceStrategy(names[0])
+    if kind == "CPU":
+        split_cpu(count)
     # The default, NCCL, exists only for GPUs on Linux.
     has_nccl = kind == "GPU" and platform.system() == "Linux"
     return tf.distribute.MirroredStrategy(names, None if has_nccl else tf.distribute.ReductionToOneDevice())
+
+
+def _cluster_strategy(kind: str, count: int, team: Team) -> tf.distribute.Strategy:
+    assert team.layout
+    workers = team.layout.workers
+    if kind == "CPU" and count > 1:
+        raise UserError(f"--num_devices is {count}, but a worker without a GPU is one device. Give 0.")
+    theirs = team.gather(f"{count} {kind}{'s' * (count > 1)}")
+    if odd := [rank for rank in range(team.size) if theirs[rank] != theirs[0]]:
+        raise UserError(
+            f"The workers differ: {workers[0]} has {theirs[0]} and {workers[odd[0]]} has {theirs[odd[0]]}. "
+            "Give them the same devices, with --num_devices or CUDA_VISIBLE_DEVICES."
+        )
+    # The workers have just met directly, and gRPC would go through any web proxy instead.
+    unproxied = os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy", "")  # noqa: SIM112
+    os.environ["no_grpc_proxy"] = ",".join([*(worker.host for worker in workers), unproxied]).strip(",")  # noqa: SIM112
+    resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
+        tf.train.ClusterSpec({"worker": [worker.address for worker in workers]}),
+        task_type="worker",
+        task_id=team.rank,
+        num_accelerators={"GPU": count} if kind == "GPU" else {},
+    )
+    try:
+        with quiet_native_logs():
+            strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver)
+    except RuntimeError:
+        raise UserError(
+            "TensorFlow is already running, so it cannot join others. Train in a new process."
+        ) from None
+    return strategy

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from playloop import __version__, environment
+from playloop.cluster.layout import read_layout
 from playloop.config import Config
 from playloop.plugins import registry
 from playloop.plugins.capacity import free_memory
@@ -26,12 +27,15 @@ def doctor(config: Config) -> dict[str, Any]:
         ),
         "libraries": lambda: _versions("tensorflow", "keras", "jax", "numpy", "tensorboard"),
         "devices": _devices,
+        "TF_CONFIG": _cluster,
         "JAX bridge": _bridge,
         "output folder": partial(_output_folder, Path(config.values["output_dir"])),
         "video": _video,
     }
     required |= {f"game {name}": partial(_game, name) for name in registry.game_names()}
     optional: dict[str, Callable[[], str]] = {
+        "GPUs": _gpus,
+        "profile extra": partial(_extra, "profile", "xprof"),
         "craftax extra": partial(_extra, "craftax"),
         "wandb extra": partial(_extra, "wandb"),
         "gym extra": partial(_extra, "gym", "gymnasium"),
@@ -66,6 +70,25 @@ def _devices() -> str:
     devices = find_devices(0)
     precision = "with" if devices.has_bfloat16 else "without"
     return f"{devices.description}, {precision} bfloat16; {os.cpu_count()} cores, {free_memory() / 1e9:.1f} GB free"
+
+
+def _cluster() -> str:
+    layout = read_layout()
+    return f"this is {layout.own}, of {len(layout.workers)} workers" if layout else "one machine"
+
+
+def _gpus() -> str:
+    environment.load_tensorflow()
+    import tensorflow as tf
+
+    if gpus := tf.config.list_physical_devices("GPU"):
+        return f"TensorFlow sees {len(gpus)}"
+    driver = (
+        "although NVIDIA's driver is installed"
+        if shutil.which("nvidia-smi")
+        else "nor is there an NVIDIA driver"
+    )
+    raise UserError(f"TensorFlow sees none, {driver}. For CUDA's libraries, run: pip install '.[gpu]'")
 
 
 def _bridge() -> str:

@@ -19,9 +19,9 @@ from playloop.files import PARTIAL, make_folder, replacing
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import read_text
 
-# The games in progress and the level buffer can dwarf the weights, so only the newest two
+# The games in progress and the buffers can dwarf the weights, so only the newest two
 # checkpoints have them, in a file alongside.
-_BULKY_PARTS = ("games", "levels")
+_BULKY_PARTS = ("games", "levels", "replay")
 _KEEP_BULKY = 2
 _OWN_FILES = (
     "run.json",

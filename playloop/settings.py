@@ -49,7 +49,7 @@ class RunSettings:
 class TrainSettings:
     """Training"""
 
-    agent_mode: str | None = setting(None, "The learning algorithm: a2c or ppo.", fixed=True)
+    agent_mode: str | None = setting(None, "The learning algorithm: a2c, ppo or drqn.", fixed=True)
     if_output_exists: Literal["fail", "overwrite", "continue"] = _once("fail", "If the run's name is taken.")
     init_from: str | None = _once(
         None, "Start a new run from the weights of this run or file, or 'pretrained'."
@@ -82,7 +82,13 @@ class TrainSettings:
     reward_weights: dict[str, float] = setting({}, "Other weights for the game's named reward terms.")
 
     num_devices: int = setting(
-        0, "GPUs to use, 0 for all; without any, logical CPUs.", at_least=0, at_most=64
+        0, "GPUs to use on each machine, 0 for all; without any, logical CPUs.", at_least=0, at_most=64
+    )
+    join_seconds: float = _once(
+        300.0, "With TF_CONFIG, wait this long for every worker to start.", above=0, at_most=604_800
+    )
+    silence_seconds: float = _once(
+        60.0, "With TF_CONFIG, stop once a worker has been silent this long.", at_least=1, at_most=86_400
     )
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Of the network's hidden layers. auto takes what measures faster."
@@ -112,6 +118,7 @@ class WatchSettings:
         5.0, "Minutes between clips of play in TensorBoard; 0 for none.", at_least=0
     )
     visualize: bool = _once(False, "Watch the agent play in a window.")
+    profile: bool = _once(False, "Trace a few rollouts and updates for TensorBoard's Profile tab.")
     project: str | None = _once(None, "Also send the charts to this Weights & Biases project.")
     group: str | None = _once(None, "The run's group in that project.", needs="project")
 

@@ -1,8 +1,12 @@
-"""The training loop: play and learn, report, save."""
+"""The training loop: play and learn, report, save.
+
+On several machines every worker runs it. The chief alone reads and writes files, and shows the run.
+"""
 
 import contextlib
 import shlex
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +16,8 @@ from playloop.agents.agent import DivergedError, Report
 from playloop.assembly import assemble
 from playloop.charts import Charts, WeightsAndBiases
 from playloop.checkpoints import Checkpoint, describe_specs
+from playloop.cluster import copies
+from playloop.cluster.team import Team
 from playloop.config import Config
 from playloop.environment import say
 from playloop.files import make_folder
@@ -19,6 +25,7 @@ from playloop.ledger import Ledger
 from playloop.monitor import Monitor
 from playloop.plugins.contract import HostGames, JaxGame
 from playloop.plugins.errors import RunError
+from playloop.profiling import Profiler, delete_traces
 from playloop.progress import ProgressBar
 from playloop.run_folder import RunFolder, chart_files
 from playloop.settings import TrainSettings, WatchSettings
@@ -27,12 +34,19 @@ from playloop.stopping import Stopper
 
 
 class Trainer:
-    def __init__(self, config: Config, run: RunFolder, summaries: Path, stopper: Stopper) -> None:
-        self._config, self._run, self._summaries, self._stopper = config, run, summaries, stopper
+    def __init__(self, config: Config, run: RunFolder, summaries: Path, stopper: Stopper, team: Team) -> None:
+        self._run, self._summaries, self._stopper, self._team = run, summaries, stopper, team
         self._settings, self._began = config.section(TrainSettings), time.monotonic()
-        self._saved = run.load() if config.continues and run.saved_steps() else None
-        self._parts = parts = assemble(config, self._saved, self._on_host_step)
-        self._spectator = Spectator(config, parts.game, parts.policy)
+        loads = team.is_chief and config.continues and run.saved_steps()
+        self._saved = copies.chiefs_checkpoint(team, run.load() if loads else None)
+        if not (team.is_chief or config.continues):
+            config = replace(config, source=None)  # The weights of --init_from come from the chief.
+        self._parts = parts = assemble(config, self._saved, self._on_host_step, team)
+        self._take_chiefs_weights()
+        self._config = parts.config
+        self._spectator = Spectator(parts.config, parts.game, parts.policy) if team.is_chief else None
+        self._profiler: Profiler | None = None
+        self._has_drifted = False
         self._ledger = Ledger(parts.policy.spec, parts.n_envs, self._saved)
         self._saved_steps, self._saved_time = self._ledger.counters.steps, time.monotonic()
         stopper.total_steps = parts.budget
@@ -50,38 +64,50 @@ class Trainer:
             bar = stack.enter_context(ProgressBar())
             # The run's files are touched only once a round has worked, so a faulty game overwrites nothing.
             report = self._iterate()
-            monitor = self._open_files(stack, mirror)
+            monitor = self._open_files(stack, mirror) if self._team.is_chief else None
             stack.push(self._save_after_failure)
             while True:
-                monitor.note(report, self._ledger.add(report), agent)
-                evaluation_index = monitor.evaluate_if_due(report)
-                stopped = stopper.reason(counters.steps)
-                if stopped or self._save_is_due(report, evaluation_index):
+                finished, evaluation_index = self._ledger.add(report), None
+                if monitor:
+                    monitor.note(report, finished, agent)
+                    evaluation_index = monitor.evaluate_if_due(report)
+                stopped, saves = self._agree(report, evaluation_index)
+                if stopped or saves:
                     self._save(evaluation_index)
                 if stopped:
                     break
-                monitor.show(bar, stopper)
+                if monitor:
+                    monitor.show(bar, stopper)
+                if self._profiler:
+                    self._profiler.before_round(any(tag.startswith("loss/") for tag in report.scalars))
                 report = self._iterate()
-            monitor.finish(agent, hurried=stopped == "signal")
+            if self._profiler:
+                self._profiler.close()
+            if monitor:
+                monitor.finish(agent, hurried=stopped == "signal")
 
         if stopped != "budget" and counters.steps:
-            say(
-                f"Saved. To go on, add: --model_name {shlex.quote(self._run.name)} --if_output_exists continue"
-            )
+            say(f"Saved. To go on, add: {self._flags_to_continue}")
         return self._result(stopped, building_seconds)
+
+    @property
+    def _flags_to_continue(self) -> str:
+        return f"--model_name {shlex.quote(self._run.name)} --if_output_exists continue"
 
     def _start(self, stack: contextlib.ExitStack) -> WeightsAndBiases | None:
         parts, watch, counters = self._parts, self._config.section(WatchSettings), self._ledger.counters
-        make_folder(self._summaries)
         mirror = None
-        if watch.project:
-            mirror = WeightsAndBiases(watch, self._summaries, self._config.remembered, counters.run_id)
-            stack.callback(mirror.close)
-        stack.enter_context(self._spectator.showing())
+        if self._spectator:
+            make_folder(self._summaries)
+            if watch.project:
+                mirror = WeightsAndBiases(watch, self._summaries, self._config.remembered, counters.run_id)
+                stack.callback(mirror.close)
+            stack.enter_context(self._spectator.showing())
         say(
             f"{parts.policy.model.count_params():,} weights in {parts.compute}, on {parts.devices.description}."
         )
-        say(f"Charts: tensorboard --logdir {shlex.quote(str(self._summaries.parent))}")
+        charts = f"Charts: tensorboard --logdir {shlex.quote(str(self._summaries.parent))}"
+        say(charts if self._team.is_chief else "The chief reports progress and saves.")
         if isinstance(parts.game, JaxGame):
             say("Compiling the game. This can take minutes." if parts.game.slow_to_compile else "Compiling.")
         if isinstance(parts.game, HostGames):
@@ -90,18 +116,23 @@ class Trainer:
         if self._saved:
             say(f"Continuing from {counters.steps:,} steps{'' if exactly else ', with new episodes'}.")
         self._saved = None  # It can hold a large level buffer.
+        self._advise()
         self._ledger.start_clock()
         return mirror
 
     def _open_files(self, stack: contextlib.ExitStack, mirror: WeightsAndBiases | None) -> Monitor:
+        assert self._spectator
         config, steps = self._config, self._ledger.counters.steps
         if self._settings.if_output_exists == "overwrite":
             self._run.clear()
             for path in chart_files(self._summaries):
                 path.unlink()
+            delete_traces(self._summaries)
         self._run.begin(config.remembered, steps)
         self._charts = stack.enter_context(contextlib.closing(Charts(self._summaries, steps, mirror)))
         self._charts.settings(steps, config.title, config.remembered)
+        if config.values["profile"]:
+            self._profiler = stack.enter_context(contextlib.closing(Profiler(self._summaries)))
         return Monitor(
             config, self._parts.game, self._parts.policy.spec, self._ledger, self._charts, self._spectator
         )
@@ -118,9 +149,32 @@ class Trainer:
             )
             raise DivergedError(f"{error} Stopped after {steps:,} steps. {kept}") from None
 
-    def _on_host_step(self) -> bool:
-        self._spectator.on_step()
-        return self._stopper.reason(self._ledger.counters.steps) is None
+    def _on_host_step(self, *played: Any) -> bool:
+        if self._spectator:
+            self._spectator.on_step(*played)
+        # Several workers stop only between rollouts, where they can agree to.
+        return self._team.size > 1 or self._stopper.reason(self._ledger.counters.steps) is None
+
+    def _agree(self, report: Report, evaluation_index: int | None) -> tuple[str | None, bool]:
+        """Why to stop, if any worker has a reason, and whether to save, which is the chief's to say."""
+        own = self._stopper.reason(self._ledger.counters.steps), self._save_is_due(report, evaluation_index)
+        reasons, saves = zip(*self._team.gather(own), strict=True)
+        return next(filter(None, reasons), None), saves[0]
+
+    def _take_chiefs_weights(self) -> bool:
+        """Returns whether any worker had others."""
+        team, policy = self._team, self._parts.policy
+        if differ := team.size > 1 and copies.weights_differ(team, policy.get_weights()):
+            policy.set_weights(copies.chiefs_weights(team, policy.get_weights()))
+        return differ
+
+    def _advise(self) -> None:
+        """Keep up to date what the workers will be told if one of them is lost."""
+        self._team.advice = (
+            f"To go on from {self._saved_steps:,} steps, start every worker with: {self._flags_to_continue}"
+            if self._saved_steps
+            else "Nothing was saved yet."
+        )
 
     def _save_is_due(self, report: Report, evaluation_index: int | None) -> bool:
         settings, updates = self._settings, self._ledger.counters.updates
@@ -135,7 +189,8 @@ class Trainer:
 
     def _save_after_failure(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """When a game fails, as when its window is gone for good, what was learnt is still sound."""
-        if isinstance(error, Exception) and not isinstance(error, DivergedError):
+        # A cluster's save needs every worker.
+        if isinstance(error, Exception) and not isinstance(error, DivergedError) and self._team.size == 1:
             with contextlib.suppress(RunError):
                 self._save(None)
 
@@ -143,6 +198,11 @@ class Trainer:
         parts, steps = self._parts, self._ledger.counters.steps
         if steps == self._saved_steps:
             return
+        if self._take_chiefs_weights() and not self._has_drifted:
+            self._has_drifted = True
+            say(
+                "The workers' weights had drifted apart, as on unlike processors. Each save makes them equal."
+            )
         weights = parts.policy.get_weights()
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise DivergedError("The weights are not finite, and were not saved. Lower --learning_rate.")
@@ -154,9 +214,11 @@ class Trainer:
             "evaluation_index": evaluation_index,
         }
         arrays = parts.agent.state() | {"weights": weights, "episodes": self._ledger.state()}
-        self._run.save(Checkpoint(header, arrays), self._settings.max_number_of_checkpoints, is_best)
-        self._saved_steps, self._saved_time = steps, time.monotonic()
-        self._charts.flush()
+        if self._team.is_chief:
+            self._run.save(Checkpoint(header, arrays), self._settings.max_number_of_checkpoints, is_best)
+            self._charts.flush()
+        self._saved_steps, self._saved_time = self._team.broadcast(steps), time.monotonic()
+        self._advise()
 
     def _result(self, stopped: str, building_seconds: float) -> dict[str, Any]:
         ledger, parts, selected = self._ledger, self._parts, self._config.selected
@@ -174,11 +236,13 @@ class Trainer:
             "compile_seconds": building_seconds + ledger.compile_seconds,
             "seconds": self._stopper.seconds,
             "parameters": parts.policy.model.count_params(),
+            "weights_sha256": copies.digest(parts.policy.get_weights()),
             "replicas": parts.devices.count,
+            "workers": self._team.size,
             "precision": parts.compute.precision,
             "xla": parts.compute.xla,
             "stopped": stopped,
-            "metrics": ledger.recent.summary(parts.game),
+            "metrics": ledger.metrics(parts.game),
         }
 
 

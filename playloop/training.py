@@ -1,9 +1,11 @@
 """The train command: name the run, claim its folder, and hand it to the trainer."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
 from playloop import environment, sources
+from playloop.cluster.joining import joined
 from playloop.config import Config
 from playloop.plugins.errors import UserError
 from playloop.run_folder import RunFolder, chart_files, check_name, fresh_name
@@ -15,13 +17,15 @@ from playloop.tables import print_metrics
 def train(config: Config) -> dict[str, Any]:
     settings = config.section(TrainSettings)
     stopper = Stopper(None, settings.max_minutes and 60 * settings.max_minutes)
-    run = RunFolder(sources.models_folder(config.values) / _name(config))
-    summaries = Path(
-        config.values["summary_path"] or Path(config.values["output_dir"], "summaries"), run.name
-    )
 
-    with run.locked():
-        _refuse_to_lose_anything(config, run, summaries)
+    with joined(config) as team, contextlib.ExitStack() as stack:
+        run = RunFolder(sources.models_folder(config.values) / team.broadcast(_name(config)))
+        summaries = Path(
+            config.values["summary_path"] or Path(config.values["output_dir"], "summaries"), run.name
+        )
+        if team.is_chief:
+            stack.enter_context(run.locked())
+            _refuse_to_lose_anything(config, run, summaries)
         curriculum = config.values.get("curriculum", "none")
         method = config.selected.choice.agent_mode + (
             "" if curriculum == "none" else f" and the {curriculum} curriculum"
@@ -32,7 +36,7 @@ def train(config: Config) -> dict[str, Any]:
         environment.load_tensorflow()
         from playloop.trainer import Trainer
 
-        result = Trainer(config, run, summaries, stopper).run()
+        result = Trainer(config, run, summaries, stopper, team).run()
 
     score = result["mean_score"]
     recent = "no finished episode" if score is None else f"a recent mean score of {score:.2f}"

@@ -34,11 +34,16 @@ def game_keys(seed: int, count: int) -> np.ndarray:
     return np.random.SeedSequence(seed).generate_state(2 * count).reshape(count, 2)
 
 
-def start(game: JaxGame, keys: Array, levels: Level = None, repeats: int = 1) -> tuple[BatchState, View]:
-    """Start one game for each key, on its own level if `levels` (leading axis B) are given."""
+def start(
+    game: JaxGame, keys: Array, levels: Level = None, repeats: int = 1, first_place: Array = 0
+) -> tuple[BatchState, View]:
+    """Start one game for each key, on its own level if `levels` (leading axis B) are given.
+
+    `first_place` is where these games begin within a larger batch.
+    """
     keys, reset_keys = _split(keys, 2)
     if levels is None:
-        games = jax.vmap(game.deal)(reset_keys, jnp.arange(len(keys)) % (len(keys) // repeats))
+        games = jax.vmap(game.deal)(reset_keys, first_place + jnp.arange(len(keys)) % (len(keys) // repeats))
     else:
         assert isinstance(game, HasLevels)
         games = jax.vmap(game.reset_to_level)(reset_keys, levels)

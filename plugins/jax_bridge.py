@@ -1,6 +1,8 @@
 """Step a `JaxGame` from inside a TensorFlow graph."""
 
 import jax
+import numpy as np
+import numpy.typing as npt
 import tensorflow as tf
 from jax.experimental import jax2tf
 
@@ -14,26 +16,39 @@ class JaxBridge:
     """Starts a batch of games in JAX, and steps it as one XLA call within a TensorFlow graph."""
 
     def __init__(self, game: JaxGame, platform: str = "cpu") -> None:
+        """For "cuda" the step is converted for the CPU too. That needs neither a GPU nor CUDA in JAX."""
         self.game = game
-        self._start = jax.jit(lambda keys, levels: jax_batch.start(game, keys, levels))
+        # TensorFlow keeps int32 tensors in the host's memory, so on a GPU the state travels as uint32.
+        self._carried_integers = np.int32 if platform == "cpu" else np.uint32
+        self._start = jax.jit(lambda keys, levels, first: jax_batch.start(game, keys, levels, 1, first))
+        platforms = ("cpu",) if platform == "cpu" else ("cpu", platform)
         converted = jax2tf.convert(
-            jax.jit(self._step_leaves), with_gradient=False, native_serialization_platforms=(platform,)
+            jax.jit(self._step_leaves), with_gradient=False, native_serialization_platforms=platforms
         )
         # AutoGraph would rewrite JAX's internals.
         self._step = tf.function(converted, jit_compile=True, autograph=False)
 
-    def start(self, keys: Array, levels: Level = None) -> tuple[Leaves, View]:
+    def start(self, keys: Array, levels: Level = None, first_place: int = 0) -> tuple[Leaves, View]:
         """The state and first view of a game for each of `[B, 2]` keys, as NumPy arrays."""
-        state, view = jax.device_get(self._start(keys, levels))
+        state, view = jax.device_get(self._start(keys, levels, first_place))
         leaves, self._state_layout = jax.tree.flatten(state)
         self._level_layout = jax.tree.structure(levels)
-        return leaves, view
+        self._state_dtypes = [leaf.dtype for leaf in leaves]
+        return self._carried(leaves), view
 
     def step(self, state: Leaves, actions: Arrays, levels: Leaves) -> tuple[Leaves, Step]:
         """Step the batch, or any share of it. `levels` are the leaves of those it started on, if any."""
         return self._step(state, actions, levels)
 
     def _step_leaves(self, leaves: Leaves, actions: Arrays, levels: Leaves) -> tuple[Leaves, Step]:
-        state = self._state_layout.unflatten(leaves)
+        own = (_viewed(leaf, dtype) for leaf, dtype in zip(leaves, self._state_dtypes, strict=True))
+        state = self._state_layout.unflatten(own)
         state, step = jax_batch.step(self.game, state, actions, self._level_layout.unflatten(levels))
-        return jax.tree.leaves(state), step
+        return self._carried(jax.tree.leaves(state)), step
+
+    def _carried(self, leaves: Leaves) -> Leaves:
+        return [_viewed(leaf, self._carried_integers) if leaf.dtype == np.int32 else leaf for leaf in leaves]
+
+
+def _viewed(leaf: Array, dtype: npt.DTypeLike) -> Array:
+    return leaf if leaf.dtype == dtype else leaf.view(dtype)
