@@ -15,8 +15,8 @@ from playloop.plugins.errors import UserError
 from playloop.plugins.specs import Image
 
 # The height, width and stride of each view, for pictures about a hundred pixels across.
-_VIEWS = ((40, 40, 1), (24, 40, 4))
-_CONTRAST = 4.0  # Small sprites on a plain ground would otherwise barely move the first layer.
+VIEWS = ((40, 40, 1), (24, 40, 4))
+CONTRAST = 4.0  # Small sprites on a plain ground would otherwise barely move the first layer.
 
 
 class Glimpses(keras.layers.Layer):
@@ -40,11 +40,11 @@ def glimpses(picture: Tensor, high: float) -> list[Tensor]:
     height, width, channels = picture.shape[1:]
     row, column = _brightest_point(picture[..., -1])
     pixels, views = tf.reshape(picture, [-1, height * width, channels]), []
-    for rows, columns, stride in _VIEWS:
+    for rows, columns, stride in VIEWS:
         places = _around(row, rows, stride, height)[:, :, None] * width
         places += _around(column, columns, stride, width)[:, None]
         view = tf.cast(tf.gather(pixels, places, batch_dims=1), tf.float32)
-        views.append((view - tf.reduce_mean(view, axis=[1, 2, 3], keepdims=True)) * (_CONTRAST / high))
+        views.append((view - tf.reduce_mean(view, axis=[1, 2, 3], keepdims=True)) * (CONTRAST / high))
     return views
 
 
