@@ -3,7 +3,9 @@
 gymnasium.make("playloop.gym_env:Playloop-v0", map_name="MoveToBeacon", resolution=16)
 """
 
+import copy
 import dataclasses
+import weakref
 from typing import Any
 
 import gymnasium
@@ -11,7 +13,7 @@ import numpy as np
 from gymnasium import spaces
 
 from playloop.commands import CommandSpec
-from playloop.config import resolve
+from playloop.config import Config, resolve
 from playloop.flags import Given, normalize
 from playloop.plugins.contract import HostGames, JaxGame, View
 from playloop.plugins.errors import UserError, match
@@ -19,6 +21,7 @@ from playloop.plugins.specs import Layer, Observable
 from playloop.settings import PlaySettings
 
 _SETTINGS = CommandSpec("", "", (PlaySettings,))
+_COMPILED: "weakref.WeakValueDictionary[str, HostGames]" = weakref.WeakValueDictionary()
 
 
 class PlayloopEnv(gymnasium.Env):
@@ -33,12 +36,7 @@ class PlayloopEnv(gymnasium.Env):
         given = [Given(normalize(name), value, name) for name, value in settings.items()]
         self._config, self._evaluation = resolve(_SETTINGS, given, find_source=False), evaluation
         self._first_seed = self._config.values["seed"] if "seed" in self._config.typed else None
-        game = self._config.build_game(1, evaluation)
-        if isinstance(game, JaxGame):
-            from playloop.plugins.jax_batch import JaxGames
-
-            game = JaxGames(game, 1)
-        assert isinstance(game, HostGames)
+        game = _one_game(self._config, evaluation)
         self._games, self._running = game, False
         self._next_episode: View | None = None  # Batches restart by themselves.
         spec = self._spec = game.spec
@@ -100,6 +98,20 @@ class PlayloopEnv(gymnasium.Env):
             for name, head in self._spec.heads.items()
         )
         return observation, {"action_mask": masks[0] if len(masks) == 1 else masks}
+
+
+def _one_game(config: Config, evaluation: bool) -> HostGames:
+    """JAX games with the same settings share their compiled code, so a vector of them compiles once."""
+    key = repr([config.values, evaluation])
+    if (twin := _COMPILED.get(key)) is not None:
+        return copy.copy(twin)
+    game = config.build_game(1, evaluation)
+    if isinstance(game, JaxGame):
+        from playloop.plugins.jax_batch import JaxGames
+
+        game = _COMPILED[key] = JaxGames(game, 1)
+    assert isinstance(game, HostGames)
+    return game
 
 
 def _box(kind: Observable) -> spaces.Box:

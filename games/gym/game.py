@@ -12,10 +12,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from playloop.games.gym.batch import GymGames
 from playloop.games.gym.spaces import Actions, observation_parts
 from playloop.plugins import GameSpec, Launch, Outcome, RunError, UserError, View
 from playloop.plugins.process import Recipe, SoloGame
-from playloop.plugins.process.bridge import ProcessGames
 from playloop.plugins.process.solo import play
 
 logger = logging.getLogger(__name__)
@@ -26,41 +26,42 @@ _LONGEST_EVALUATION = 100_000  # Steps, for a game with no time limit and an age
 
 class GymGame(SoloGame):
     def __init__(self, index: int, seed: int, env_id: str, arguments: dict[str, Any], masked: bool) -> None:
-        self._env, self._draws = _make(env_id, arguments), "render_mode" in arguments
+        self.env, self._draws = _make(env_id, arguments), "render_mode" in arguments
         self._seed: int | None = seed
-        self._parts = list(observation_parts(self._env.observation_space))
-        self._actions = Actions(self._env.action_space, masked)
+        self.parts = list(observation_parts(self.env.observation_space))
+        self.actions = Actions(self.env.action_space, masked)
         self.spec = GameSpec(
-            {part.name: part.kind for part in self._parts},
-            self._actions.heads,
-            steps_per_second=min(self._env.metadata.get("render_fps") or 10, 50),
+            {part.name: part.kind for part in self.parts},
+            self.actions.heads,
+            steps_per_second=min(self.env.metadata.get("render_fps") or 10, 50),
         )
 
     def reset(self) -> View:
         seed, self._seed = self._seed, None  # Later episodes go on with the stream that the seed began.
-        return self._view(*self._env.reset(seed=seed))
+        return self._view(*self.env.reset(seed=seed))
 
     def step(self, actions: Mapping[str, int]) -> tuple[View, Outcome]:
-        observation, reward, terminated, truncated, info = self._env.step(self._actions.action(actions))
+        (action,) = self.actions.batch({name: [choice] for name, choice in actions.items()})
+        observation, reward, terminated, truncated, info = self.env.step(action)
         return self._view(observation, info), Outcome(float(reward), bool(terminated), bool(truncated))
 
     def draw(self) -> np.ndarray | None:
         try:
             with _off_screen():
-                return np.array(self._env.render(), np.uint8) if self._draws else None
+                return np.array(self.env.render(), np.uint8) if self._draws else None
         except Exception as error:  # Many games need more packages to draw than to play.
             logger.warning(f"The game cannot draw, so there will be no pictures: {error}")
             self._draws = False
             return None
 
     def close(self) -> None:
-        self._env.close()
+        self.env.close()
 
     def _view(self, observation: Any, info: Mapping[str, Any]) -> View:
-        return View({part.name: part.read(observation) for part in self._parts}, self._actions.masks(info))
+        return View({part.name: part.read(observation) for part in self.parts}, self.actions.masks(info))
 
 
-def build(env_id: str, launch: Launch) -> ProcessGames:
+def build(env_id: str, launch: Launch) -> GymGames:
     """Makes the game once here, since only an instance knows its spaces."""
     arguments = launch.settings.make_arguments
     try:
@@ -77,7 +78,9 @@ def build(env_id: str, launch: Launch) -> ProcessGames:
         raise
     except Exception:
         raise RunError(f"{env_id} failed:\n{traceback.format_exc().rstrip()}") from None
-    return ProcessGames(game.spec, Recipe(f"{__name__}:GymGame", options), launch, inline)
+    return GymGames(
+        game.spec, game.parts, game.actions, Recipe(f"{__name__}:GymGame", options), launch, inline
+    )
 
 
 def _make(env_id: str, arguments: Mapping[str, Any]) -> gymnasium.Env:

@@ -1,12 +1,13 @@
 """Gymnasium's spaces as Playloop's observations and action heads."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from playloop.plugins import Categorical, Image, Layer, UserError, Vector
+from playloop.plugins.conversion import Conversion
 from playloop.plugins.specs import Observable
 
 _MOST_ONE_HOT_CLASSES = 1024
@@ -21,12 +22,20 @@ class Part(NamedTuple):
     name: str
     kind: Observable
     path: tuple[Any, ...]  # The keys that lead to it.
-    convert: Callable[[Any], np.ndarray]  # Always to a new array, since games reuse theirs.
+    conversion: Conversion
 
-    def read(self, observation: Any) -> np.ndarray:
+    def find(self, observation: Any) -> Any:
         for key in self.path:
             observation = observation[key]
-        return self.convert(observation)
+        return observation
+
+    def convert(self, batch: np.ndarray) -> np.ndarray:
+        return self.conversion.apply(batch, self.kind.shape).astype(self.kind.dtype, copy=False)
+
+    def read(self, observation: Any) -> np.ndarray:
+        """Always a new array, since games reuse theirs."""
+        shape, dtype, *_ = self.conversion
+        return self.convert(np.array(self.find(observation), dtype).reshape(1, *shape))[0]
 
 
 def observation_parts(space: spaces.Space, path: tuple[Any, ...] = ()) -> Iterator[Part]:
@@ -36,19 +45,19 @@ def observation_parts(space: spaces.Space, path: tuple[Any, ...] = ()) -> Iterat
         return
     name = "/".join(map(str, path)) or "observation"
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        kind, convert = _classes(space)
+        kind, conversion = _classes(space)
     elif isinstance(space, spaces.MultiBinary):
-        kind, convert = _vector(spaces.Box(0, 1, space.shape))
+        kind, conversion = _vector(spaces.Box(0, 1, space.shape))
     elif isinstance(space, spaces.Box):
         is_picture = len(space.shape) == 3 or (len(space.shape) == 2 and space.dtype == np.uint8)
-        kind, convert = _picture(space, name) if is_picture else _vector(space)
+        kind, conversion = _picture(space, name) if is_picture else _vector(space)
     else:
         raise UserError(
             f"The observation {f'{name!r} ' if path else ''}is a {type(space).__name__} space, which Playloop "
             "cannot read. Wrap the game to give Box, Discrete, MultiDiscrete or MultiBinary spaces, "
             "alone or in a Dict or Tuple."
         )
-    yield Part(name, kind, path, convert)
+    yield Part(name, kind, path, conversion)
 
 
 class Actions:
@@ -60,20 +69,22 @@ class Actions:
                 f"The actions are a {type(space).__name__} space, and Playloop's agents choose only among Discrete "
                 "or MultiDiscrete ones. Choose another game, or wrap this one to offer a set of actions."
             )
-        self._space, self._masked, self._is_single = space, masked, isinstance(space, spaces.Discrete)
+        self._space, self.masked, self._is_single = space, masked, isinstance(space, spaces.Discrete)
         sizes = _sizes(space).ravel().tolist()
         names = ["action"] if self._is_single else [f"action_{index}" for index in range(len(sizes))]
         self.heads = {name: Categorical(size, masked) for name, size in zip(names, sizes, strict=True)}
+        self.firsts = dict(zip(names, np.ravel(space.start).tolist(), strict=True))
 
-    def action(self, choices: Mapping[str, int]) -> Any:
+    def batch(self, choices: Mapping[str, Any]) -> list[Any]:
+        """Each game's action, from `[B]` choices for each head."""
         if self._is_single:
-            return choices["action"] + int(self._space.start)
-        flat = np.array([choices[name] for name in self.heads], self._space.dtype)
-        return flat.reshape(self._space.shape) + self._space.start
+            return np.add(choices["action"], self._space.start).tolist()
+        flat = np.array([choices[name] for name in self.heads], self._space.dtype).T
+        return list(flat.reshape(-1, *self._space.shape) + self._space.start)
 
     def masks(self, info: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """From `action_mask`, in the form that the space's `sample` takes. Without one, all is legal."""
-        if not self._masked:
+        if not self.masked:
             return {}
         if (given := info.get("action_mask")) is None:
             return {name: np.ones(head.size, bool) for name, head in self.heads.items()}
@@ -92,34 +103,31 @@ def _sizes(space: spaces.Discrete | spaces.MultiDiscrete) -> np.ndarray:
     return np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
 
 
-def _classes(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[Observable, Callable]:
+def _classes(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[Observable, Conversion]:
     sizes = _sizes(space)
     classes, shape = int(sizes.max()), (sizes.size,) if sizes.ndim else ()
     kind = Layer(shape, classes, embedding=_EMBEDDING_WIDTH if classes > _MOST_ONE_HOT_CLASSES else 0)
-    return kind, lambda value: np.reshape(value - space.start, shape)
+    start = np.asarray(space.start, np.int64)
+    return kind, Conversion(sizes.shape, "int64", offset=start if start.any() else None)
 
 
-def _vector(space: spaces.Box) -> tuple[Observable, Callable]:
+def _vector(space: spaces.Box) -> tuple[Observable, Conversion]:
     """Each bounded element is divided by its bound, so that all reach the network at a like size."""
-    bound = _bounds(space).ravel()
-    scale = (1 / np.where((bound > 0) & (bound <= _LARGEST_REAL_BOUND), bound, 1)).astype(np.float32)
-    return Vector((scale.size,)), lambda value: np.asarray(value, np.float32).reshape(scale.size) * scale
+    bound = _bounds(space)
+    scale = np.asarray(1 / np.where((bound > 0) & (bound <= _LARGEST_REAL_BOUND), bound, 1), np.float32)
+    return Vector((scale.size,)), Conversion(space.shape, "float32", scale=scale)
 
 
-def _picture(space: spaces.Box, grid: str) -> tuple[Observable, Callable]:
+def _picture(space: spaces.Box, grid: str) -> tuple[Observable, Conversion]:
     first, *_, last = space.shape
     # Stacked frames come with their channels first.
     leads = len(space.shape) == 3 and first <= _MOST_LEADING_CHANNELS and first < last == space.shape[1]
     dtype = "uint8" if space.dtype in (np.uint8, np.bool_) else "float32"
-
-    def convert(value: Any) -> np.ndarray:
-        array = np.array(value, dtype).reshape(*space.shape[:2], -1)
-        return np.moveaxis(array, 0, -1) if leads else array
-
+    height, width, channels = (*space.shape[1:], first) if leads else (*space.shape, 1)[:3]
     bound = float(_bounds(space).max())
-    height, width, channels = convert(np.zeros(space.shape)).shape
     high = bound if 0 < bound <= _LARGEST_REAL_BOUND else 1.0
-    return Image((height, width, channels), dtype, high, grid=grid), convert
+    kind = Image((height, width, channels), dtype, high, grid=grid)
+    return kind, Conversion(space.shape, dtype, channels_first=leads)
 
 
 def _bounds(space: spaces.Box) -> np.ndarray:

@@ -69,8 +69,7 @@ class ProcessGames(HostGames):
             if seat.playing_since is not None:
                 seat.host.send(dict(zip(names, choices, strict=True)))
         last_views, outcomes, _ = zip(*map(self._finish_step, self._seats), strict=True)
-        self._join(1)
-        self._retired = [host for host in self._retired if not host.reap(wait=False)]
+        self._tend()
         scores, terminated, truncated, terms, metrics, valid = zip(*outcomes, strict=True)
         views = [seat.view for seat in self._seats]
         view = self._batch(views)
@@ -128,6 +127,11 @@ class ProcessGames(HostGames):
                 return played
         outcome, seat.in_episode = _CUT if seat.in_episode else _RESTARTING, False
         return Played(seat.view, outcome)
+
+    def _tend(self) -> None:
+        """After a step: take up the games that have started again, and clear up after those that ended."""
+        self._join(1)
+        self._retired = [host for host in self._retired if not host.reap(wait=False)]
 
     def _join(self, wanted: int) -> None:
         """Take up the games that have started, waiting until `wanted` are in play."""

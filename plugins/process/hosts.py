@@ -33,6 +33,11 @@ _EXIT_SECONDS = 2.0  # For the exit code of a worker whose connection has closed
 class GameFailed(Exception):
     """The message goes on from "Game 3 ..."."""
 
+    @classmethod
+    def by_exception(cls) -> "GameFailed":
+        """For the exception that is being handled."""
+        return cls(f"failed:\n{traceback.format_exc().rstrip()}")
+
 
 class Host(Protocol):
     """Its methods raise `GameFailed`, or the game's own `UserError`."""
@@ -63,24 +68,24 @@ class Inline:
 
     def __init__(self, recipe: Recipe, index: int, seed: int, settings: ProcessSettings) -> None:
         self._build = lambda: registry.load(recipe.build)(index, seed, **recipe.options)
-        self._game: Any = None
+        self.game: Any = None
 
     def first_view(self) -> View:
-        self._game = self._call(self._build)
-        return self._call(self._game.reset)
+        self.game = self._call(self._build)
+        return self._call(self.game.reset)
 
     def send(self, actions: Mapping[str, int]) -> None:
         self._actions = actions
 
     def receive(self) -> Played:
-        return self._call(play, self._game, self._actions)
+        return self._call(play, self.game, self._actions)
 
     def draw(self) -> np.ndarray | None:
-        return self._call(self._game.draw)
+        return self._call(self.game.draw)
 
     def dismiss(self) -> None:
-        game: SoloGame | None = self._game
-        self._game = None
+        game: SoloGame | None = self.game
+        self.game = None
         if game:
             with suppress(Exception):  # It may be broken already, and the others must still close.
                 game.close()
@@ -98,7 +103,7 @@ class Inline:
         except UserError:
             raise
         except Exception:
-            raise GameFailed(f"failed:\n{traceback.format_exc().rstrip()}") from None
+            raise GameFailed.by_exception() from None
 
 
 class Worker:
