@@ -53,6 +53,8 @@ def _run(arguments: list[str]) -> int:
         word = arguments.pop(0)
     commands = COMMANDS if word in COMMANDS else all_commands()
     word = match("command", word, commands)
+    if (operand := commands[word].operand) and arguments and not arguments[0].startswith("-"):
+        arguments[0] = f"--{operand[0]}={arguments[0]}"
     given = flags.from_arguments(arguments)
     given, mode = _take_mode(given) if word == "train" else (given, _Mode())
     word = "eval" if mode.evaluates else word
@@ -62,6 +64,13 @@ def _run(arguments: list[str]) -> int:
     if "version" in spellings:
         print(f"playloop {__version__}")
         return 0
+    passed_on: list[Given] = []
+    if command.passes_on:
+        own = Catalogue(command.sections, command.aliases)
+        given, passed_on = (
+            [item for item in given if item in own],
+            [item for item in given if item not in own],
+        )
     if spellings & {"help", "h"}:
         others = [item for item in given if item.spelling not in ("help", "h")]
         print(help_text(word, command, resolve(command, others, find_source=False, lenient=mode.evaluates)))
@@ -74,7 +83,7 @@ def _run(arguments: list[str]) -> int:
     if command.standalone:
         result = run(config.section(command.sections[0]), Path(config.values["output_dir"]))
     else:
-        result = run(config)
+        result = run(config, passed_on) if command.passes_on else run(config)
     if config.values["json"]:
         print(json.dumps(_without_nan(result)), flush=True)
     return 2 if result.get("problems") else 0
@@ -101,4 +110,6 @@ def _without_nan(value: Any) -> Any:
     """JSON has no NaN."""
     if isinstance(value, dict):
         return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

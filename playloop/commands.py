@@ -26,6 +26,13 @@ class CommandSpec:
     own_sections: tuple[type | str, ...] = ()  # Settings classes, or their "module:name".
     aliases: Mapping[str, str] = field(default_factory=dict)
     standalone: bool = False  # `run` takes the one section's settings and the output folder instead.
+    # The setting that a word straight after the command's gives, and how --help shows that word.
+    operand: tuple[str, str] | None = None
+    passes_on: bool = False  # `run` also takes the flags that are not the command's own.
+
+    @property
+    def usage(self) -> str:
+        return f" {self.operand[1]}" if self.operand else ""
 
     @property
     def sections(self) -> tuple[type, ...]:
@@ -42,8 +49,15 @@ _PLAYING_ALIASES = {"run": "model_name", "s": "seed", "d": "deterministic", "env
 COMMANDS = {
     "train": CommandSpec(
         "Train an agent. This is the default.",
-        "playloop.training:train",
-        (PlaySettings, RunSettings, TrainSettings, WatchSettings, NetworkSettings),
+        "playloop.seeds:train",
+        (
+            PlaySettings,
+            RunSettings,
+            TrainSettings,
+            WatchSettings,
+            NetworkSettings,
+            "playloop.seeds:SeedSettings",
+        ),
         {"d": "num_devices", "n": "model_name", "name": "model_name", "m": "machine"},
     ),
     "eval": CommandSpec(
@@ -57,6 +71,19 @@ COMMANDS = {
         "playloop.recording:record",
         (*_PLAYING, RecordSettings),
         _PLAYING_ALIASES | {"o": "out_path", "steps": "n_steps", "nx": "n_envs_x", "ny": "n_envs_y"},
+    ),
+    "sweep": CommandSpec(
+        "Train over a grid, or a random or TPE search, of settings and seeds.",
+        "playloop.sweep.command:sweep",
+        ("playloop.sweep.settings:SweepFile", "playloop.sweep.settings:SweepSettings"),
+        operand=("file", "FILE.toml"),
+        passes_on=True,
+    ),
+    "export": CommandSpec(
+        "Write a policy as a .keras file and a SavedModel, which load without Playloop.",
+        "playloop.export.command:export",
+        (*_PLAYING, "playloop.export.settings:ExportSettings"),
+        {"run": "model_name", "env": "game", "o": "out_path"},
     ),
     "capture": CommandSpec(
         "List windows, preview what a screen game reads, and cut sprites.",

@@ -11,7 +11,7 @@ from playloop.plugins.settings import Setting, declared
 
 def help_text(word: str, command: CommandSpec, config: Config) -> str:
     lines = [
-        f"usage: playloop {'[train]' if word == 'train' else word} [--setting value ...]",
+        f"usage: playloop {'[train]' if word == 'train' else word}{command.usage} [--setting value ...]",
         "",
         command.summary,
     ]
@@ -42,14 +42,14 @@ def _entry(setting: Setting, config: Config) -> list[str]:
     spellings = ", ".join(f"{'-' if len(name) <= 2 else '--'}{name}" for name in (setting.name, *aliases))
     choices = f" {'|'.join(get_args(setting.kind))}" if get_origin(setting.kind) is Literal else ""
     width = min(shutil.get_terminal_size().columns, 110)
-    text = f"{setting.help} [{_typed(config.values[setting.name])}]"
+    text = f"{setting.help} [{as_typed(config.values[setting.name])}]"
     return [
         f"  {spellings}{choices}",
         *textwrap.wrap(text, width, initial_indent=" " * 6, subsequent_indent=" " * 6),
     ]
 
 
-def _typed(value: Any) -> str:
+def as_typed(value: Any) -> str:
     """A value as it would be typed."""
     if isinstance(value, dict):
         value = tuple(f"{key}={item}" for key, item in value.items())

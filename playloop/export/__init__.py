@@ -1,0 +1,1 @@
+"""Write a policy in forms that load without Playloop."""

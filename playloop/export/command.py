@@ -1,0 +1,141 @@
+"""The export command."""
+
+import contextlib
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from playloop import __version__, environment
+from playloop.config import Config
+from playloop.export.settings import ExportSettings
+from playloop.files import make_folder
+from playloop.players import load_policy
+from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.specs import Spatial
+from playloop.tables import print_table
+
+if TYPE_CHECKING:
+    from playloop.export.standalone import Interface
+
+_DESCRIPTION = "policy.json"
+_OWN_FILES = ("policy.keras", "saved_model", _DESCRIPTION)
+
+
+def export(config: Config) -> dict[str, Any]:
+    settings, selected = config.section(ExportSettings), config.selected
+    folder = _destination(config, settings)
+    game = config.build_game(1, evaluation=True)
+    policy, checkpoint = load_policy(config, game.spec)
+    import tensorflow as tf
+
+    from playloop.export.agreement import disagreement
+    from playloop.export.formats import FORMATS
+    from playloop.export.standalone import Interface, standalone
+
+    environment.say(f"Exporting the weights after {checkpoint.header['steps']:,} steps: {config.title}.")
+    interface = Interface(game)
+    model = standalone(policy, interface)
+    description = {
+        "playloop": __version__,
+        "game": selected.plugin.name,
+        "map_name": selected.choice.map_name,
+    }
+    description |= {"backend": selected.choice.backend, "steps": checkpoint.header["steps"]}
+    description |= _describe(model, interface)
+    files = {name: FORMATS[name][0] for name in settings.formats}
+
+    make_folder(folder)
+    try:
+        # Nothing is replaced until every file has been written, loaded again and found to agree.
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+            for name, file in files.items():
+                step = FORMATS[name][1](model, interface, Path(scratch, file))
+                if output := disagreement(policy, interface, step, list(model.input), config.values["seed"]):
+                    raise RunError(
+                        f"The {output} of {file} differs from the network's, so nothing was written. "
+                        "A layer's `portable` method must do what its `call` does, and neither may be random."
+                    )
+            Path(scratch, _DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n")
+            _move(Path(scratch), folder)
+    except (OSError, tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
+        raise RunError(f"Could not write in {folder}: {getattr(error, 'strerror', None) or error}.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            folder.rmdir()  # If it is empty.
+
+    print_table(
+        ["", "name", "shape", "dtype"],
+        (
+            [side[:-1], name, str(["B", *array["shape"]]).replace("'", ""), array["dtype"]]
+            for side in ("inputs", "outputs")
+            for name, array in description[side].items()
+        ),
+    )
+    print(f"Wrote {', '.join(files.values())} and {_DESCRIPTION} in {folder}.")
+    return {
+        "path": str(folder),
+        "files": {name: str(folder / file) for name, file in files.items()},
+    } | description
+
+
+def _destination(config: Config, settings: ExportSettings) -> Path:
+    if config.source is None:
+        raise UserError(f"--policy {config.values['policy']} has no network to export. Name a run instead.")
+    if "deterministic" in config.changed:
+        raise UserError(
+            "--deterministic would be ignored: an export gives both ways to choose. Leave it out."
+        )
+    name = (
+        f"{config.selected.choice.map_name}-pretrained" if config.values["pretrained"] else config.source.name
+    )
+    folder = Path(settings.out_path or Path(config.values["output_dir"], "exports", name))
+    if folder.suffix.lower() == ".keras" or folder.is_file():
+        raise UserError(
+            f"An export is a folder that holds policy.keras, so it cannot be {folder}. Name a folder."
+        )
+    if settings.if_output_exists == "fail" and any((folder / file).exists() for file in _OWN_FILES):
+        raise UserError(
+            f"{folder} holds an export. Choose another --out_path, or add --if_output_exists overwrite."
+        )
+    if (other := folder / "saved_model").exists() and not (other / "saved_model.pb").exists():
+        raise UserError(f"{other} is no SavedModel, and would be deleted. Choose another --out_path.")
+    return folder
+
+
+def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
+    """What a program needs to call the policy. Shapes leave out the batch's axis."""
+    spec = interface.spec
+    described: dict[str, Any] = {
+        side: {name: {"shape": list(array.shape[1:]), "dtype": array.dtype} for name, array in arrays.items()}
+        for side, arrays in (("inputs", model.input), ("outputs", model.output))
+    }
+    heads = {}
+    for name, head in spec.heads.items():
+        heads[name] = {
+            "action": interface.actions[name],
+            "probabilities": interface.probabilities[name],
+            "mask": interface.masks[name] if head.masked else None,
+            "previous": interface.previous[name] if interface.previous[name] in model.input else None,
+            "size": head.size,
+            "first": interface.first_actions[name],
+            "labels": None if isinstance(head, Spatial) else list(head.labels) or None,
+            "grid": list(head.shape) if isinstance(head, Spatial) else None,
+            "used_by": head.used_by
+            and {"head": head.used_by.head, "choices": list(map(int, head.used_by.choices))},
+        }
+    return described | {
+        "observations": interface.observations,
+        "heads": heads,
+        "channels": list(spec.channels),
+    }
+
+
+def _move(scratch: Path, folder: Path) -> None:
+    """An earlier export goes whole, so that no format is left with older weights."""
+    for file in _OWN_FILES:
+        if (folder / file).exists():
+            shutil.move(folder / file, scratch / f"old-{file}")
+        if (scratch / file).exists():
+            (scratch / file).rename(folder / file)

@@ -1,0 +1,66 @@
+"""Write a standalone model as a .keras file or a SavedModel, and load each back as a user would."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from playloop.environment import quiet_native_logs
+from playloop.export.plain import foreign_layers
+from playloop.export.standalone import Interface
+from playloop.models import heads
+from playloop.plugins.contract import Arrays
+from playloop.plugins.errors import UserError
+
+Step = Callable[[Arrays], Arrays]
+_ADVICE = "Write it in keras.ops, give its layer a `portable` method that is, or add --formats saved_model."
+
+
+def write_keras(model: keras.Model, interface: Interface, path: Path) -> Step:
+    if layers := foreign_layers(model):
+        raise UserError(
+            f"A .keras file would need the code of the network's {type(layers[0]).__name__}. {_ADVICE}"
+        )
+    registered = keras.saving.get_custom_objects()
+    ours = dict(registered)
+    try:
+        model.save(path)
+        registered.clear()  # Another process would not have them.
+        return keras.saving.load_model(path, safe_mode=True)
+    except (TypeError, ValueError, NotImplementedError) as error:
+        reason = str(error.__cause__ or error).strip().splitlines()[-1][:200]
+        raise UserError(
+            f"A .keras file would need some of the network's own code ({reason}). {_ADVICE}"
+        ) from None
+    finally:
+        registered.update(ours)
+
+
+def write_saved_model(model: keras.Model, interface: Interface, path: Path) -> Step:
+    """`serve` takes the likeliest actions, and `sample` draws them from a seed."""
+
+    def sample(inputs: Arrays) -> Arrays:
+        outputs = dict(model({name: inputs[name] for name in model.input}))
+        seeds = tf.random.split(inputs["seed"], len(interface.actions), alg="philox")
+        for index, (head, label) in enumerate(interface.actions.items()):
+            log_probs = tf.math.log(outputs[interface.probabilities[head]])
+            outputs[label] = heads.sample(log_probs, seeds[index]) + interface.first_actions[head]
+        return outputs
+
+    signature = {name: tf.TensorSpec(array.shape, array.dtype, name) for name, array in model.input.items()}
+    seed = {"seed": tf.TensorSpec((2,), tf.int32, "seed")}
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    archive.add_endpoint(
+        "serve", tf.function(lambda inputs: model(inputs), input_signature=[signature], autograph=False)
+    )
+    archive.add_endpoint("sample", tf.function(sample, input_signature=[signature | seed], autograph=False))
+    with quiet_native_logs():
+        archive.write_out(str(path), verbose=False)
+        loaded = tf.saved_model.load(str(path))
+    return lambda inputs: loaded.serve(inputs)
+
+
+# Each format's name within an export's folder, and its writer.
+FORMATS = {"keras": ("policy.keras", write_keras), "saved_model": ("saved_model", write_saved_model)}

@@ -1,0 +1,97 @@
+"""One step of a policy as one Keras model: from a game's own arrays, through masks and memory, to actions.
+
+Axes: B games, A actions of one head, C reward channels, S numbers of recurrent state.
+"""
+
+import re
+from collections.abc import Iterable
+
+import keras
+import numpy as np
+from keras import ops
+
+from playloop.export.plain import plain
+from playloop.models.inputs import Tensor
+from playloop.models.policy import Policy
+from playloop.plugins.contract import Game
+from playloop.plugins.conversion import Conversion, Converts
+from playloop.plugins.specs import GameSpec
+
+_ILLEGAL = -1e9
+
+
+class Interface:
+    """What an exported policy's arrays are called, and how the game gives them."""
+
+    def __init__(self, game: Game) -> None:
+        spec: GameSpec = game.spec
+        self.spec = spec
+        self.observations = _labels("observation", spec.observations)
+        self.masks, self.previous = _labels("mask", spec.heads), _labels("previous", spec.heads)
+        self.actions, self.probabilities = _labels("action", spec.heads), _labels("probabilities", spec.heads)
+        self.conversions = {
+            name: Conversion(kind.shape, kind.dtype) for name, kind in spec.observations.items()
+        }
+        self.first_actions = dict.fromkeys(spec.heads, 0)
+        if isinstance(game, Converts):
+            self.conversions |= game.conversions
+            self.first_actions |= game.first_actions
+
+
+def standalone(policy: Policy, interface: Interface) -> keras.Model:
+    """It has only the inputs that this policy reads."""
+    spec, network = interface.spec, plain(policy.model)
+    inputs: dict[str, Tensor] = {}
+
+    def source(name: str, shape: tuple[int, ...], dtype: str) -> Tensor:
+        if name not in inputs:
+            inputs[name] = keras.Input(shape, dtype=dtype, name=name)
+        return inputs[name]
+
+    fed = {}
+    for index, (name, kind) in enumerate(spec.observations.items()):
+        conversion = interface.conversions[name]
+        raw = source(interface.observations[name], conversion.shape, conversion.dtype)
+        fed[f"observation_{index}"] = ops.cast(conversion.apply(raw, kind.shape, ops), kind.dtype)
+    for index, (name, head) in enumerate(spec.heads.items()):
+        if f"previous_{index}" in network.input:
+            previous = source(interface.previous[name], (), "int32") - interface.first_actions[name]
+            # A head's size stands for "no previous action".
+            fed[f"previous_{index}"] = ops.where(source("episode_start", (), "bool"), head.size, previous)
+    if policy.memory_size:
+        fed["episode_start"] = source("episode_start", (), "bool")
+        fed["first_memory"] = source("memory", (policy.memory_size,), "float32")
+    found = network({name: fed[name] for name in network.input})
+
+    outputs = {"next_memory": found["memory"]} if policy.memory_size else {}
+    for (name, head), scores in zip(spec.heads.items(), found["logits"], strict=True):
+        mask = source(interface.masks[name], (head.size,), "bool") if head.masked else None
+        if policy.q_network:
+            mask = _best(scores, mask)
+            outputs["q_values"] = scores
+            found["values"] = ops.sum(ops.where(mask, scores, 0.0), axis=-1, keepdims=True)
+        log_probs = ops.log_softmax(scores if mask is None else ops.where(mask, scores, _ILLEGAL))
+        outputs[interface.actions[name]] = ops.argmax(log_probs, axis=-1) + interface.first_actions[name]
+        outputs[interface.probabilities[name]] = ops.exp(log_probs)
+    return keras.Model(inputs, outputs | {"value": found["values"]}, name="policy")
+
+
+def _best(q_values: Tensor, mask: Tensor | None) -> Tensor:
+    """`[B, A]`, true at the best legal action. Where none is legal, all are."""
+    if mask is not None:
+        legal = ops.logical_or(mask, ops.logical_not(ops.any(mask, axis=-1, keepdims=True)))
+        q_values = ops.where(legal, q_values, float(np.finfo(np.float32).min))
+    best = ops.expand_dims(ops.argmax(q_values, axis=-1), -1)
+    return ops.equal(best, np.arange(q_values.shape[-1], dtype=np.int32))
+
+
+def _labels(role: str, names: Iterable[str]) -> dict[str, str]:
+    """ROLE_NAME, in the characters that a SavedModel's signature keeps."""
+    labels: dict[str, str] = {}
+    for name in names:
+        label = re.sub(r"[^a-z0-9_]", "_", name.lower())
+        label = label if label.partition("_")[0] == role else f"{role}_{label}"
+        while label in labels.values():
+            label += "_"
+        labels[name] = label
+    return labels

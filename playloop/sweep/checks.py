@@ -1,0 +1,121 @@
+"""Refuse a sweep before its first trial, rather than hours in."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from playloop import environment, refusals
+from playloop.agents.settings import AGENTS, A2CSettings
+from playloop.config import Config
+from playloop.help_text import as_typed
+from playloop.models.settings import NetworkSettings
+from playloop.plugins.contract import Game
+from playloop.plugins.errors import UserError, unknown
+from playloop.plugins.settings import declared
+from playloop.settings import TrainSettings
+from playloop.stopping import step_budget
+from playloop.sweep import space as spaces
+from playloop.sweep.plan import Plan
+from playloop.sweep.space import Point
+
+_MOST_COMBINATIONS = 512
+_OF_TRAINING = (
+    "mean_score",
+    "steps",
+    "episodes",
+    "steps_per_second",
+    "compile_seconds",
+    "seconds",
+    "parameters",
+)
+_OF_EVALUATION = ("std_score", "max_score", "mean_length")
+
+
+def check(plan: Plan) -> None:
+    """First all that the settings alone can tell, and then what takes the game to tell."""
+    configs = []
+    for point in _samples(plan):
+        with _naming(point):
+            configs.append((point, plan.config(point)))
+            _check_budget_and_batch(configs[-1][1])
+    games: dict[str, Game] = {}
+    for point, config in configs:
+        selected = config.selected
+        names = declared(selected.plugin.settings) | declared(selected.backend.settings)
+        kind = repr([selected.game, selected.choice, [config.values[name] for name in names]])
+        with _naming(point):
+            if kind not in games:
+                games = {
+                    kind: config.build_game(1, evaluation=False)
+                }  # One at a time, since they can be large.
+            _check_against_game(config, games[kind])
+            _check_metric(plan, games[kind])
+
+
+def as_flags(point: Point) -> str:
+    """How a point is typed after `playloop train`."""
+    entries = ((*dimension.partition("."), as_typed(value)) for dimension, value in point.items())
+    return " ".join(f"--{name} {f'{key}=' if key else ''}{text or ','}" for name, _, key, text in entries)
+
+
+def _samples(plan: Plan) -> Iterator[Point]:
+    """Every combination of the choices and the ranges' ends, if they are few. Otherwise each beside the first."""
+    is_grid = plan.settings.method == "grid"
+    axes = (
+        {name: spaces.values(kind) or () for name, kind in plan.space.items()}
+        if is_grid
+        else spaces.extremes(plan.space)
+    )
+    points = list(itertools.islice(spaces.grid(axes), _MOST_COMBINATIONS + 1))
+    if len(points) <= _MOST_COMBINATIONS:
+        return iter(points)
+    return (points[0] | {name: value} for name, values in axes.items() for value in values)
+
+
+@contextmanager
+def _naming(point: Point) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{error} Found in the trial with {as_flags(point)}." if point else error) from None
+
+
+def _check_budget_and_batch(config: Config) -> None:
+    settings = config.section(TrainSettings)
+    if not step_budget(settings, 1) and not settings.max_minutes:
+        raise UserError("A trial would never end. Give total_steps or max_minutes.")
+    # Where num_devices is 0, only the run can count them. What one device cannot divide, no more can.
+    devices = settings.num_devices or 1
+    n_envs = settings.num_envs_per_device * devices if settings.num_envs_per_device else settings.n_envs
+    learning = config.section(AGENTS[config.selected.choice.agent_mode].settings)
+    learning.check_batch(n_envs, devices, recurrent=config.values["memory"] != "none")
+
+
+def _check_against_game(config: Config, game: Game) -> None:
+    environment.load_tensorflow()
+    from playloop.agents.learner import entropy_weights
+    from playloop.models.policy import architecture_name
+
+    spec = game.spec.reweighted(config.values["reward_weights"])
+    network = architecture_name(spec, config.section(NetworkSettings))
+    refusals.refuse_ignored(config.catalogue, config.values | {"network": network}, config.changed)
+    learning = config.section(AGENTS[config.selected.choice.agent_mode].settings)
+    learning.check_spec(spec)
+    if isinstance(learning, A2CSettings):
+        entropy_weights(spec, learning)
+
+
+def _check_metric(plan: Plan, game: Game) -> None:
+    metric, declared_metrics = plan.settings.metric, game.spec.metrics
+    if metric in _OF_EVALUATION and not plan.settings.episodes:
+        raise UserError(
+            f"The metric {metric} comes from an evaluation. Add episodes = 100 at the top of the file."
+        )
+    with np.errstate(all="ignore"):
+        summary = game.summarise({name: np.array([0.0, 1.0]) for name in declared_metrics})
+    known = dict.fromkeys((*_OF_TRAINING, *_OF_EVALUATION, *summary, *declared_metrics))
+    # The rows of ROW/metric depend on the episodes played.
+    if metric not in known and metric.rpartition("/")[2] not in summary:
+        raise unknown("metric", metric, known)

@@ -1,0 +1,83 @@
+"""The process of one run. It reads its order from standard input, and saves and stops when that closes.
+
+The system closes the pipe however the sweep ends, so even a killed sweep leaves nothing training.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from playloop import environment
+from playloop.commands import COMMANDS
+from playloop.config import resolve
+from playloop.files import replacing
+from playloop.flags import Given
+from playloop.plugins import registry
+from playloop.plugins.errors import RunError, UserError
+from playloop.stopping import handling_signals
+
+INTERRUPTED = 130
+SAVING_SECONDS = 120.0
+
+
+def outcome_file(folder: Path, name: str) -> Path:
+    """Holds the run's `result`, or its `error`."""
+    return folder / "logs" / f"{name}.json"
+
+
+def train_and_score(folder: str, name: str, given: list[list[Any]], episodes: int | None) -> dict[str, Any]:
+    settings, place = [Given(*item) for item in given], {"output_dir": folder, "model_name": name}
+    # A run that goes by the clock would get its minutes anew, so it starts again.
+    is_timed = resolve(COMMANDS["train"], settings).values["max_minutes"]
+    result = _run("train", settings, **place, if_output_exists="overwrite" if is_timed else "continue")
+    if result["stopped"] == "signal":
+        raise KeyboardInterrupt
+    if episodes:
+        result |= _run("eval", [], **place, episodes=episodes)
+    return result
+
+
+def _run(word: str, given: list[Given], **flags: Any) -> dict[str, Any]:
+    config = resolve(COMMANDS[word], given + [Given(name, value, name) for name, value in flags.items()])
+    return registry.load(COMMANDS[word].run)(config) | (
+        {"seed": config.values["seed"]} if word == "train" else {}
+    )
+
+
+def _stop_with_the_sweep() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    signal.raise_signal(signal.SIGTERM)
+    time.sleep(SAVING_SECONDS)
+    os._exit(INTERRUPTED)
+
+
+def main() -> int:
+    order = json.loads(sys.stdin.buffer.readline())
+    sys.path[:] = order.pop("path")
+    environment.prepare()
+    path = outcome_file(Path(order["folder"]), order["name"])
+    threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
+    try:
+        # The run of a sweep that was killed a moment ago may still be saving.
+        lock = filelock.FileLock(path.with_name(".lock"), timeout=2 * SAVING_SECONDS)
+        with handling_signals(signal.default_int_handler), lock:
+            outcome: dict[str, Any] = {"result": train_and_score(**order)}
+    except (UserError, RunError) as error:
+        environment.say(str(error))
+        outcome = {"error": str(error)}
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(outcome, indent=1) + "\n")
+    return int("error" in outcome)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
