@@ -12,6 +12,8 @@ import jax
 import numpy as np
 import tensorflow as tf
 
+_ALIGNMENT = 64  # Bytes. TensorFlow's kernels count on it.
+
 
 class _Packing:
     """Where each array of a tree lies among the vectors."""
@@ -39,7 +41,7 @@ class _Packing:
 
 
 class HostFunction:
-    """`function`, compiled for trees of arrays with the shapes and dtypes of the `examples`."""
+    """`function`, compiled for trees of arrays shaped like the `examples`. Call it from one thread at a time."""
 
     def __init__(self, function: Callable[..., Any], examples: tuple[Any, ...], xla: bool = False) -> None:
         self._arguments = _Packing(examples)
@@ -53,13 +55,20 @@ class HostFunction:
         traced = tf.function(packed, jit_compile=xla, autograph=False)
         self._concrete = traced.get_concrete_function(*self._arguments.specs)
         self._call, self._weights = self._concrete.inference_fn.call_flat, self._concrete.captured_inputs
-        self._dtypes = [spec.dtype.as_numpy_dtype for spec in self._arguments.specs]
+        self._vectors = [_aligned(spec) for spec in self._arguments.specs]
         self(*examples)
 
     def __call__(self, *arguments: Any) -> Any:
-        vectors = [
-            tf.constant(np.concatenate(group, axis=None, dtype=dtype, casting="unsafe"))
-            for group, dtype in zip(self._arguments.groups(arguments), self._dtypes, strict=True)
-        ]
-        results = [result.numpy() for result in self._call(*vectors, *self._weights)]
+        for group, vector in zip(self._arguments.groups(arguments), self._vectors, strict=True):
+            np.concatenate(group, axis=None, out=vector, casting="unsafe")
+        # These share the vectors' memory. They are made anew each time, since a GPU keeps its copy of a tensor.
+        tensors = [tf.experimental.dlpack.from_dlpack(vector.__dlpack__()) for vector in self._vectors]
+        results = [result.numpy() for result in self._call(*tensors, *self._weights)]
         return self._results.unpack(results, np.ndarray.reshape)
+
+
+def _aligned(spec: tf.TensorSpec) -> np.ndarray:
+    size = spec.shape[0] * spec.dtype.size
+    space = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -space.ctypes.data % _ALIGNMENT
+    return space[start : start + size].view(spec.dtype.as_numpy_dtype)
