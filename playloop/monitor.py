@@ -42,6 +42,7 @@ class Monitor:
     def note(self, report: Report, finished: Episodes, agent: Agent) -> None:
         counters, settings = self._ledger.counters, self._settings
         self._episodes.append(finished)
+        self._spectator.note(self._ledger, finished)
         for tag, value in report.scalars.items():
             self._scalars[tag].append(value)
         if counters.rollouts % settings.scalar_summary_freq == 0:
@@ -105,9 +106,7 @@ class Monitor:
             }
             for total, (name, term) in zip(episodes.terms.mean(0), self._spec.terms.items(), strict=True):
                 scalars[f"reward/{name}"] = term.weight * total
-            scalars |= {
-                f"metrics/{name}": value for name, value in self._ledger.recent.summary(self._game).items()
-            }
+            scalars |= {f"metrics/{name}": value for name, value in self._ledger.metrics(self._game).items()}
         self._charts.scalars(counters.steps, scalars)
         self._episodes.clear()
         self._scalars.clear()

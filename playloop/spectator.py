@@ -1,4 +1,4 @@
-"""Watch the agent while it trains: clips, a window, and evaluations on fixed levels.
+"""Watch the agent while it trains: clips, a window, the live stream, and evaluations on fixed levels.
 
 Games on the host are filmed as they are played. JAX games run inside the graph, so a separate one
 is played with the current weights.
@@ -9,16 +9,19 @@ import functools
 import itertools
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from playloop import video
 from playloop.config import Config
 from playloop.episodes import Episodes
+from playloop.ledger import Ledger
 from playloop.models.policy import Policy
 from playloop.players import FIXED_LEVELS_SEED, NetworkPlayer, Player, on_host, play, play_episodes
 from playloop.plugins.contract import Draws, Game, HostGames
 from playloop.settings import WatchSettings
+from playloop.stream.lesson import Lesson
 from playloop.viewer import Viewer
 
 _CLIP_FRAMES = 120
@@ -31,10 +34,18 @@ class Spectator:
         self._settings = config.section(WatchSettings)
         self._viewer: Viewer | None = None
         self._filmed: list[np.ndarray] = []
+        self._lesson = Lesson(config, game, policy) if config.values.get("stream") else None
 
-    def on_step(self, *played: object) -> None:
-        """After each step of games on the host."""
+    def note(self, ledger: Ledger, finished: Episodes) -> None:
+        """After each rollout."""
+        if self._lesson:
+            self._lesson.note(ledger, finished)
+
+    def on_step(self, *played: Any) -> None:
+        """After each step of games on the host, with its percept, memory, actions and result."""
         assert isinstance(self._game, HostGames)
+        if self._lesson:
+            self._lesson.on_step(*played)
         filming = self._settings.clip_minutes and len(self._filmed) < _CLIP_FRAMES
         frame = self._game.draw(0) if filming or self._viewer else None
         if filming and frame is not None:
@@ -64,7 +75,12 @@ class Spectator:
 
     @contextlib.contextmanager
     def showing(self) -> Iterator[None]:
-        """Keep the window of --visualize open, if it was asked for."""
+        """Keep the window of --visualize and the stream of --stream open, if they were asked for."""
+        with self._window(), self._lesson.showing() if self._lesson else contextlib.nullcontext():
+            yield
+
+    @contextlib.contextmanager
+    def _window(self) -> Iterator[None]:
         if not self._settings.visualize:
             yield
             return

@@ -163,6 +163,10 @@ class HostGames(Game):
         """Facts about one game as it is now, for a written plan, as JSON values."""
         return {}
 
+    def keys(self, index: int) -> dict[str, bool]:
+        """For a game played by keyboard and mouse: each key that the agent may hold, and whether it is down."""
+        return {}
+
     def scripted(self) -> Arrays | None:
         """A scripted player's choices in every game, or None if the game has no such player."""
         return None

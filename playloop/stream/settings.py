@@ -20,7 +20,9 @@ class Outputs:
     )
     stream_host: str = _once("127.0.0.1", "Where the page listens. 0.0.0.0 opens it to your network.")
     rtmp_url: str = _once(
-        "", f"Broadcast to this RTMP or RTMPS address, key included. By default {address.VARIABLE}; or none."
+        "",
+        f"Broadcast to this RTMP or RTMPS address, key included. By default {address.VARIABLE}; or none.",
+        secret=True,
     )
     vod: str | None = _once(None, "Record the stream to this .mp4 file.")
     video_height: int = _once(720, "Of the broadcast and the recording.", at_least=180, at_most=1080)
@@ -47,7 +49,9 @@ class Outputs:
         for name in self._changed():
             if name == "video_kbps" or (name.startswith("video_") and not self.vod):
                 needs = "--rtmp_url" if name == "video_kbps" else "--rtmp_url or --vod"
-                raise UserError(f"--{name} would be ignored: it needs {needs}. Set that too, or leave it out.")
+                raise UserError(
+                    f"--{name} would be ignored: it needs {needs}. Set that too, or leave it out."
+                )
 
 
 @dataclass(frozen=True, repr=False)

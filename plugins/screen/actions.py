@@ -55,6 +55,10 @@ class Buttons:
     def size(self) -> int:
         return len(self.actions)
 
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(key for action in self.actions.values() for key in (*action.keys, *action.click))
+
     def head(self, channel: str) -> Categorical:
         return Categorical(self.size, channel=channel, labels=tuple(self.actions))
 
@@ -79,8 +83,12 @@ class Pointer:
     def size(self) -> int:
         return self.rows * self.columns
 
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return self.action(0).click
+
     def head(self, channel: str) -> Categorical:
-        return Categorical(self.size, channel=channel)
+        return Categorical(self.size, channel=channel, cells=(self.rows, self.columns))
 
     def action(self, choice: int) -> Action:
         row, column = divmod(choice, self.columns)

@@ -106,6 +106,11 @@ class ScreenGames(HostGames):
         frame = self._seats[index].frame if self._seats else None
         return frame.pixels if frame else np.zeros((*self._frame_shape(), 3), np.uint8)
 
+    def keys(self, index: int) -> dict[str, bool]:
+        episode = self._seats[index].driver.episode if self._seats else None
+        held = list(episode.session.controls.held) if episode and not episode.over else []
+        return {key: key in held for head in self.game.heads.values() for key in head.keys}
+
     def readings(self, index: int) -> Readings:
         return self._seats[index].readings
 

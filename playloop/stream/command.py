@@ -1,0 +1,65 @@
+"""The stream command: show a run, shipped weights, or random or scripted play until told to stop."""
+
+import contextlib
+import re
+from typing import Any
+
+from playloop.config import Config
+from playloop.environment import say
+from playloop.players import NetworkPlayer, chosen_player, on_host
+from playloop.progress import ProgressBar
+from playloop.stopping import Stopper
+from playloop.stream.following import Follower, wait_for_first_checkpoint
+from playloop.stream.live import Live
+from playloop.stream.moments import Mind
+from playloop.stream.scoreboard import Scoreboard
+from playloop.stream.settings import StreamSettings
+from playloop.stream.watching import Speedometer, watch
+
+_MOST_PICTURES = 30  # A second.
+
+
+def stream(config: Config) -> dict[str, Any]:
+    settings, choice = config.section(StreamSettings), config.selected.choice
+    stopper = Stopper(None, settings.max_minutes and 60 * settings.max_minutes)
+    games = on_host(config.build_game(1, evaluation=True), 1, config.values["seed"])
+    board = Scoreboard(games.spec)
+    live = Live(config, games.spec, board, _MOST_PICTURES)
+    wait_for_first_checkpoint(config, stopper)
+    follower = Follower(config, games.spec)
+    player, live.player = chosen_player(config, games)
+    say(f"Streaming {live.player}: {config.title}. Ctrl-C stops it.")
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(live.opened(settings))
+        stack.callback(games.close)
+        if isinstance(player, NetworkPlayer):
+            live.mind = Mind(player.policy)
+            stack.enter_context(follower.following())
+        bar, speedometer = stack.enter_context(ProgressBar()), Speedometer()
+        # A game may wait a long time for its window, so Ctrl-C breaks in rather than asks.
+        stack.enter_context(contextlib.suppress(KeyboardInterrupt))
+        for turn in watch(games, player, live):
+            steps = int(turn.outcomes.valid[0])
+            live.count(steps, turn.finished, speedometer(steps))
+            bar.show(f"{board.steps:,} steps | {board.episodes:,} episodes", stopper.share_done(0))
+            if stopper.reason(0):
+                break
+            if isinstance(player, NetworkPlayer) and (trained := follower.update(player.policy)):
+                live.player = re.sub(r"[\d,]+(?= steps, \w+ actions$)", f"{trained:,}", live.player)
+
+    score = "" if board.mean_score is None else f", a recent mean score of {board.mean_score:.2f}"
+    print(f"Streamed {board.steps:,} steps, {board.episodes:,} episodes{score}. {config.title}.")
+    return {
+        "game": config.selected.plugin.name,
+        "map_name": choice.map_name,
+        "backend": choice.backend,
+        "player": live.player,
+        "steps": board.steps,
+        "episodes": board.episodes,
+        "mean_score": board.mean_score,
+        "seconds": stopper.seconds,
+        "stopped": stopper.reason(0) or "signal",
+        "page": live.fact("page", "url"),
+        "vod": live.fact("vod", "path"),
+    }

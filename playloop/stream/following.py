@@ -1,0 +1,109 @@
+"""Keep up with a run that is still training."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import filelock
+
+from playloop.checkpoints import Checkpoint
+from playloop.config import Config
+from playloop.environment import say
+from playloop.plugins.errors import UserError
+from playloop.plugins.specs import GameSpec
+from playloop.run_folder import RunFolder
+from playloop.settings import PlayerSettings
+from playloop.stopping import Stopper
+
+if TYPE_CHECKING:
+    from playloop.models.policy import Policy
+
+_POLL_SECONDS = 1.0
+
+
+class Follower:
+    """Reads each new latest or best checkpoint on a thread, since a game may not wait for the disk.
+
+    Make it before the first weights are read, so that none saved meanwhile is missed.
+    """
+
+    def __init__(self, config: Config, spec: GameSpec) -> None:
+        settings, self._spec = config.section(PlayerSettings), spec
+        self._which = settings.checkpoint.lower()
+        moves = self._which in ("latest", "best") and settings.checkpoint_to_eval in (None, -1)
+        self._run = _run(config) if moves else None
+        self._read_stamp = self._stamp()
+        self._arrived: list[Checkpoint] = []
+
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def follow() -> None:
+            while self._run and not done.wait(_POLL_SECONDS):
+                self.look()
+
+        threading.Thread(target=follow, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def look(self) -> None:
+        if not self._run or (stamp := self._stamp()) in (None, self._read_stamp):
+            return
+        self._read_stamp = stamp
+        with _keeping_the_weights():
+            checkpoint = self._run.load(self._which, ("weights",))
+            checkpoint.require_specs(self._spec)
+            self._arrived[:] = [checkpoint]
+
+    def update(self, policy: "Policy") -> int | None:
+        """Give `policy` any weights that have arrived, and return their steps of training."""
+        if not self._arrived:
+            return None
+        checkpoint = self._arrived.pop()
+        with _keeping_the_weights():
+            policy.set_weights(checkpoint.parts.get("weights", {}))
+            return checkpoint.header["steps"]
+        return None
+
+    def _stamp(self) -> float | None:
+        if self._run is None:
+            return None
+        with contextlib.suppress(OSError, IndexError):  # The run may be deleted, or overwritten, at any time.
+            best = self._run.path / "best.npz"
+            return best.stat().st_mtime if self._which == "best" else self._run.modified()
+        return None
+
+
+def wait_for_first_checkpoint(config: Config, stopper: Stopper) -> None:
+    """For as long as the run is being trained and has none."""
+    run, has_said = _run(config), False
+    while run and not run.saved_steps() and _is_training(run) and not stopper.reason(0):
+        if not has_said:
+            say(f"Waiting for {run.name} to save its first checkpoint.")
+        has_said = True
+        time.sleep(_POLL_SECONDS)
+
+
+def _run(config: Config) -> RunFolder | None:
+    return RunFolder(config.source.path) if config.source and config.source.path.is_dir() else None
+
+
+def _is_training(run: RunFolder) -> bool:
+    try:
+        with filelock.FileLock(run.path / ".lock", timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, filelock.Timeout)
+
+
+@contextlib.contextmanager
+def _keeping_the_weights() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        say(f"Warning: the stream keeps its weights, since the run's new ones cannot be used. {error}")

@@ -1,0 +1,49 @@
+"""Play one game at watching speed, for the stream."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from playloop.models.percept import Percept
+from playloop.players import NetworkPlayer, Player, Turn, play
+from playloop.plugins.contract import Arrays, HostGames
+from playloop.stream.live import Live
+from playloop.stream.moments import Moment
+
+
+def watch(games: HostGames, player: Player, live: Live) -> Iterator[Turn]:
+    """Endless turns, each passed to `live`. Games that run by the clock keep their own pace."""
+    percept: Percept
+    memory: np.ndarray | None
+
+    def choose(perceived: Percept) -> Arrays:
+        nonlocal percept, memory
+        percept, memory = perceived, player.memory if isinstance(player, NetworkPlayer) else None
+        return player(perceived)
+
+    turns, due = play(games, choose), time.monotonic()
+    while True:
+        is_shown = live.wants_picture()
+        frame = games.draw(0) if is_shown else None
+        turn = next(turns)
+        if not games.real_time:
+            # A slow step is not made up for, which would look like a jump.
+            due = max(due + 1 / games.spec.steps_per_second, time.monotonic())
+            time.sleep(max(0.0, due - time.monotonic()))
+        moment = Moment(frame, percept, memory, turn.actions, games.keys(0)) if is_shown else None
+        live.step(turn.outcomes, moment)
+        yield turn
+
+
+class Speedometer:
+    """Steps a second, over the latest calls."""
+
+    def __init__(self) -> None:
+        self._calls = deque[tuple[float, int]](maxlen=64)
+
+    def __call__(self, steps: int) -> float | None:
+        self._calls.append((time.monotonic(), steps))
+        (began, uncounted), (now, _) = self._calls[0], self._calls[-1]
+        return (sum(count for _, count in self._calls) - uncounted) / (now - began) if now > began else None
