@@ -1,4 +1,4 @@
-"""Evaluate a run, and store its weights with their command and score as a game's --pretrained ones.
+"""Evaluate a run, and store its weights with their command, score and curve as a game's --pretrained ones.
 
 python benchmarks/ship_weights.py _files/models/RUN --command "python run_agent.py ..."
 """
@@ -6,11 +6,24 @@ python benchmarks/ship_weights.py _files/models/RUN --command "python run_agent.
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 from playloop import checkpoints, environment, flags
 from playloop.commands import COMMANDS
 from playloop.config import resolve
 
 LARGEST_FILE = 2_000_000
+CURVE_POINTS = 60
+
+
+def learning_curve(run: Path, backend: str) -> list[tuple[int, float]]:
+    """Steps and mean training score, from the run's charts."""
+    from tensorboard.backend.event_processing.event_accumulator import SCALARS, EventAccumulator
+
+    charts = EventAccumulator(str(run.parents[1] / "summaries" / run.name), {SCALARS: 0}).Reload()
+    points = np.array([(event.step, event.value) for event in charts.Scalars(f"score/{backend}")])
+    parts = np.array_split(points, min(CURVE_POINTS, len(points)))
+    return [(int(part[-1, 0]), round(float(part[:, 1].mean()), 3)) for part in parts]
 
 
 def main() -> None:
@@ -46,6 +59,7 @@ def main() -> None:
     header["result"] = {
         name: result[name] for name in ("backend", "episodes", "mean_score", "std_score", "metrics")
     }
+    header["curve"] = learning_curve(Path(arguments.run), result["backend"])
     path = Path(config.selected.plugin.pretrained, f"{arguments.name or result['map_name']}.npz")
     path.parent.mkdir(exist_ok=True)
     checkpoints.write(path, checkpoints.Checkpoint(header, checkpoint.parts))
