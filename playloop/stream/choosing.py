@@ -9,16 +9,14 @@ from playloop.stream.scene import Choice
 from playloop.stream.seeing import heat
 from playloop.stream.shapes import Area, Box, Line, Picture, Shape, Text, clipped
 
-_ROW, _TALLEST_ROW, _NAME, _KEY = 20, 30, 20, 28
+_ROW, _TALLEST_ROW, _NAME, _KEY = 20, 40, 20, 28
+_FEW_HEADS = 4
 _NARROWEST = 110  # Of a head's cell.
 
 
 def choices_panel(choices: list[Choice], keys: dict[str, bool], area: Area) -> list[Shape]:
     drawn, keys_height = _keys(keys, area)
-    area = area.inset(bottom=keys_height)
-    rows = math.ceil(len(choices) / max(area.width // _NARROWEST, 1))
-    cells = area.cells(len(choices), math.ceil(len(choices) / rows), 12 if rows < 3 else 6)
-    for choice, cell in zip(choices, cells, strict=True):
+    for choice, cell in _cells(choices, area.inset(bottom=keys_height)):
         is_alone = len(choices) == 1
         if not is_alone:
             drawn += _name(choice, cell)
@@ -30,9 +28,38 @@ def choices_panel(choices: list[Choice], keys: dict[str, bool], area: Area) -> l
 
 def choices_height(choices: list[Choice], keys: dict[str, bool]) -> float:
     """What the panel needs in a phone's column."""
-    bars = max(7 if choice["cells"] else min(len(choice["legal"]), 9) for choice in choices)
-    rows = math.ceil(len(choices) / 3)
-    return rows * (_NAME + 24 * (bars if rows == 1 else 4)) + _keys(keys, Area(0, 0, 352, 400))[1]
+    bars = max(6 if choice["cells"] else min(len(choice["legal"]), 9) for choice in choices)
+    height = _NAME + 24 * bars if len(choices) <= _FEW_HEADS else 520
+    return height + _keys(keys, Area(0, 0, 352, 400))[1]
+
+
+def _cells(choices: list[Choice], area: Area) -> list[tuple[Choice, Area]]:
+    """A few heads stand side by side. Of more, the first leads, then come the heat maps, then the rest."""
+    if len(choices) <= _FEW_HEADS:
+        return _in_rows(choices, area)
+    lead, *others = choices
+    if area.width > 1.5 * area.height:
+        width = 0.3 * area.width
+        first, area = (
+            area._replace(width=width),
+            Area(area.x + width + 16, area.y, area.width - width - 16, area.height),
+        )
+    else:
+        first, area = area._replace(height=0.3 * area.height), area.inset(top=0.3 * area.height + 12)
+    maps, lists = ([each for each in others if bool(each["cells"]) == wanted] for wanted in (True, False))
+    split = 0.48 * area.height if maps and lists else area.height if maps else -12
+    return [
+        (lead, first),
+        *_in_rows(maps, area._replace(height=split)),
+        *_in_rows(lists, area.inset(top=split + 12)),
+    ]
+
+
+def _in_rows(choices: list[Choice], area: Area) -> list[tuple[Choice, Area]]:
+    if not choices:
+        return []
+    rows = math.ceil(len(choices) / max(area.width // _NARROWEST, 1))
+    return list(zip(choices, area.cells(len(choices), math.ceil(len(choices) / rows), 10), strict=True))
 
 
 def _label(choice: Choice, index: int) -> str:
@@ -43,22 +70,24 @@ def _label(choice: Choice, index: int) -> str:
 
 
 def _name(choice: Choice, cell: Area) -> list[Shape]:
-    name = clipped(choice["name"], 12, cell.width / 2)
-    chosen = _label(choice, choice["chosen"]) if choice["used"] else "unused"
-    chosen = clipped(chosen, 12, cell.width - s.text_width(name, 12) - 8)
+    """A heat map's choice is spelt out. Bars show their own."""
+    note = _label(choice, choice["chosen"]) if choice["cells"] else ""
+    note = note if choice["used"] else "unused"
+    name = clipped(choice["name"], 12, cell.width)
+    note = note if s.text_width(name + note, 12) + 6 < cell.width else ""
     return [
-        Text(cell.x, cell.y + 7, name, 12),
-        Text(cell.right, cell.y + 7, chosen, 12, s.AMBER if choice["used"] else s.FAINT, "end"),
+        Text(cell.x, cell.y + 7, name, 12, s.INK if choice["used"] else s.MUTED),
+        Text(cell.right, cell.y + 7, note, 12, s.AMBER if choice["used"] else s.FAINT, "end"),
     ]
 
 
-def _bars(choice: Choice, area: Area, may_split: bool) -> list[Shape]:
+def _bars(choice: Choice, area: Area, is_alone: bool) -> list[Shape]:
     """Every action if there is room, in a steady order. Otherwise the chosen one and the best legal ones."""
     legal, chosen, size = choice["legal"], choice["chosen"], len(choice["legal"])
     scores = np.arange(size) == chosen if choice["scores"] is None else np.nan_to_num(choice["scores"])
     shares = _shares(scores.astype(float), legal) if choice["are_q_values"] else scores.astype(float)
     most_rows = max(int(area.height // _ROW), 1)
-    columns = min(math.ceil(size / most_rows), int(area.width // 170)) if may_split else 1
+    columns = min(math.ceil(size / most_rows), int(area.width // 170)) if is_alone else 1
     shown = list(range(size))
     if size > most_rows * columns:
         ranked = [
@@ -66,15 +95,16 @@ def _bars(choice: Choice, area: Area, may_split: bool) -> list[Shape]:
         ]
         shown = sorted([chosen, *ranked[: most_rows * columns - 1]])
     rows = math.ceil(size / columns) if len(shown) == size else most_rows
-    pitch, drawn = min(area.height / rows, _TALLEST_ROW), list[Shape]()
+    pitch, drawn = min(area.height / rows, _TALLEST_ROW if is_alone else 26), list[Shape]()
     strips = area.cells(columns, columns, 8)
     for place, index in enumerate(shown):
         strip = strips[place // rows]
         bar = Area(strip.x, strip.y + place % rows * pitch, strip.width, pitch - 3)
         is_chosen, middle = index == chosen and choice["used"], bar.y + bar.height / 2
-        ink = s.INK if legal[index] and choice["used"] else s.FAINT
+        ink = s.FAINT if not legal[index] else s.INK if choice["used"] else s.MUTED
         number = f"{scores[index]:z.2f}" if choice["are_q_values"] else f"{float(scores[index]):.0%}"
         number = "" if choice["scores"] is None or not legal[index] else number
+        fill = s.DEEP_AMBER if is_chosen else s.DEEP_TEAL if choice["used"] else s.TRACK
         filled = bar.width * float(shares[index]) * bool(legal[index])
         drawn += [
             Box(*bar, s.WELL, 4),
@@ -83,7 +113,7 @@ def _bars(choice: Choice, area: Area, may_split: bool) -> list[Shape]:
                 bar.y,
                 filled,
                 bar.height,
-                s.WELL if filled < 1 else s.DEEP_AMBER if is_chosen else s.DEEP_TEAL,
+                s.WELL if filled < 1 else fill,
                 4,
             ),
             Box(bar.x, bar.y, 3, bar.height, s.AMBER if is_chosen else s.TRACK, 1.5),

@@ -1,5 +1,7 @@
 """Lay a scene out as panels of shapes: 16:9 for a desktop, an overlay and video, or one column for a phone."""
 
+import textwrap
+
 import numpy as np
 
 from playloop.stream import shapes as s
@@ -27,13 +29,21 @@ _BESIDE_A_SQUARE_GAME = _BESIDE_A_WIDE_GAME | {
     "rewards": Area(654, 554, 299, 152),
     "curve": Area(965, 554, 299, 152),
 }
+_BESIDE_MANY_ACTIONS = _BESIDE_A_WIDE_GAME | {
+    "game": Area(16, 80, 548, 462),
+    "figures": Area(576, 80, 688, 76),
+    "actions": Area(576, 168, 688, 374),
+    "observation": Area(16, 554, 548, 152),
+    "rewards": Area(576, 554, 338, 152),
+    "curve": Area(926, 554, 338, 152),
+}
 
 
 def compose(scene: Scene, tall: bool = False) -> Sheet:
     play = scene["play"]
     frame = play["frame"] if play else None
     aspect = 16 / 9 if frame is None else frame.shape[1] / frame.shape[0]
-    areas = _column(play, aspect) if tall else _BESIDE_A_WIDE_GAME if aspect > 1.3 else _BESIDE_A_SQUARE_GAME
+    areas = _column(play, aspect) if tall else _landscape(play, aspect)
     panels: dict[str, list[Shape]] = {
         name: [Box(*area, s.CARD, _RADIUS)] for name, area in areas.items() if name != "figures"
     }
@@ -64,9 +74,16 @@ def compose(scene: Scene, tall: bool = False) -> Sheet:
     return Sheet(*size, {name: panels[name] for name in areas})
 
 
+def _landscape(play: Play | None, aspect: float) -> dict[str, Area]:
+    choices = play["choices"] if play else []
+    if len(choices) > 4 or (aspect <= 1.3 and any(choice["cells"] for choice in choices)):
+        return _BESIDE_MANY_ACTIONS
+    return _BESIDE_A_WIDE_GAME if aspect > 1.3 else _BESIDE_A_SQUARE_GAME
+
+
 def _column(play: Play | None, aspect: float) -> dict[str, Area]:
     heights = {
-        "header": 84,
+        "header": 100,
         "game": min(368 / aspect, 440) + 12,
         "figures": 160,
         "actions": 46 + (choices_height(play["choices"], play["keys"]) if play else 100),
@@ -87,10 +104,16 @@ def _header(scene: Scene, area: Area, tall: bool) -> list[Shape]:
     title = clipped(scene["title"], 20 if tall else 24, pill.x - area.x - 24 if tall else 380)
     left = area.x + 14 if tall else area.x + 38 + s.text_width(title, 24)
     room, top = (area.width - 28, area.y + 48) if tall else (pill.x - left - 12, middle - 9)
+    backend = (
+        textwrap.wrap(scene["backend"], 60, max_lines=2, placeholder="...") if tall else [scene["backend"]]
+    )
     return [
         Text(area.x + (14 if tall else 18), middle, title, 20 if tall else 24),
         Text(left, top, clipped(scene["player"], 14, room), 14),
-        Text(left, top + 19, clipped(scene["backend"], 12, room), 12, s.MUTED),
+        *(
+            Text(left, top + 19 + 16 * row, clipped(line, 12, room), 12, s.MUTED)
+            for row, line in enumerate(backend)
+        ),
         Box(*pill, s.TRACK, 13),
         Box(pill.x + 12, middle - 4, 8, 8, s.RED if scene["is_moving"] else s.FAINT, 4),
         Text(pill.x + 27, middle, state, 12),
@@ -143,11 +166,11 @@ def _channel(channel: Channel, area: Area, is_named: bool) -> list[Shape]:
     drawn.append(Box(*chart, s.WELL, 5))
     chart = chart.inset(4, 4, 4)
     xs = np.linspace(chart.x + 1, chart.right - 1, TRACE_LENGTH)[-len(rewards) :].tolist()
-    *tips, zero = _heights([*rewards, 0.0], chart, flat=chart.bottom)
+    bars = chart.inset(top=0.62 * chart.height if values else 0)
+    *tips, zero = _heights([*rewards, 0.0], bars, flat=bars.bottom)
     if len(values) > 1:
-        drawn.append(
-            Line(list(zip(xs[-len(values) :], _heights(values, chart), strict=False)), s.VIOLET, 1.5)
-        )
+        heights = _heights(values, chart.inset(bottom=0.42 * chart.height))
+        drawn.append(Line(list(zip(xs[-len(values) :], heights, strict=False)), s.VIOLET, 1.5))
     for x, tip, reward in zip(xs, tips, rewards, strict=False):
         if reward:
             drawn.append(
@@ -176,7 +199,7 @@ def _curve(curve: list[tuple[int, float]], area: Area) -> list[Shape]:
         *drawn,
         Text(chart.x, area.bottom - 4, compact(steps[0]) if span else "", 10, s.MUTED),
         Text(chart.right, area.bottom - 4, f"{compact(steps[-1])} steps", 10, s.MUTED, "end"),
-        Line(list(zip(xs, ys, strict=True)), s.TEAL, floor=chart.bottom),
+        Line(list(zip(xs, ys, strict=True)), s.TEAL, floor=chart.bottom if span else None),
         Box(xs[-1] - 3.5, ys[-1] - 3.5, 7, 7, s.TEAL, 3.5),
     ]
 

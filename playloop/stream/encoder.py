@@ -96,8 +96,13 @@ def record(scenes: Latest, path: Path, height: int, fps: int) -> None:
     free = _claim(path)
     kept = "" if free == path else f", since {path.name} exists"
     tell(path=str(free), say=f"Recording to {free}{kept}.")
-    with _opened(f"file:{free}", "mp4", _FRAGMENTS) as container:
-        _Film(container, height, fps).roll(scenes, _lag_warning("recording", "--video_height or --video_fps"))
+    on_lag = _lag_warning("recording", "--video_height or --video_fps")
+    try:
+        with _opened(f"file:{free}", "mp4", _FRAGMENTS) as container:
+            _Film(container, height, fps).roll(scenes, on_lag)
+    except (av.FFmpegError, OSError):
+        _keep_whole_fragments(free)
+        raise
 
 
 def broadcast(scenes: Latest, url: str, height: int, fps: int, kbps: int) -> None:
@@ -157,6 +162,17 @@ def _claim(path: Path) -> Path:
             free.touch(exist_ok=False)
             break
     return free
+
+
+def _keep_whole_fragments(path: Path) -> None:
+    """A full disk can cut a fragment's index short, and players then refuse the whole file."""
+    with contextlib.suppress(OSError), path.open("rb+") as file:
+        length, end, whole = path.stat().st_size, 0, 0
+        # An MP4 is a row of boxes, each led by its size and kind. A fragment ends with its media data.
+        while (size := int.from_bytes(file.read(4))) >= 8 and (end := end + size) <= length:
+            whole = end if file.read(4) == b"mdat" else whole
+            file.seek(end)
+        file.truncate(whole)
 
 
 def _lag_warning(what: str, settings: str) -> Callable[[], None]:

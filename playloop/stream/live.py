@@ -43,7 +43,7 @@ class Live:
         self._moment: Moment | None = None
         self._play: Play | None = None
         self._stepped = self._picture_due = -math.inf
-        self._episode_steps, self._episode_score = 0, 0.0
+        self._episode_steps, self._episode_score = self._progress = 0, 0.0
         self._unshown_reward = np.zeros(len(spec.channels))
         self._rewards, self._values = (deque[np.ndarray](maxlen=TRACE_LENGTH) for _ in range(2))
 
@@ -89,11 +89,13 @@ class Live:
         with self._lock:
             if outcomes.episode_start[0]:
                 self._episode_steps, self._episode_score = 0, 0.0
+            if moment:  # Its picture is from before this step.
+                self._moment, self._progress = moment, (self._episode_steps, self._episode_score)
             if outcomes.valid[0]:
                 self._episode_steps += 1
                 self._episode_score += float(outcomes.score[0])
                 self._unshown_reward += outcomes.terms[0] @ self._reward_matrix
-            self._stepped, self._moment = time.monotonic(), moment or self._moment
+            self._stepped = time.monotonic()
         if moment:
             self._news.set()
 
@@ -129,7 +131,7 @@ class Live:
                 return
             self._rewards.append(self._unshown_reward)
             self._unshown_reward = np.zeros_like(self._unshown_reward)
-            caption = f"score {compact(self._episode_score)}   step {self._episode_steps:,}"
+            steps, score = self._progress
         thought = self.mind(moment) if self.mind else None
         if thought:
             self._values.append(thought.values)
@@ -139,7 +141,7 @@ class Live:
         )
         self._play = Play(
             frame=moment.frame,
-            caption=caption,
+            caption=f"score {compact(score)}   step {steps:,}",
             seen=moments.seen(self._spec, moment),
             choices=moments.choices(self._spec, moment, thought),
             keys=moment.keys,
@@ -150,14 +152,15 @@ class Live:
         )
 
     def _scene(self, is_last: bool) -> Scene:
+        selected = self._selected
         patience = _STILL_SECONDS + 1 / self._spec.steps_per_second
         is_moving = time.monotonic() - self._stepped < patience and not is_last
         state = self.playing if is_moving else self.waiting if self._play else "Starting"
         with self._lock:
             return Scene(
-                title=self._selected.choice.map_name,
+                title=selected.choice.map_name,
                 player=self.player,
-                backend=f"{self._selected.choice.backend}: {self._selected.backend.label}",
+                backend=f"{selected.plugin.name}, {selected.choice.backend} backend: {selected.backend.label}",
                 state="Ended" if is_last else state,
                 is_moving=is_moving,
                 figures=self._board.figures,
