@@ -81,6 +81,8 @@ class Live:
         now = time.monotonic()
         if now < self._picture_due or not self.is_watched:
             return False
+        if now > self._picture_due + _STILL_SECONDS:  # What was earned unwatched would dwarf the chart.
+            self._unshown_reward = np.zeros_like(self._unshown_reward)
         self._picture_due = max(self._picture_due + self._interval, now + self._interval / 2)
         return True
 

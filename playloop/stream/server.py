@@ -42,7 +42,7 @@ _HEADERS = {
 
 class _Site:
     def __init__(self, is_private: bool) -> None:
-        self._is_private = is_private
+        self._is_private, self._has_warned = is_private, False
         self._scene: Scene | None = None
         self._tag = ""  # Names the scene, across restarts too.
         self._replies: dict[str, bytes] = {}  # The scene in each layout that has been asked for.
@@ -94,7 +94,7 @@ class _Site:
             return web.Response(status=204, headers=_HEADERS)
         layout = "tall" if request.query.get("layout") == "tall" else "wide"
         if layout not in self._replies:
-            self._replies[layout] = _reply(self._scene, layout == "tall", self._tag)
+            self._replies[layout] = self._draw(self._scene, layout == "tall")
         response = web.Response(body=self._replies[layout], content_type="application/json", headers=_HEADERS)
         try:
             async with asyncio.timeout(_WAIT_SECONDS):
@@ -104,6 +104,15 @@ class _Site:
             if request.transport:
                 request.transport.abort()
         return response
+
+    def _draw(self, scene: Scene, tall: bool) -> bytes:
+        try:
+            return _reply(scene, tall, self._tag)
+        except Exception as error:  # Such as a game's picture of the wrong shape.
+            if not self._has_warned:
+                tell(say=f"Warning: the live page cannot draw the game: {explain(error)}")
+            self._has_warned = True
+            return _reply({**scene, "play": None}, tall, self._tag)
 
 
 def _reply(scene: Scene, tall: bool, tag: str) -> bytes:

@@ -62,6 +62,12 @@ def test_a_stalled_viewer_is_dropped_and_holds_up_nobody(server):
     wait_for(lambda: "later" in texts(sheet(server.url), "header"))
 
 
+def test_a_picture_that_cannot_be_drawn_is_named_and_the_figures_stay(server):
+    server.scenes.put(scene("misshapen", frame=np.zeros(5)))
+    wait_for(lambda: "misshapen" in texts(sheet(server.url), "header"))
+    wait_for(lambda: "cannot draw the game" in server.facts["say"])
+
+
 def test_a_private_page_answers_only_to_this_machines_names(server):
     assert b"Playloop" in get(server.url, Host="localhost:1")
     with pytest.raises(urllib.error.HTTPError, match="403"):
