@@ -3,9 +3,11 @@
 import contextlib
 import os
 import platform
+import signal
 from dataclasses import dataclass, field
 
 import tensorflow as tf
+from tensorflow.python.eager.context import context, coordination_config_pb2
 
 from playloop.cluster.team import Team
 from playloop.environment import quiet_native_logs
@@ -95,6 +97,13 @@ def _cluster_strategy(kind: str, count: int, team: Team) -> tf.distribute.Strate
         task_id=team.rank,
         num_accelerators={"GPU": count} if kind == "GPU" else {},
     )
+    # Left to itself, TensorFlow gives up on a silent worker after 10 seconds. The team's deadline must come first.
+    context().configure_coordination_service(
+        "standalone",
+        "/job:worker/task:0",
+        heartbeat_timeout_in_ms=int(1000 * (4 * team.seconds + 60)),
+        coordinated_jobs=[coordination_config_pb2.CoordinatedJob(name="worker", num_tasks=team.size)],
+    )
     try:
         with quiet_native_logs():
             strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver)
@@ -102,4 +111,8 @@ def _cluster_strategy(kind: str, count: int, team: Team) -> tf.distribute.Strate
         raise UserError(
             "TensorFlow is already running, so it cannot join others. Train in a new process."
         ) from None
+    team.on_failure = lambda: context().abort_collective_ops(tf.errors.UNAVAILABLE, "A worker was lost.")
+    # TensorFlow has put a handler of its own in place of ours. Only the main thread can undo that.
+    with contextlib.suppress(ValueError):
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
     return strategy

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from playloop.cluster.layout import Layout, Worker
-from playloop.environment import say
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.process.channel import Channel
 
@@ -59,7 +58,7 @@ class Team:
     def __init__(
         self, layout: Layout | None = None, channels: Mapping[int, Channel] = {}, seconds: float = 60.0
     ) -> None:
-        self.layout, self._seconds = layout, seconds
+        self.layout, self.seconds = layout, seconds
         self.rank, self.size = (layout.rank, len(layout.workers)) if layout else (0, 1)
         self.advice = ""  # Added to the message when a worker is lost.
         self.on_failure: Callable[[], None] = lambda: None  # Wakes the main thread from a wait on the others.
@@ -95,6 +94,8 @@ class Team:
         return data if self.is_chief else b"".join(pieces)
 
     def __enter__(self) -> "Team":
+        # A last word must get out even while standard error is held back, as it is when TensorFlow starts.
+        self._standard_error = os.dup(2) if self.layout else -1
         for link in self._links:
             for task in (self._listen, self._beat):
                 threading.Thread(target=task, args=(link,), daemon=True).start()
@@ -118,6 +119,7 @@ class Team:
             for link in self._links:
                 link.send({"leaving": True})
                 link.close()
+            os.close(self._standard_error)
 
     def _take(self, link: _Link) -> Any:
         # The listener keeps this wait's deadline.
@@ -127,7 +129,7 @@ class Team:
         return message["value"]
 
     def _beat(self, link: _Link) -> None:
-        while not self._left.wait(self._seconds / _BEATS_PER_DEADLINE):
+        while not self._left.wait(self.seconds / _BEATS_PER_DEADLINE):
             link.send({})
 
     def _listen(self, link: _Link) -> None:
@@ -136,7 +138,7 @@ class Team:
                 if message:
                     link.inbox.put(message)
         except (OSError, ValueError) as error:
-            silent = f"it has been silent for {self._seconds:g} seconds"
+            silent = f"it has been silent for {self.seconds:g} seconds"
             cause = silent if isinstance(error, TimeoutError) else "its process has ended"
             message = {"failure": f"Lost {link.worker}: {cause}. {self.advice}".strip(), "of_user": False}
         if "failure" in message and not self._left.is_set():
@@ -160,5 +162,5 @@ class Team:
         self.on_failure()
         if not self._left.wait(_GRACE_SECONDS):
             # No exception reaches a thread that waits inside TensorFlow.
-            say(f"playloop: {failure}")
+            os.write(self._standard_error, f"playloop: {failure}\n".encode(errors="replace"))
             os._exit(2 if of_user else 1)

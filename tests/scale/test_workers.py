@@ -1,5 +1,6 @@
 """Real worker processes on loopback, none of which sees another's disk."""
 
+import re
 import signal
 
 import pytest
@@ -64,12 +65,16 @@ def test_a_cluster_that_lost_its_chief_ends_where_two_replicas_do_unbroken(launc
 
 
 @pytest.mark.slow
-def test_a_silent_worker_is_given_up_on(launch):
-    chief, other = launch(**ENDLESSLY, checkpoint_interval=5, silence_seconds=20)
-    chief.wait_for("models/run/checkpoint-*.npz")
-    other.process.send_signal(signal.SIGSTOP)
-    assert chief.wait() == 1
-    assert "silent for 20 seconds. To go on from" in chief.said.splitlines()[-1]
+@pytest.mark.parametrize("frozen", [0, 1])
+def test_a_silent_worker_is_given_up_on(launch, frozen):
+    workers = launch(**ENDLESSLY, checkpoint_interval=5, silence_seconds=20)
+    workers[0].wait_for("models/run/checkpoint-*.npz")
+    workers[frozen].process.send_signal(signal.SIGSTOP)
+    survivor = workers[1 - frozen]
+    assert survivor.wait() == 1
+    assert re.match(
+        rf"playloop: Lost worker {frozen} .* silent for 20 seconds", survivor.said.splitlines()[-1]
+    )
 
 
 @pytest.mark.slow
