@@ -140,6 +140,10 @@ class Policy:
             variable.assign(weights[name])
 
     @property
+    def convolves(self) -> bool:
+        return any(isinstance(layer, keras.layers.Conv2D) for layer in self.model.layers)
+
+    @property
     def activations_per_step(self) -> int:
         """How many numbers the layers put out for one step of one game."""
         outputs = tf.nest.flatten([layer.output for layer in self.model.layers])

@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from playloop.api import build_agent, build_game, count_parameters, default_config, evaluate, train
+    from playloop.api import build_agent, build_game, check, count_parameters, default_config, evaluate, train
 
 __version__ = "0.1.0"
-__all__ = ["build_agent", "build_game", "count_parameters", "default_config", "evaluate", "train"]
+__all__ = ["build_agent", "build_game", "check", "count_parameters", "default_config", "evaluate", "train"]
 
 
 def __getattr__(name: str) -> Any:

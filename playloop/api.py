@@ -53,6 +53,11 @@ def evaluate(config: Settings = None, /, **overrides: Any) -> dict[str, Any]:
     return registry.load(COMMANDS["eval"].run)(_resolve("eval", config, overrides))
 
 
+def check(config: Settings = None, /, **overrides: Any) -> dict[str, Any]:
+    """Do what `playloop check` does. The result's `problems` is empty if the game keeps the contract."""
+    return registry.load(COMMANDS["check"].run)(_resolve("check", config, overrides))
+
+
 def build_game(config: Settings = None, /, **overrides: Any) -> Game:
     """The game as training would play it: a `JaxGame`, or `HostGames` that have not been started."""
     settled = _resolve("train", config, overrides)

@@ -94,7 +94,8 @@ def assemble(
         return replace(kept[0], config=config)
     if kept:
         kept.clear()
-    setup = Setup(game, policy, devices.strategy, n_envs, seed, compute.xla, on_host_step)
+    tries_xla = settings.xla == "auto" and not policy.convolves
+    setup = Setup(game, policy, devices.strategy, n_envs, seed, compute.xla, on_host_step, tries_xla)
     agent = registry.load(mode.build)(setup, learning)
     schedule_steps = learning.schedule_steps or budget or float("inf")
     parts = Parts(config, game, policy, agent, devices, compute, n_envs, budget, schedule_steps)

@@ -1,5 +1,6 @@
 """Settle every setting of a command: flags over a file, over a saved run, over the preset."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from playloop.plugins.errors import UserError
 from playloop.plugins.plugin import Launch
 from playloop.plugins.settings import declared
 from playloop.selection import Selection, select
-from playloop.settings import PlaySettings, TrainSettings, WatchSettings
+from playloop.settings import PlaySettings, RunSettings, TrainSettings, WatchSettings
 from playloop.sources import Purpose, Source
 
 Section = TypeVar("Section")
@@ -91,9 +92,9 @@ def resolve(
         refusals.refuse_unknown(everything, catalogue)
         return Config(catalogue, _merge(catalogue, _defaults(catalogue), early), early)
 
-    code = trust.approve(early)
+    code, has_source = trust.approve(early), find_source and RunSettings in command.sections
     try:
-        source = joining.find_source(early, TrainSettings in command.sections) if find_source else None
+        source = joining.find_source(early, TrainSettings in command.sections) if has_source else None
     except UserError:
         # A slip in --pretrained is better named than the missing run that it leads to.
         refusals.refuse_nonexistent(given, catalogue)
@@ -104,6 +105,10 @@ def resolve(
     refusals.refuse_unknown([item for item in everything if item not in unused], catalogue, selection)
 
     typed_layers = [catalogue.read(layer) for layer in layers]
+    # A later layer's one seed displaces an earlier layer's several.
+    for earlier, later in itertools.combinations(typed_layers, 2):
+        if "seed" in later:
+            earlier.pop("seeds", None)
     settled = code | selection.values()
     typed = {name: settled.get(name, value) for name, value in _merge(catalogue, *typed_layers).items()}
     source = source and source.variant_for(typed)
@@ -121,6 +126,8 @@ def resolve(
         for layer in typed_layers
     ]
     values = _merge(catalogue, base, *expanded) | settled
+    if any("seed" in layer and layer.get("seeds") for layer in typed_layers):
+        raise UserError("--seed and --seeds set the same thing. Give only one.")
     # JaxUED's command lines choose a curriculum by these flags alone.
     asks_for_levels = typed.get("use_accel") or typed.keys() & {"replay_prob", "exploratory_grad_updates"}
     if values.get("curriculum") == "none" and "curriculum" not in typed and asks_for_levels:

@@ -1,5 +1,6 @@
 """Add up steps into episodes. Axes: T steps, B games, N episodes, K reward terms, M metrics."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -60,9 +61,13 @@ class EpisodeCounter:
             [outcomes.score[..., None], outcomes.valid[..., None], outcomes.terms], axis=-1
         )
         gains = np.where(outcomes.valid[..., None], gains, 0.0)
-        totals = np.empty(gains.shape)
-        for time, starting in enumerate(outcomes.episode_start):
-            self.running = totals[time] = np.where(starting[:, None], 0.0, self.running) + gains[time]
+        totals = np.concatenate([self.running[None], gains])
+        # Add up each stretch in which no game starts anew, onto what came before it.
+        breaks = 1 + np.flatnonzero(outcomes.episode_start[1:].any(axis=1))
+        for first, end in itertools.pairwise([0, *breaks, len(gains)]):
+            totals[first + 1] += np.where(outcomes.episode_start[first, :, None], 0.0, totals[first])
+            np.add.accumulate(totals[first + 1 : end + 1], out=totals[first + 1 : end + 1])
+        self.running, totals = totals[-1].copy(), totals[1:]
         times, games = np.nonzero((outcomes.terminated | outcomes.truncated) & outcomes.valid)
         ended = totals[times, games]
         return Episodes(

@@ -120,8 +120,6 @@ def _plan(config: Config) -> tuple[str, dict[str, Config]]:
     """The runs' common name and each seed's settings, all checked before any run begins."""
     if read_layout():
         raise UserError("Several machines train one seed at a time. Give --seed, or unset TF_CONFIG.")
-    if "seed" in config.changed:
-        raise UserError("--seed and --seeds set the same thing. Give only one.")
     if config.values["if_output_exists"] == "continue" and not config.values["model_name"]:
         raise UserError("To continue several seeds, give the --model_name that comes before their -seedN.")
     choice = config.selected.choice

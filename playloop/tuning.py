@@ -6,7 +6,6 @@ import json
 import time
 from typing import NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -63,9 +62,8 @@ def choose_compute(
         for candidate in precisions:
             policy = Policy(spec, network, candidate)
             # On a CPU, XLA's convolutions measure up to a hundred times slower: too slow even to time here.
-            convolves = any(isinstance(layer, keras.layers.Conv2D) for layer in policy.model.layers)
             for compile_it in (
-                [False] if xla == "auto" and devices.kind == "CPU" and convolves else compilations
+                [False] if xla == "auto" and devices.kind == "CPU" and policy.convolves else compilations
             ):
                 seconds = time_gradients(policy, batch, compile_it)
                 if seconds < _MARGIN * best_seconds:

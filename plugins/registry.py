@@ -17,6 +17,7 @@ from playloop.plugins.plugin import Launch, Plugin
 
 DEFAULT_GAME = "starcraft"
 _GAMES = "playloop.games"  # Both the package of built-in games and the entry point group.
+_USERS_PACKAGES: set[str] = set()
 
 
 def load(reference: str) -> Any:
@@ -26,9 +27,15 @@ def load(reference: str) -> Any:
         module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
     except (ModuleNotFoundError, ValueError) as error:
         raise UserError(f"Cannot load {reference}: {error}. Install it, or give file.py:name.") from error
+    _USERS_PACKAGES.add(module.__name__.partition(".")[0])
     if not hasattr(module, name):
         raise UserError(f"{source} defines nothing called {name!r}.")
     return getattr(module, name)
+
+
+def is_users(module_name: str) -> bool:
+    """Whether a module is part of a game or network that was loaded from outside Playloop."""
+    return module_name.partition(".")[0] in _USERS_PACKAGES - {"playloop"}
 
 
 def game_names() -> list[str]:

@@ -10,6 +10,7 @@ go in `__post_init__` and raise `UserError`.
 """
 
 import dataclasses
+import functools
 import math
 import os
 import re
@@ -118,6 +119,11 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
 
 def declared(settings_class: type) -> dict[str, Setting]:
     """The settings of a dataclass, by name. A plain field counts as a setting without help."""
+    return dict(_declared(settings_class))
+
+
+@functools.cache
+def _declared(settings_class: type) -> dict[str, Setting]:
     kinds = get_type_hints(settings_class)
     return {
         field.name: dataclasses.replace(

@@ -23,7 +23,6 @@ class QLearner:
     def __init__(self, policy: Policy, replay: Replay, settings: DRQNSettings) -> None:
         self._policy, self._target, self._replay, self._settings = policy, policy.twin(), replay, settings
         (self._head,) = policy.spec.heads
-        first_state = [] if policy.first_state is None else [policy.first_state]
         weights = [
             variable
             for variable in policy.variables.values()
@@ -31,11 +30,14 @@ class QLearner:
         ]
         self._optimizers = {"optimizer": Optimizer(weights, settings)}
         self._strategy = settings.hs_strategy if policy.memory_size else "stale"
+        self._first_state = policy.first_state if self._strategy == "minimize" else None
+        unclipped = replace(settings, max_gradient_norm=None)
         if self._strategy == "minimize":
             # The batch's start states are trained like weights. Their statistics belong to its slots, not to rows.
             slots = keras.Variable("zeros", (settings.batch_size, policy.memory_size), "float32")
-            unclipped = replace(settings, max_gradient_norm=None)
-            self._optimizers["state_optimizer"] = Optimizer([slots, *first_state], unclipped)
+            self._optimizers["slot_optimizer"] = Optimizer([slots], unclipped)
+        if self._first_state is not None:
+            self._optimizers["first_state_optimizer"] = Optimizer([self._first_state], unclipped)
         self._unused = {part: optimizer.state() for part, optimizer in self._optimizers.items()}
 
     def update(self, starts: Tensor, stored: Tensor) -> Tensor:
@@ -47,6 +49,9 @@ class QLearner:
         percepts, first_memory = self._percepts(rows), rows.memory[0]
         double = settings.lupdate == "DoubleQLearning"
 
+        if self._policy.first_state is not None:
+            # Both networks go on from the same state, whether it is a stored one or an episode's first.
+            self._target.first_state.assign(self._policy.first_state)
         next_q_values = _unroll(self._target, percepts, first_memory)[0][1:]
         with tf.GradientTape() as tape:
             tape.watch(first_memory)
@@ -63,12 +68,12 @@ class QLearner:
             errors = losses.chosen(q_values[: settings.truncation], rows.action) - tf.stop_gradient(targets)
             loss = losses.td_loss(errors, counted, settings.td_loss)
 
-        states = self._optimizers["state_optimizer"].variables if self._strategy == "minimize" else []
-        sources = optimizer.variables, [first_memory, *states[1:]] if states else []
+        states = [first_memory] if self._first_state is None else [first_memory, self._first_state]
+        sources = optimizer.variables, states if self._strategy == "minimize" else []
         gradients, state_gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
         norm = optimizer.apply([tf.convert_to_tensor(gradient) for gradient in gradients])
         if self._strategy == "minimize":
-            self._minimize(rows, starts, state_gradients)
+            self._minimize(rows, starts, *state_gradients)
         elif self._strategy == "refill":
             self._refill(places, within, memories)
         return tf.stack([loss, norm])
@@ -92,7 +97,7 @@ class QLearner:
         for part, optimizer in self._optimizers.items():
             state = saved.get(part, self._unused[part])
             # The slots' statistics mean nothing to a batch of another size.
-            is_stale = part == "state_optimizer" and not optimizer.fits(state)
+            is_stale = part == "slot_optimizer" and not optimizer.fits(state)
             optimizer.restore(self._unused[part] if is_stale else state)
 
     def _percepts(self, rows: Row) -> Percept:
@@ -102,14 +107,16 @@ class QLearner:
             lambda first, later: tf.concat([first[:1], later], axis=0), rows.percept, following
         )
 
-    def _minimize(self, rows: Row, starts: Tensor, gradients: list[Tensor]) -> None:
-        """Step each sample's stored state down its gradient, and the first state down their mean where it was used."""
-        optimizer = self._optimizers["state_optimizer"]
-        slots = optimizer.variables[0]
-        openings = tf.maximum(tf.reduce_sum(tf.cast(rows.percept.episode_start[0], tf.float32)), 1.0)
+    def _minimize(self, rows: Row, starts: Tensor, gradients: Tensor, first_gradient: Tensor = None) -> None:
+        """Step each sample's stored state down its gradient, and the first state down the mean of its own."""
+        (slots,) = self._optimizers["slot_optimizer"].variables
         slots.assign(rows.memory[0])
-        optimizer.apply([gradients[0], *(gradient / openings for gradient in gradients[1:])])
+        self._optimizers["slot_optimizer"].apply([gradients])
         self._replay.set_memory(starts, tf.convert_to_tensor(slots))
+        if first_gradient is not None:
+            openings = tf.reduce_sum(tf.cast(rows.percept.episode_start[0], tf.float32))
+            optimizer = self._optimizers["first_state_optimizer"]
+            tf.cond(openings > 0, lambda: optimizer.apply([first_gradient / openings]), lambda: 0.0)
 
     def _refill(self, places: Tensor, within: Tensor, memories: Tensor) -> None:
         """Store the states just computed in the later rows of each sample."""

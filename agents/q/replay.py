@@ -45,7 +45,8 @@ class Replay:
         """Store one tick of `[B]` rows."""
         places = first_place + tf.range(self._games)
         for stored, new in zip(*map(tf.nest.flatten, (self._rows, rows)), strict=True):
-            stored.scatter_nd_update(places[:, None], new)
+            if stored.shape.num_elements():  # TensorFlow refuses to write the state of a network without one.
+                stored.scatter_nd_update(places[:, None], new)
 
     def sequences(self, first_places: Tensor, length: int) -> tuple[Row, Tensor]:
         """The `[T, N]` rows that run forward from `[N]` places, and their places."""
