@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from playloop import __version__, environment, flags
+from playloop import __version__, environment, failures, flags
 from playloop.commands import COMMANDS, all_commands
 from playloop.config import resolve
 from playloop.flags import Catalogue, Given
@@ -18,6 +18,7 @@ from playloop.plugins.errors import RunError, UserError, match
 from playloop.plugins.settings import setting
 from playloop.selection import Selection
 from playloop.stopping import handling_signals
+from playloop.stream.address import without_keys
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,17 @@ class _Mode:
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. Returns 0 when done, 2 for wrong input or set-up, and 1 for a failure while running."""
     environment.prepare()
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         # So that SIGTERM too releases keys and closes games.
         with handling_signals(signal.default_int_handler):
-            return _run(sys.argv[1:] if arguments is None else list(arguments))
-    except (UserError, RunError) as error:
-        environment.say(f"playloop: {error}")
-        return 2 if isinstance(error, UserError) else 1
+            return _run(list(arguments))
+    except Exception as error:
+        known = error if isinstance(error, UserError | RunError) else failures.explained(error)
+        if known is None:
+            raise
+        environment.say(without_keys(f"playloop: {known}", arguments))
+        return 2 if isinstance(known, UserError) else 1
     except KeyboardInterrupt:
         environment.say("playloop: interrupted.")
         return 130

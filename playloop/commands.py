@@ -16,6 +16,7 @@ from playloop.settings import (
     TrainSettings,
     WatchSettings,
 )
+from playloop.stream.settings import StreamSettings, TrainStreamSettings
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ COMMANDS = {
             RunSettings,
             TrainSettings,
             WatchSettings,
+            TrainStreamSettings,
             NetworkSettings,
             "playloop.seeds:SeedSettings",
         ),
@@ -71,6 +73,12 @@ COMMANDS = {
         "playloop.recording:record",
         (*_PLAYING, RecordSettings),
         _PLAYING_ALIASES | {"o": "out_path", "steps": "n_steps", "nx": "n_envs_x", "ny": "n_envs_y"},
+    ),
+    "stream": CommandSpec(
+        "Show play live: on a page, over RTMP, or into a recording.",
+        "playloop.stream.command:stream",
+        (*_PLAYING, StreamSettings),
+        _PLAYING_ALIASES,
     ),
     "sweep": CommandSpec(
         "Train over a grid, or a random or TPE search, of settings and seeds.",
@@ -90,6 +98,18 @@ COMMANDS = {
         "playloop.capture:run",
         ("playloop.capture_settings:CaptureSettings",),
         standalone=True,
+    ),
+    "new-game": CommandSpec(
+        "Write a small working game to start your own from.",
+        "playloop.authoring.new_game:new_game",
+        ("playloop.authoring.settings:NewGameSettings",),
+        standalone=True,
+        operand=("name", "NAME"),
+    ),
+    "check": CommandSpec(
+        "Hold a game to the contract, by inspecting it and playing it at random.",
+        "playloop.authoring.check:check",
+        (PlaySettings, "playloop.authoring.settings:CheckSettings"),
     ),
     "games": CommandSpec("List the games and their maps.", "playloop.listing:list_games"),
     "doctor": CommandSpec("Check the installation.", "playloop.doctor:doctor"),

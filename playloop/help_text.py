@@ -16,7 +16,7 @@ def help_text(word: str, command: CommandSpec, config: Config) -> str:
         command.summary,
     ]
     if word == "train":
-        lines += ["", "Commands"] + [f"  {name:<9}{spec.summary}" for name, spec in all_commands().items()]
+        lines += ["", "Commands"] + [f"  {name:<10}{spec.summary}" for name, spec in all_commands().items()]
     titles = {section: (section.__doc__ or "").strip() for section in command.sections}
     if selection := config.selection:
         choice = selection.choice
@@ -42,7 +42,8 @@ def _entry(setting: Setting, config: Config) -> list[str]:
     spellings = ", ".join(f"{'-' if len(name) <= 2 else '--'}{name}" for name in (setting.name, *aliases))
     choices = f" {'|'.join(get_args(setting.kind))}" if get_origin(setting.kind) is Literal else ""
     width = min(shutil.get_terminal_size().columns, 110)
-    text = f"{setting.help} [{as_typed(config.values[setting.name])}]"
+    value = config.values[setting.name]
+    text = f"{setting.help} [{'hidden' if setting.secret and value else as_typed(value)}]"
     return [
         f"  {spellings}{choices}",
         *textwrap.wrap(text, width, initial_indent=" " * 6, subsequent_indent=" " * 6),

@@ -14,7 +14,7 @@ from typing import Any
 
 import filelock
 
-from playloop import environment
+from playloop import environment, failures
 from playloop.commands import COMMANDS
 from playloop.config import resolve
 from playloop.files import replacing
@@ -69,9 +69,12 @@ def main() -> int:
         lock = filelock.FileLock(path.with_name(".lock"), timeout=2 * SAVING_SECONDS)
         with handling_signals(signal.default_int_handler), lock:
             outcome: dict[str, Any] = {"result": train_and_score(**order)}
-    except (UserError, RunError) as error:
-        environment.say(str(error))
-        outcome = {"error": str(error)}
+    except Exception as error:
+        known = error if isinstance(error, UserError | RunError) else failures.explained(error)
+        if known is None:
+            raise
+        environment.say(str(known))
+        outcome = {"error": str(known)}
     except KeyboardInterrupt:
         return INTERRUPTED
     with replacing(path) as partial:

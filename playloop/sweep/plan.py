@@ -14,6 +14,7 @@ from playloop.flags import Catalogue, Given, normalize
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, read_toml
 from playloop.run_folder import check_name
+from playloop.stream.settings import TrainStreamSettings
 from playloop.sweep import space as spaces
 from playloop.sweep.settings import SweepSettings
 from playloop.sweep.space import Entry, Point, Space
@@ -28,6 +29,7 @@ _RESERVED = {
     "json": "Give it as a flag.",
     "if_output_exists": "A sweep always goes on where it stopped. To start again, give another --sweep_name.",
     **dict.fromkeys(("model_name", "machine", "checkpoint_path", "summary_path"), _IN_ITS_FOLDER),
+    **dict.fromkeys(declared(TrainStreamSettings), "To show a run, use `playloop stream` on it."),
 }
 
 
@@ -188,8 +190,6 @@ def _refuse_overlaps(fixed: list[Given], space: Space, settings: SweepSettings, 
         name, _, key = dimension.partition(".")
         if name in values and (not key or key in values[name]):
             raise UserError(f"{dimension} is searched, and also has a fixed value. Leave one of them out.")
-        if catalogue.settings[name].secret:
-            raise UserError(f"{name} cannot be searched, since the results would show it.")
 
 
 def _require_grid(space: Space, file: Path) -> None:

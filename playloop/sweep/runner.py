@@ -59,7 +59,6 @@ def _supervise(order: dict[str, Any], log: Path, stall_minutes: float) -> int:
     assert process.stdin
     try:
         with contextlib.suppress(OSError):  # Its exit code will tell what went wrong.
-            # Not on the command line or the disk, since a setting may be a secret.
             process.stdin.write(json.dumps(order | {"path": list(map(str, sys.path))}).encode() + b"\n")
             process.stdin.flush()
         return _watch(process, order["name"], log, stall_minutes)

@@ -190,6 +190,7 @@ def test_a_sweep_whose_trials_all_fail_fails(write, formula):
         (["lr = [1]", "n_envs = 4"], "go under [settings]"),
         (["lr = [1]\ntrials = 3"], "top of the file"),
         (["lr = [1]", "", "run_name = 'mine'"], "names its runs"),
+        (["lr = [1]", "", "rtmp_url = 'rtmp://127.0.0.1/live/key'"], "use `playloop stream`"),
         (["seed = [1, 2]", "seeds = [3]"], "Give only one"),
         (["lr = [1]", "sampler_seed = 1"], "it needs --method random or tpe"),
         (["lr = [1]", "name = '../up'"], "cannot name"),
