@@ -1,0 +1,36 @@
+"""What is compared. Each is a Playloop command line, and a peer takes its sizes from the same settings."""
+
+from typing import NamedTuple
+
+
+class Comparison(NamedTuple):
+    flags: str
+    peer: str | None = None  # A module of this folder.
+    target: float = 0.8  # Playloop's speed over the peer's, or without one over the limit.
+    needs_bfloat16: bool = False
+
+
+# The plain PPO of Craftax_Baselines, at 256 games. Playloop makes each new world only when it is needed.
+_CRAFTAX = (
+    "--map_name Craftax-Classic-Symbolic-v1 --preset reference --curriculum none --eval_freq none --n_envs 256 "
+    "--n_steps_per_batch 64 --ppo_epochs 4 --num_minibatches 8 --learning_rate 2e-4 --discount 0.99 "
+    "--gae_lambda 0.8 --reset_ratio 256"
+)
+# Stable-Baselines3's default network, with the rollout and minibatches usual for small games.
+_SMALL = (
+    "--network mlp --shared_sizes , --tower_sizes 64,64 --activation tanh --precision float32 "
+    "--n_steps_per_batch 128 --ppo_epochs 4 --num_minibatches 4 --learning_rate 3e-4"
+)
+_MAZE = "--game maze --memory none --no-previous_action --no-action_masks"
+
+COMPARISONS = {
+    "all-jax": Comparison(f"{_CRAFTAX} --precision float32", "all_jax", 1.1),
+    "all-jax-bfloat16": Comparison(f"{_CRAFTAX} --precision bfloat16", "all_jax", 1.5, needs_bfloat16=True),
+    "sb3-maze": Comparison(f"{_MAZE} {_SMALL} --n_envs 64", "stable_baselines", 5.0),
+    "sb3-cartpole-8": Comparison(f"--game gym:CartPole-v1 {_SMALL} --n_envs 8", "stable_baselines", 1.2),
+    "sb3-cartpole-64": Comparison(f"--game gym:CartPole-v1 {_SMALL} --n_envs 64", "stable_baselines", 1.2),
+    "beacon": Comparison("--map_name MoveToBeacon"),
+    "craftax": Comparison("--game craftax"),
+    "terra": Comparison("--game terra"),
+    "boss": Comparison("--game isaac --backend sim"),
+}
