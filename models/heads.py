@@ -12,6 +12,7 @@ from playloop.plugins.specs import GameSpec, Spatial
 
 # Finite, so that an illegal action adds 0 * _ILLEGAL to the entropy rather than NaN.
 _ILLEGAL = -1e9
+_BLOCK = 32
 
 
 def head_logits(spec: GameSpec, features: Features) -> dict[str, Tensor]:
@@ -20,6 +21,8 @@ def head_logits(spec: GameSpec, features: Features) -> dict[str, Tensor]:
     for name, head in spec.heads.items():
         if isinstance(head, Spatial) and head.grid in features.grids:
             logits[name] = _cell_logits(features.grids[head.grid], head, features.spatial_gain)
+        elif isinstance(head, Spatial) and head.grid in features.cells:
+            logits[name] = _weighed(features.cells[head.grid], features.policy, features.spatial_gain)
         else:
             logits[name] = _linear(features.policy, head.size, gain=0.01)
     return logits
@@ -39,6 +42,12 @@ def _cell_logits(grid: Tensor, head: Spatial, gain: float) -> Tensor:
     return gain * keras.ops.reshape(cells, (-1, head.size))
 
 
+def _weighed(cells: Tensor, features: Tensor, gain: float) -> Tensor:
+    """A sum of each cell's `[N, facts, A]`, by weights that depend on the `[N, width]` features."""
+    weights = gain * _linear(features, cells.shape[1], gain=0.01)
+    return keras.ops.matmul(weights[:, None], cells)[:, 0]
+
+
 def channel_values(spec: GameSpec, features: Features) -> Tensor:
     """`[N, C]` float32."""
     return _linear(features.value, len(spec.channels), gain=features.value_gain)
@@ -55,10 +64,25 @@ def masked_log_probs(logits: Tensor, mask: Tensor | None) -> Tensor:
 
 
 def sample(log_probs: Tensor, seed: Tensor) -> Tensor:
-    """`[B]` choices from `[B, A]`."""
-    choices = tf.random.stateless_categorical(log_probs, 1, seed, dtype=tf.int32)[:, 0]
+    """`[B]` choices from `[B, A]`.
+
+    XLA draws a random number for every option, which costs more than a small network does. So among
+    many options a block is drawn first, and then an option within it.
+    """
+    options = log_probs.shape[-1]
+    if options <= 4 * _BLOCK:
+        return _draw(log_probs, seed)
+    padded = tf.pad(log_probs, [(0, 0), (0, -options % _BLOCK)], constant_values=_ILLEGAL)
+    blocks = tf.reshape(padded, [-1, padded.shape[-1] // _BLOCK, _BLOCK])
+    block = _draw(tf.math.log(tf.reduce_sum(tf.exp(blocks), axis=-1)), seed)
+    within = _draw(tf.gather(blocks, block, batch_dims=1), tf.bitwise.invert(seed))
+    return tf.minimum(block * _BLOCK + within, options - 1)
+
+
+def _draw(logits: Tensor, seed: Tensor) -> Tensor:
+    choices = tf.random.stateless_categorical(logits, 1, seed, dtype=tf.int32)[:, 0]
     # NaN logits give a choice past the end. The update reports where they came from.
-    return tf.minimum(choices, log_probs.shape[-1] - 1)
+    return tf.minimum(choices, logits.shape[-1] - 1)
 
 
 def entropy(log_probs: Tensor) -> Tensor:

@@ -34,6 +34,8 @@ class Features:
     # [N, height, width, channels] by grid, at its size or a whole number of times coarser.
     # A spatial head on any other grid reads `policy`.
     grids: Mapping[str, Tensor] = field(default_factory=dict)
+    # Or `[N, facts, height * width]` by grid. A spatial head weighs these facts anew at each step.
+    cells: Mapping[str, Tensor] = field(default_factory=dict)
     # Multiplies spatial logits. One cell in a thousand needs a large logit, which Adam reaches slowly.
     spatial_gain: float = 1.0
     value_gain: float = 1.0  # The scale of the value head's first weights.

@@ -9,10 +9,10 @@ from playloop import checkpoints
 from playloop.plugins import registry
 
 _EPISODES = 32
-# Compiling these games takes over a minute.
-_SLOW = {"Craftax-Symbolic-v1.npz"}
+# Each of the others takes 15 s to minutes, mostly to compile its game.
+_QUICK = {"MoveToBeacon.npz", "DefeatRoaches.npz", "Maze.npz", "CartPole-v1.npz", "default.npz", "plain.npz"}
 SHIPPED = [
-    pytest.param(path, id=f"{name}/{path.name}", marks=[pytest.mark.slow] * (path.name in _SLOW))
+    pytest.param(path, id=f"{name}/{path.name}", marks=[pytest.mark.slow] * (path.name not in _QUICK))
     for name, plugin in registry.available().items()
     if plugin.pretrained
     for path in sorted(plugin.pretrained.glob("*.npz"))

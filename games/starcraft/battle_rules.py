@@ -33,7 +33,8 @@ class _Battle(Rules):
 
     def tallies(self, minigame: Minigame, world: World) -> Arrays:
         wounds = world.alive * (1 - world.combat.health / minigame.column(lambda unit: unit.hit_points))
-        return {"damage": world.combat.kills + wounds[minigame.own_count :].sum()}
+        wounds, kills = wounds[minigame.own_count :], world.combat.kills
+        return {"damage": kills + wounds.sum(), "focus": kills + jnp.square(wounds).sum()}
 
 
 @dataclass(frozen=True)

@@ -25,52 +25,62 @@ _FAST = {
     "spatial_entropy_coef": 0.0,
 }
 _FAST_ROLLOUT_STEPS = {"a2c": 8, "ppo": 32}
-_FAST_BUDGETS = {
-    "MoveToBeacon": {"a2c": 384_000, "ppo": 307_200},
-    "CollectMineralShards": {"a2c": 2_048_000, "ppo": 2_048_000},
-}
+_BEACON_BUDGETS = {"a2c": 384_000, "ppo": 307_200}
 
-# The five maps below are untuned: their values are reasoned from the rules, not from learning runs.
-_UNTUNED_BUDGET = 3_072_000
-_BATTLE = {
-    "screen_layers": ("player_relative", "selected", "unit_hit_points_ratio"),
-    "learning_rate": 1e-3,
-    "discount": 0.98,
-    "reward_weights": {"score": 0.1, "damage": 0.3},
+_LANDMARKS = {
+    "network": "landmarks",
+    "gae_lambda": 0.8,
+    "entropy_coef": 0.005,
+    # Keeps the minimap's clicks random, or the agent settles on them for aiming, and they are too coarse.
+    "head_entropy_coef": {"minimap": 0.1},
 }
-_BASE = {
+_BATTLE = _LANDMARKS | {"discount": 0.97, "gae_lambda": 0.85}
+_BASE = _LANDMARKS | {
     "screen_layers": ("unit_type", "selected", "active", "build_progress"),
     "player_vector": True,
-    "learning_rate": 1e-3,
-    "discount": 0.99,
-    "gae_lambda": 0.95,
+    "entropy_coef": 0.01,
+    "discount": 0.97,
 }
 _FAST_BY_MAP: dict[str, dict[str, Any]] = {
+    "CollectMineralShards": _LANDMARKS | {"total_steps": 614_400, "discount": 0.9, "entropy_coef": 0.003},
     "FindAndDefeatZerglings": _BATTLE
     | {
-        "minimap_layers": ("player_relative", "visibility_map", "camera"),
-        "reward_weights": {"score": 1.0, "damage": 0.3, "explored": 5.0},
+        "total_steps": 614_400,
+        "screen_layers": ("player_relative", "selected"),
+        "minimap_layers": ("player_relative", "visibility_map", "pathable"),
+        "head_entropy_coef": {},
+        "reward_weights": {"score": 0.3, "damage": 0.3, "explored": 10.0},
     },
-    "DefeatRoaches": _BATTLE,
+    "DefeatRoaches": _BATTLE
+    | {
+        "total_steps": 2_048_000,
+        "screen_layers": ("player_relative", "selected", "unit_hit_points_ratio"),
+        "reward_weights": {"score": 0.1, "focus": 1.0},
+    },
     "DefeatZerglingsAndBanelings": _BATTLE
     | {
-        "screen_layers": ("unit_type", "selected", "unit_hit_points_ratio"),
+        "total_steps": 614_400,
+        "screen_layers": ("unit_type", "selected"),
         "reward_weights": {"score": 0.1, "damage": 0.1},
     },
     "CollectMineralsAndGas": _BASE
-    | {"reward_weights": {"score": 0.005, "gatherers": 0.1, "workers": 0.1, "supply": 0.01}},
+    | {
+        "total_steps": 409_600,
+        "reward_weights": {"score": 0.005, "gatherers": 0.1, "workers": 0.3, "supply": 0.05},
+    },
     "BuildMarines": _BASE
     | {
+        "total_steps": 614_400,
         "reward_weights": {
-            "score": 0.5,
-            "gatherers": 0.05,
-            "workers": 0.05,
-            "supply": 0.01,
-            "collected": 0.001,
-            "first_depot": 1.0,
-            "barracks": 1.0,
+            "score": 0.1,
+            "gatherers": 0.1,
+            "workers": 0.1,
+            "supply": 0.02,
+            "collected": 0.002,
+            "first_depot": 2.0,
+            "barracks": 2.0,
             "marines_queued": 0.5,
-        }
+        },
     },
 }
 
@@ -125,11 +135,13 @@ _REFERENCE_PPO = {
 
 def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "fast":
-        budget = _FAST_BUDGETS.get(choice.map_name, {}).get(choice.agent_mode, _UNTUNED_BUDGET)
+        own = _FAST_BY_MAP.get(choice.map_name) or {"total_steps": _BEACON_BUDGETS[choice.agent_mode]}
         # The schedule keeps its length under another budget, so a run can be extended without a jump.
-        lengths = {"total_steps": budget, "schedule_steps": budget}
-        rollout = {"n_steps_per_batch": _FAST_ROLLOUT_STEPS[choice.agent_mode]}
-        return _FAST | lengths | rollout | _FAST_BY_MAP.get(choice.map_name, {})
+        lengths = {
+            "schedule_steps": own["total_steps"],
+            "n_steps_per_batch": _FAST_ROLLOUT_STEPS[choice.agent_mode],
+        }
+        return _FAST | lengths | own
     battle = _REFERENCE_BY_MAP.get(choice.map_name, {})
     # The source ran only A2C on the battles, so PPO keeps its own rollout length there.
     if choice.agent_mode == "ppo":

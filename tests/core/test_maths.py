@@ -95,6 +95,16 @@ def test_masked_distributions():
     assert_allclose(np.bincount(choices, minlength=3) / 4000, [0.25, 0.75, 0], rtol=0.1)
 
 
+@pytest.mark.parametrize("xla", [False, True])
+def test_sampling_among_many_options_follows_the_probabilities(xla):
+    """Pairs that share a block or a place within one, and the last option of a short block."""
+    wanted = np.zeros(573, np.float32)
+    wanted[[0, 7, 320, 327, 572]] = 0.1, 0.3, 0.35, 0.05, 0.2
+    log_probs = heads.masked_log_probs(np.log(wanted + 1e-30), wanted > 0)
+    choices = tf.function(heads.sample, jit_compile=xla)(tf.tile([log_probs], [8000, 1]), tf.constant([1, 2]))
+    assert_allclose(np.bincount(choices, minlength=573) / 8000, wanted, rtol=0.15)
+
+
 def test_only_the_arguments_in_use_count_and_each_channel_has_its_own():
     spec = GameSpec(
         {"x": Vector((1,))},

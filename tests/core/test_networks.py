@@ -49,6 +49,22 @@ def test_a_spatial_head_scores_the_cell_that_it_reads(coarseness):
     assert_allclose(model(marked)[0], np.arange(35) == 1 * 7 + 4)
 
 
+def test_landmarks_can_point_at_the_thing_nearest_another():
+    """On a board that is not square, with a channel that is empty."""
+    spec = GameSpec({"board": Layer((6, 10), 4, one_hot=(1, 2, 3))}, {"cell": Spatial((6, 10))})
+    policy = Policy(spec, NetworkSettings(network="landmarks"))
+    (query,) = (layer for layer in policy.model.layers if getattr(layer, "units", None) == 9)
+    on_a_prize, far_from_the_player = np.eye(9)[[1, 3]]
+    query.set_weights([np.zeros((64, 9)), 10 * on_a_prize - far_from_the_player])
+    percept = blank_percept(spec, 2)
+    board = percept.view.observation["board"]
+    board[:, [0, 5], [8, 2]] = 2
+    board[0, 2, 6] = board[1, 3, 3] = 1
+    decision = policy.decide(percept, policy.first_memory(2), None)
+    assert list(decision.actions["cell"]) == [0 * 10 + 8, 5 * 10 + 2]
+    assert np.isfinite(decision.values).all()
+
+
 @pytest.mark.parametrize("memory", ["gru", "lstm"])
 def test_a_sequence_gives_what_its_steps_give_and_memory_ends_with_the_episode(memory):
     policy = Policy(VECTORS, NetworkSettings(memory=memory, memory_size=5, previous_action=True))
