@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from playloop.agents import replicas
 from playloop.agents.agent import Outcomes, Setup
-from playloop.agents.host_function import HostFunction
+from playloop.agents.host_function import HostFunction, fastest
 from playloop.models.inputs import Tensor
 from playloop.models.percept import Percept, blank_percept, first_percept
 from playloop.models.policy import Decision, Policy
@@ -104,8 +104,8 @@ class JaxCollector(_Collector):
 
     def restore(self, state: dict[str, np.ndarray]) -> bool:
         """After `start`: go on with saved episodes, if they are of as many games of the same kind."""
-        strategy, ours = self._setup.strategy, self.state()
-        if _layout(ours) != _layout(state):
+        strategy, ours = self._setup.strategy, state and self.state()
+        if not ours or _layout(ours) != _layout(state):
             return False
         template = strategy.experimental_local_results(self._playing)[0]
         leaves = [state[key].view(leaf.dtype) for key, leaf in ours.items()]
@@ -142,7 +142,8 @@ class HostCollector(_Collector):
         # Compile first: games that run by the clock would not wait for it.
         blank = blank_percept(self._policy.spec, self._games.count)
         seeds = self._seeds(np.random.default_rng(seed), 1)[0]
-        self._decide = HostFunction(self._policy.decide, (blank, self._memory, seeds), self._setup.xla)
+        xla = {self._setup.xla, self._setup.xla or self._setup.tries_xla}
+        self._decide = fastest(self._policy.decide, (blank, self._memory, seeds), xla)
         self._values = HostFunction(self._estimate, (blank, self._memory), self._setup.xla)
         self._percept = first_percept(self._policy.spec, self._games.start())
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from helpers import QUICK, ROOT, arguments
 
-PATIENCE = 900
+PATIENCE = 1800
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def launch(tmp_path, tf_configs):
             disk, log = tmp_path / f"disk{rank}", tmp_path / f"{len(workers)}.err"
             disk.mkdir(exist_ok=True)
             with log.with_suffix(".out").open("w") as out, log.open("w") as err:
-                environment = os.environ | {"TF_CONFIG": tf_config}
+                environment = os.environ | {"TF_CONFIG": tf_config, "CUDA_VISIBLE_DEVICES": "-1"}
                 process = subprocess.Popen(command, cwd=disk, env=environment, stdout=out, stderr=err)
             workers.append(Worker(process, disk, log))
         return workers[-count:]

@@ -12,7 +12,7 @@ from helpers import TOYS, call, run, train
 from numpy.testing import assert_array_equal
 
 from playloop import flags
-from playloop.agents.host_function import HostFunction
+from playloop.agents.host_function import fastest
 from playloop.commands import COMMANDS
 from playloop.config import resolve
 from playloop.plugins import jax_batch, registry
@@ -24,8 +24,8 @@ JAX_GAMES = [
     ("starcraft", "DefeatRoaches"),
     ("starcraft", "BuildMarines"),
     ("craftax", "Craftax-Classic-Symbolic-v1"),
-    ("craftax", "Craftax-Symbolic-v1"),
     *((name, None) for name in ("terra", "isaac", "maze", "tmaze")),
+    ("craftax", "Craftax-Symbolic-v1"),
 ]
 
 
@@ -106,7 +106,7 @@ def test_every_jax_game_trains_on_two_replicas(tmp_path, name, map_name):
     assert (result["replicas"], result["updates"], result["steps"]) == (2, 2, 64)
 
 
-@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize("xla", [{False}, {True}, {False, True}])
 def test_a_host_function_keeps_shapes_and_dtypes_and_sees_new_weights(xla):
     weight = tf.Variable(2.0)
 
@@ -124,7 +124,7 @@ def test_a_host_function_keeps_shapes_and_dtypes_and_sees_new_weights(xla):
         }
         return arrays, np.array(seed, np.int32)
 
-    fast = HostFunction(function, arguments(0), xla)
+    fast = fastest(function, arguments(0), xla)
     weight.assign(3.0)
     expected = tf.nest.map_structure(np.asarray, function(*arguments(1)))
     results = fast(*arguments(1))

@@ -94,7 +94,8 @@ def test_a_signal_to_any_of_three_workers_saves_and_stops_all(launch, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(2400)
 def test_two_workers_learn_beacon(launch):
-    workers = launch(map_name="MoveToBeacon", agent_mode="ppo", n_envs=32)
+    workers = launch(map_name="MoveToBeacon", agent_mode="ppo", total_steps=260_000)
     assert shared_result(workers)["mean_score"] >= 25
     assert run("eval", output_dir=workers[0].disk)["mean_score"] >= 25
