@@ -7,7 +7,16 @@ import numpy as np
 from playloop.games.starcraft import economy, orders
 from playloop.games.starcraft.maps import Minigame
 from playloop.games.starcraft.rules import Rules
-from playloop.games.starcraft.units import BARRACKS, COMMAND_CENTRE, DEPOT, GEYSER, MARINE, MINERAL_FIELD, SCV
+from playloop.games.starcraft.units import (
+    BARRACKS,
+    COMMAND_CENTRE,
+    DEPOT,
+    GEYSER,
+    MARINE,
+    MINERAL_FIELD,
+    SCV,
+    UnitType,
+)
 from playloop.games.starcraft.world import Order, World
 from playloop.plugins.contract import Array, Arrays
 
@@ -55,12 +64,9 @@ class Recruiting(Rules):
         return self.score(minigame, world)
 
     def tallies(self, minigame: Minigame, world: World) -> Arrays:
-        built, barracks = world.alive * economy.built_share(minigame, world), minigame.span(BARRACKS)
         return _tallies(minigame, world) | {
-            "collected": world.economy.collected,
-            "first_depot": built[minigame.span(DEPOT)].max(),
-            "barracks": built[barracks].sum(),
-            "marines_queued": world.score + world.economy.queue[barracks].sum(),
+            "barracks": _worth(minigame, world, BARRACKS),
+            "marines_queued": world.score + world.economy.queue[minigame.span(BARRACKS)].sum(),
         }
 
 
@@ -68,9 +74,17 @@ def _tallies(minigame: Minigame, world: World) -> Arrays:
     workers = minigame.span(SCV)
     return {
         "gatherers": (world.orders[workers, 0] == Order.GATHER).sum(),
-        "workers": world.alive[workers].sum(),
-        "supply": economy.supply(minigame, world)[1],
+        "workers": world.alive[workers].sum() + world.economy.queue[minigame.span(COMMAND_CENTRE)].sum(),
+        "depots": _worth(minigame, world, DEPOT),
     }
+
+
+def _worth(minigame: Minigame, world: World, structure: UnitType) -> Array:
+    """The root of their number. Each counts half from its order, since building takes too long to credit."""
+    shares = (world.alive | world.economy.planned) / 2 + world.alive * economy.built_share(
+        minigame, world
+    ) / 2
+    return jnp.sqrt(shares[minigame.span(structure)].sum())
 
 
 def _found_base(key: Array, minigame: Minigame, world: World) -> World:

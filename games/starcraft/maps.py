@@ -99,7 +99,7 @@ def _battle(*enemies: UnitType) -> Minigame:
 
 
 def _base(slots: tuple[UnitType, ...], seconds: int, shaping: tuple[str, ...] = ()) -> Minigame:
-    area, shaping = Area((19.94, 19), (45.94, 37)), ("gatherers", "workers", "supply", *shaping)
+    area, shaping = Area((19.94, 19), (45.94, 37)), ("gatherers", "workers", "depots", *shaping)
     return Minigame(slots, area, seconds=seconds, shaping=shaping, tick_loops=4, queue_length=4)
 
 
@@ -135,6 +135,6 @@ MINIGAMES = {
         + (limited(DEPOT),) * 24
         + (MINERAL_FIELD,) * 8,
         seconds=900,
-        shaping=("collected", "first_depot", "barracks", "marines_queued"),
+        shaping=("barracks", "marines_queued"),
     ),
 }

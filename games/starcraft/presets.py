@@ -66,18 +66,17 @@ _FAST_BY_MAP: dict[str, dict[str, Any]] = {
     "CollectMineralsAndGas": _BASE
     | {
         "total_steps": 409_600,
-        "reward_weights": {"score": 0.005, "gatherers": 0.1, "workers": 0.3, "supply": 0.05},
+        "reward_weights": {"score": 0.005, "gatherers": 0.1, "workers": 0.3, "depots": 1.0},
     },
     "BuildMarines": _BASE
     | {
-        "total_steps": 614_400,
+        "total_steps": 409_600,
+        "n_envs": 16,
         "reward_weights": {
             "score": 0.1,
             "gatherers": 0.1,
             "workers": 0.1,
-            "supply": 0.02,
-            "collected": 0.002,
-            "first_depot": 2.0,
+            "depots": 2.0,
             "barracks": 2.0,
             "marines_queued": 0.5,
         },
