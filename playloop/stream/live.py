@@ -81,8 +81,6 @@ class Live:
         now = time.monotonic()
         if now < self._picture_due or not self.is_watched:
             return False
-        if now > self._picture_due + _STILL_SECONDS:  # What was earned unwatched would dwarf the chart.
-            self._unshown_reward = np.zeros_like(self._unshown_reward)
         self._picture_due = max(self._picture_due + self._interval, now + self._interval / 2)
         return True
 
@@ -96,7 +94,8 @@ class Live:
             if outcomes.valid[0]:
                 self._episode_steps += 1
                 self._episode_score += float(outcomes.score[0])
-                self._unshown_reward += outcomes.terms[0] @ self._reward_matrix
+                if self.is_watched:  # What was earned unwatched would dwarf the rest of the chart.
+                    self._unshown_reward += outcomes.terms[0] @ self._reward_matrix
             self._stepped = time.monotonic()
         if moment:
             self._news.set()

@@ -1,0 +1,215 @@
+"""The stream command, the settings, and what is shown of each kind of game."""
+
+import json
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import QUICK, TOYS, call, refusal, run, spawn, train
+from stream.helpers import KEY, PATIENCE, free_port, page_url, probe, running, sheet, texts, wait_for
+
+from playloop import checkpoints
+from playloop.run_folder import RunFolder
+from playloop.stream import following, live
+from playloop.stream.address import VARIABLE
+from playloop.stream.settings import StreamSettings
+
+URL = f"rtmp://127.0.0.1:1/app/{KEY}"
+
+
+@pytest.fixture
+def scenes(monkeypatch):
+    """Every scene that is sent, in place of the outlets. `react` may interrupt the stream's next step."""
+
+    class Sent(list):
+        react = staticmethod(lambda: None)
+
+        def put(self, scene):
+            self.append(scene)
+
+        def close(self, *_):
+            return None
+
+        @property
+        def plays(self):
+            return [scene["play"] for scene in self if scene["play"]]
+
+    sent, step = Sent(), live.Live.step
+    sent.scenes, sent.facts = sent, {"watched": True}
+    monkeypatch.setattr(live, "Outlet", lambda *_: sent)
+    monkeypatch.setattr(live.Live, "step", lambda *arguments: (step(*arguments), sent.react()))
+    return sent
+
+
+def stop_when(condition):
+    if condition:
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["--rtmp_url", URL], "needs --stream"),
+        (["--stream", URL], "true or false"),
+        ([f"--stream={URL}"], "true or false"),
+        (["--stream", "--rtmp_url", KEY], "an rtmp or rtmps address"),
+        (["--stream", "--rtmp_url", f"rtmp://{KEY}"], "your stream key"),
+        (["--stream", "--rtmp_url", f"http://127.0.0.1:1/app/{KEY}"], "an rtmp or rtmps address"),
+        (["--stream", "--rtmp_url", f"rtmp://127.0.0.1:{KEY}/app"], "an rtmp or rtmps address"),
+        (["--stream", "--rtmp_url", f"rtmp://127.0.0.1:1/app {KEY}"], "no spaces"),
+        (["--stream", "--rtmp_url", "rtmp://127.0.0.1:1/app", KEY], "Unexpected"),
+        (["--stream", f"--rtmp_url:{URL}"], "Unknown setting"),
+        (["--stream", "--vod", URL], ".mp4"),
+        (["--stream", "--stream_port", URL], "whole number"),
+        (["stream", URL], "Unexpected"),
+        ([URL], "Unknown command"),
+        (["eval", "--policy", "random", "--rtmp_url", URL], "would be ignored"),
+        (["--vod", "a.mp4"], "needs --stream"),
+        (["--stream", "--video_fps", "60"], "needs --rtmp_url or --vod"),
+        (["--stream", "--vod", "a.mp4", "--video_kbps", "900"], "needs --rtmp_url."),
+        (["stream", "--pretrained", "--stream_port", "70000"], "at most"),
+    ],
+)
+def test_mistakes_are_named_without_the_key(words, advice):
+    message = refusal(*words)
+    assert advice in message and KEY.lower() not in message.lower()
+
+
+def test_help_and_settings_files_keep_the_key_too(tmp_path, monkeypatch):
+    code, out, _ = call("stream", "--help", rtmp_url=URL)
+    assert code == 0 and "--rtmp_url" in out and KEY not in "".join(out.split())
+    for line in (f'rtmp_url = ["{KEY}"]', f"rtmp_url = {URL}", f'stream = "{URL}"'):
+        (tmp_path / "run.toml").write_text(line)
+        assert KEY not in refusal(config=tmp_path / "run.toml")
+    monkeypatch.setenv(VARIABLE, KEY)
+    message = refusal("--stream")
+    assert VARIABLE in message and KEY not in message
+
+
+def test_the_flag_overrides_the_variable(monkeypatch):
+    assert StreamSettings().broadcast_url is None
+    monkeypatch.setenv(VARIABLE, f" {URL.replace('rtmp', 'RTMP')}\r\n")
+    assert StreamSettings().broadcast_url == URL
+    assert StreamSettings(rtmp_url=f"{URL}2").broadcast_url == f"{URL}2"
+    assert StreamSettings(rtmp_url="None").broadcast_url is None
+    assert KEY not in repr(StreamSettings(rtmp_url=URL))
+
+
+def test_max_minutes_ends_a_stream_and_its_recording(tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "_CLOSE_SECONDS", PATIENCE)
+    flags = {"vod": tmp_path / "new" / "a.mp4", "video_height": 180, "stream_port": 0}
+    result = run("stream", game=TOYS, policy="scripted", max_minutes=0.02, **flags)
+    assert (result["stopped"], result["backend"], result["vod"]) == ("max_minutes", "sim", str(flags["vod"]))
+    assert 1 <= result["steps"] <= 10 * result["seconds"] + 1  # No faster than people watch.
+    assert probe(flags["vod"])[0]["r_frame_rate"] == "30/1"
+
+
+def test_each_picture_goes_with_its_own_observation_and_action(scenes):
+    scenes.react = lambda: stop_when(len(scenes.plays) > 8)
+    assert run("stream", game=TOYS, policy="scripted")["mean_score"] in (5, None)
+    for play in scenes.plays:
+        marked = play["seen"][0]["values"].argmax()
+        assert play["frame"][::9, ::9, 0].argmax() == marked == play["choices"][1]["chosen"]
+    assert scenes[-1]["state"] == "Ended"
+
+
+def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followed(
+    tmp_path, scenes, monkeypatch
+):
+    game = tmp_path / "clocked.py"
+    game.write_text(f"{TOYS.read_text()}\nRestless.real_time = True\nRestless.step = JaxGames.step\n")
+    trained = {"game": game, "backend": "restless", "output_dir": tmp_path, "model_name": "toy"}
+    monkeypatch.setattr(live.Live, "wants_picture", lambda self: True)
+    shown = []
+
+    def wait_until_shown():
+        before = len(shown)
+        wait_for(lambda: len({id(play) for play in scenes.plays}) > before)
+        shown.append(scenes.plays[-1])
+
+    scenes.react = wait_until_shown
+    monkeypatch.setattr(sys, "argv", ["playloop", "--rtmp_url", URL])
+    result = train(stream=True, total_steps=16, n_envs=2, **trained)
+    assert KEY not in str(sys.argv)  # Weights & Biases would upload it.
+    assert len(shown) == 8
+    for play in shown[1:]:
+        assert play["frame"][::9, ::9, 0].argmax() == play["seen"][0]["values"].argmax()
+        np.testing.assert_allclose(play["choices"][0]["scores"], [0.5, 0.5, 0], atol=0.05)
+        assert play["choices"][1]["used"] == (play["choices"][0]["chosen"] == 1)
+    assert scenes[-1]["figures"][0]["value"] == str(result["steps"]) == "16"
+
+    # The stream command then follows that run's newest checkpoint, past one that cannot be used.
+    monkeypatch.setattr(following, "_POLL_SECONDS", 0.02)
+    folder = RunFolder(tmp_path / "models" / "toy")
+    saved = folder.load()
+    zeros = {name: 0 * array for name, array in saved.parts["weights"].items()}
+    later = [(32, {}), (4800, zeros)]
+
+    def save_later_ones():
+        if later and len(scenes.plays) > 30 * (2 - len(later)):
+            steps, weights = later.pop(0)
+            newer = replace(saved, header=saved.header | {"steps": steps}, parts={"weights": weights})
+            checkpoints.write(folder.path / f"checkpoint-{steps:012d}.npz", newer)
+        stop_when(
+            scenes.plays
+            and "4,800" in scenes[-1]["player"]
+            and scenes.plays[-1]["channels"][0]["values"][-1] == 0
+        )
+
+    scenes.clear()
+    scenes.react = save_later_ones
+    code, out, err = call("stream", "--json", output_dir=tmp_path, max_minutes=5)
+    result = json.loads(out.splitlines()[-1])
+    assert (code, result["stopped"], result["player"]) == (
+        0,
+        "signal",
+        "toy after 4,800 steps, sampled actions",
+    ), err
+    assert "after 16 steps" in scenes[0]["player"] and scenes.plays[0]["channels"][0]["values"][0] != 0
+
+
+def test_a_run_that_is_training_is_waited_for_and_one_that_is_not_is_refused(tmp_path, monkeypatch):
+    folder = RunFolder(tmp_path / "models" / "young")
+    folder.path.mkdir(parents=True)
+    folder.begin({"game": "maze"}, 0)
+    flags = {"output_dir": tmp_path, "model_name": "young"}
+    code, _, err = call("stream", **flags)
+    assert code == 2 and "no checkpoint yet" in err and "Waiting" not in err
+    monkeypatch.setattr(following, "time", SimpleNamespace(sleep=stop_when))
+    with folder.locked():
+        code, _, err = call("stream", **flags)
+    assert code == 130 and "Waiting for young" in err
+
+
+@pytest.mark.slow
+def test_a_game_that_cannot_draw_itself_trains_on(tmp_path):
+    game = tmp_path / "broken.py"
+    game.write_text(f"{TOYS.read_text()}\nPointing.draw = lambda self, state: 1 / 0\n")
+    process = spawn("--stream", game=game, output_dir=tmp_path, total_steps="none", stream_port=0, **QUICK)
+    with running(process):
+        assert "ZeroDivisionError" in process.hear("training goes on")
+        wait_for(lambda: texts(sheet(page_url(process)), "figures")[1:2] not in ([], ["0"]))
+
+
+@pytest.mark.slow
+def test_a_q_network_shows_its_values_while_it_learns(tmp_path):
+    flags = {"game": "tmaze", "agent_mode": "drqn", "output_dir": tmp_path, "total_steps": 10**9}
+    with running(spawn("--stream", stream_port=0, **flags, **QUICK)) as process:
+        wait_for(lambda: "Q-VALUES" in texts(sheet(page_url(process)), "actions"))
+        assert "WINS" in texts(sheet(page_url(process)), "figures")
+
+
+@pytest.mark.slow
+def test_weights_and_biases_never_gets_the_key(tmp_path, monkeypatch):
+    pytest.importorskip("wandb")
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    url = f"rtmp://127.0.0.1:{free_port()}/app/{KEY}"
+    process = spawn(
+        "--stream", game=TOYS, output_dir=tmp_path, project="p", rtmp_url=url, stream_port=0, **QUICK
+    )
+    assert KEY not in "".join(process.communicate(timeout=600)) and process.returncode == 0
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert any(path.suffix == ".wandb" for path in files)
+    assert [path.name for path in files if KEY.encode() in path.read_bytes()] == []
