@@ -102,7 +102,9 @@ def page() -> None:
         chromium = stack.enter_context(sync_playwright()).chromium
         tab = chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
         tab.goto(url)
-        tab.wait_for_selector("#rewards:has-text('step 7')", state="attached", timeout=120_000)
+        tab.locator("#rewards span", has_text=re.compile(r"step [7-9]\d")).wait_for(
+            state="attached", timeout=120_000
+        )
         tab.screenshot(path=IMAGES / "stream.png")
 
 
