@@ -158,3 +158,35 @@ def test_bad_input_names_its_cause_and_writes_nothing(tmp_path, line, words):
 def test_a_game_with_several_heads_is_refused(tmp_path):
     message = refusal(game=TOYS, map_name="pointing", agent_mode="drqn", output_dir=tmp_path)
     assert "one categorical head, and this one has verb (categorical), cell (spatial)" in message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {
+            "cell": "lstm",
+            "keras_cell": True,
+            "hs_strategy": "minimize",
+            "shared_sizes": 8,
+            "precision": "bfloat16",
+        },
+        {"cell": "CcatLSTM", "hs_strategy": "refill", "truncation": 18, "td_loss": "huber", "opt": "Nadam"},
+        {
+            "cell": "rnn",
+            "hs_strategy": "refill",
+            "truncation": 1,
+            "xla": "auto",
+            "clip_minutes": 5,
+            "eval_freq": 2,
+        },
+    ],
+    ids=["keras", "looped", "one_step"],
+)
+def test_unusual_settings_compile_and_move_every_weight(tmp_path, settings):
+    settings = SMALL | {"xla": "on", "steps": 600} | settings
+    result = train(tmp_path, **settings, num_eval_steps=20 if "eval_freq" in settings else 2048)
+    first = playloop.build_agent(settings).policy.get_weights()
+    last = saved(tmp_path, result["model_name"]).parts["weights"]
+    unmoved = {name for name in first if np.array_equal(first[name], last[name])}
+    assert unmoved == ({"memory.0/0"} if settings["hs_strategy"] == "refill" else set())
