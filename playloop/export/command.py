@@ -37,7 +37,7 @@ def export(config: Config) -> dict[str, Any]:
     environment.say(f"Exporting the weights after {checkpoint.header['steps']:,} steps: {config.title}.")
     interface = Interface(game)
     model = standalone(policy, interface)
-    description = {
+    description: dict[str, Any] = {
         "playloop": __version__,
         "game": selected.plugin.name,
         "map_name": selected.choice.map_name,

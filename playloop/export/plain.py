@@ -45,6 +45,8 @@ def _call(operation: keras.Operation, *arguments: Any, **options: Any) -> Any:
             pass  # It needs real tensors, as TensorFlow's own functions do.
     elif type(operation).__name__ == "Matmul" and _is_weight_matrix(arguments[-1]):
         return _as_dense(*arguments)
+    else:
+        arguments = keras.tree.map_structure(_constant, arguments)
     return operation(*arguments, **options)
 
 
@@ -54,6 +56,11 @@ def _rewriting(layer: keras.Layer) -> Callable[..., Any]:
     if isinstance(layer, centred.Glimpses):
         return lambda picture: _glimpses(picture, layer.kind.high)
     return getattr(layer, "portable", layer.call)
+
+
+def _constant(value: Any) -> Any:
+    """A SavedModel would keep a weight's name, and refuses those of classes that begin with an underscore."""
+    return ops.convert_to_tensor(value.numpy()) if isinstance(value, keras.Variable) else value
 
 
 def _is_weight_matrix(value: Any) -> bool:

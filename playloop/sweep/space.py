@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, get_origin
+from typing import Any, TypeAlias, get_origin
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
@@ -15,7 +15,7 @@ from playloop.help_text import as_typed
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import Setting
 
-Distribution = CategoricalDistribution | FloatDistribution | IntDistribution
+Distribution: TypeAlias = CategoricalDistribution | FloatDistribution | IntDistribution
 # Both go by a setting's name, or by NAME.KEY for one entry of a table.
 Space = dict[str, Distribution]
 Point = dict[str, Any]
@@ -130,7 +130,7 @@ def _range(written: Mapping[str, Any], read: Callable[[Any], Any], origin: str) 
         raise UserError(f"{origin} has over 100,000 steps. Raise its step, or leave it out.")
     with warnings.catch_warnings(action="ignore"):  # Optuna lowers such a high, which is refused below.
         kind = IntDistribution if isinstance(low, int) else FloatDistribution
-        found = kind(low, high, log, step or (1 if isinstance(low, int) else None))  # type: ignore[arg-type]
+        found = kind(low, high, log, step or (1 if isinstance(low, int) else None))
     if found.high != high:
         raise UserError(
             f"{origin}: steps of {step} from {low} pass over {high}. Change its step or its high."

@@ -59,7 +59,7 @@ class Study:
         self._plan, path = plan, plan.folder / "study.jsonl"
         _drop_half_a_line(path)
         try:
-            self._storage = JournalStorage(JournalFileBackend(str(path), _AlreadyLocked()))  # type: ignore[arg-type]
+            self._storage = JournalStorage(JournalFileBackend(str(path), _AlreadyLocked()))
             self._study = optuna.create_study(
                 storage=self._storage, study_name="sweep", direction=plan.settings.goal, load_if_exists=True
             )
@@ -105,7 +105,7 @@ class Study:
         if settings.method == "grid":
             points = spaces.grid({name: spaces.values(kind) for name, kind in space.items()})
         else:
-            points = map(self._draw, itertools.repeat(len(tried)), itertools.count())  # type: ignore[assignment]
+            points = map(self._draw, itertools.repeat(len(tried)), itertools.count())
         return next(point for point in points if tuple(point[name] for name in space) not in tried)
 
     def _draw(self, index: int, attempt: int) -> Point:
@@ -121,7 +121,7 @@ class Study:
         point = scratch.ask(dict(self._plan.space)).params
         for name, kind in self._plan.space.items():
             if isinstance(kind, optuna.distributions.FloatDistribution) and (steps := spaces.values(kind)):
-                point[name] = steps[round((point[name] - kind.low) / kind.step)]  # type: ignore[operator]
+                point[name] = steps[round((point[name] - kind.low) / kind.step)]
         return point
 
     def _require_same_sweep(self) -> None:

@@ -150,10 +150,13 @@ def test_every_network(tmp_path):
 
 
 @pytest.mark.slow
-def test_every_cell(tmp_path):
-    cases = {name: cell(name) for name in CELLS}
-    cases |= {f"composed {name}": cell(name) | {"keras_cell": False} for name in ("gru", "lstm")}
-    cases["deepaction"] = cell("AARNN") | {"deepaction": True, "internal_a": 3}
+@pytest.mark.parametrize("kind", ["rnn", "gru", "lstm"])
+def test_every_cell(kind, tmp_path):
+    cases = {name: cell(name) for name, recipe in CELLS.items() if recipe.kind == kind}
+    if kind == "rnn":
+        cases["deepaction"] = cell("AARNN") | {"deepaction": True, "internal_a": 3}
+    else:
+        cases[f"composed {kind}"] = cell(kind) | {"keras_cell": False}
     common = {"map_name": "corridor", "tower_sizes": 4}
     modes = ("ppo", "drqn")
     check_all(
