@@ -10,7 +10,7 @@ import numpy as np
 from playloop.games.starcraft import combat, fog
 from playloop.games.starcraft.maps import Minigame
 from playloop.games.starcraft.rules import Rules
-from playloop.games.starcraft.world import NOBODY, World, clamp, distances, heading, huddle, length
+from playloop.games.starcraft.world import NOBODY, World, clamp, distances, heading, huddle, length, middle_of
 from playloop.plugins.contract import Array, Arrays
 
 _FIRST_MARINES = 9
@@ -53,6 +53,14 @@ class Waves(_Battle):
         return jax.tree.map(
             lambda new, old: old if new is old else jnp.where(cleared, new, old), fresh, world
         )
+
+    def tallies(self, minigame: Minigame, world: World) -> Arrays:
+        """From the end of their line, enemies come into range one at a time. That is the flank."""
+        own = minigame.own_count
+        way = middle_of(world, slice(own)) - middle_of(world, slice(own, None))
+        strength = (world.combat.health / minigame.column(lambda unit: unit.hit_points))[own:].mean()
+        flank = world.alive[:own].any() * strength * abs(way[1]) / jnp.maximum(length(way), 1)
+        return super().tallies(minigame, world) | {"flank": flank}
 
     def _wave(self, key: Array, minigame: Minigame, world: World, recruits: int) -> World:
         own, enemies = minigame.own_count, len(minigame.slots) - minigame.own_count

@@ -95,7 +95,9 @@ class Minigame:
 
 
 def _battle(*enemies: UnitType) -> Minigame:
-    return Minigame((MARINE,) * 50 + enemies, shaping=("damage", "focus"), tick_loops=2, queue_length=4)
+    return Minigame(
+        (MARINE,) * 50 + enemies, shaping=("damage", "focus", "flank"), tick_loops=2, queue_length=4
+    )
 
 
 def _base(slots: tuple[UnitType, ...], seconds: int, shaping: tuple[str, ...] = ()) -> Minigame:

@@ -30,6 +30,7 @@ from playloop.games.starcraft.world import (
     Order,
     World,
     length,
+    middle_of,
     minimap_grid,
     nearest,
     screen_grid,
@@ -76,7 +77,7 @@ def focus_fire(minigame: Minigame, world: World, resolution: int) -> Call:
 
 def charge(minigame: Minigame, world: World, resolution: int) -> Call:
     """Attack towards the middle of the enemies, and let each marine pick its own target."""
-    middle = _middle(world, slice(minigame.own_count, None))
+    middle = middle_of(world, slice(minigame.own_count, None))
     return _first_wish(
         _muster(minigame, world), (True, _call("Attack_minimap", _pixel(minimap_grid(resolution), middle)))
     )
@@ -85,7 +86,7 @@ def charge(minigame: Minigame, world: World, resolution: int) -> Call:
 def hunt(minigame: Minigame, world: World, resolution: int) -> Call:
     """Attack towards the nearest zergling in sight, or else a near place long unseen. The camera follows."""
     own, minimap = minigame.own_count, minimap_grid(resolution)
-    army = _middle(world, slice(own))
+    army = middle_of(world, slice(own))
     cells = np.stack(np.meshgrid(*fog.cells(minigame)), -1).reshape(-1, 2)
     last_seen = world.last_seen.ravel()
     freshness = (last_seen > 0) * jnp.maximum(1 - (world.loop - last_seen) / _STALE_LOOPS, 0)
@@ -194,10 +195,6 @@ class _Base:
         )(pixels)
         hits = wanted.at[slots].get(mode="fill", fill_value=False, wrap_negative_indices=False)
         return hits.any(), _call("select_point", pixels[hits.argmax()])
-
-
-def _middle(world: World, slots: slice) -> Array:
-    return world.alive[slots] @ world.position[slots] / jnp.maximum(world.alive[slots].sum(), 1)
 
 
 def _muster(minigame: Minigame, world: World) -> Wish:

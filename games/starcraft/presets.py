@@ -53,9 +53,12 @@ _FAST_BY_MAP: dict[str, dict[str, Any]] = {
     },
     "DefeatRoaches": _BATTLE
     | {
-        "total_steps": 2_048_000,
+        "total_steps": 1_024_000,
+        "discount": 0.93,
+        "gae_lambda": 0.7,
+        "entropy_coef": 0.002,
         "screen_layers": ("player_relative", "selected", "unit_hit_points_ratio"),
-        "reward_weights": {"score": 0.1, "focus": 1.0},
+        "reward_weights": {"score": 0.1, "focus": 2.0, "flank": 4.0},
     },
     "DefeatZerglingsAndBanelings": _BATTLE
     | {

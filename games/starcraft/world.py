@@ -139,6 +139,11 @@ def minimap_grid(resolution: int) -> Grid:
     return Grid(np.full(2, MAP_WIDTH / 2, np.float32), MAP_WIDTH, resolution)
 
 
+def middle_of(world: World, slots: slice) -> Array:
+    """The mean position of the living units in these slots."""
+    return world.alive[slots] @ world.position[slots] / jnp.maximum(world.alive[slots].sum(), 1)
+
+
 def length(vectors: Array) -> Array:
     """`[..., 2]` to `[...]`. Written out, since XLA on a CPU is slow to reduce so short an axis."""
     return jnp.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2)

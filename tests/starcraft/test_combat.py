@@ -52,6 +52,18 @@ def test_only_an_attack_stops_to_fire(function, fires):
     assert match.world.position[0, 0] == pytest.approx(30 if fires else 30 - 2.25 / 2, abs=0.01)
 
 
+def test_shaping_pays_for_deepening_a_wound_and_for_reaching_the_flank():
+    match = Match(ROACHES).keep({0: (30, 28), ENEMY: (35, 28)})
+    match.edit().combat.health[ENEMY] = 29
+    assert match.call("no_op").outcome.terms["focus"] == pytest.approx((121 / 145) ** 2 - 0.8**2, abs=2e-3)
+
+    match = Match(ROACHES).keep({0: (25, 28), **{ENEMY + index: (40, 26.5 + index) for index in range(4)}})
+    x, y = match.click("Move_screen", (25, 21)).world.position[0]
+    assert y < 27 and match.outcome.terms["flank"] == pytest.approx(
+        (28 - y) / np.hypot(40 - x, 28 - y), abs=1e-3
+    )
+
+
 def test_an_idle_marine_closes_in_and_a_holding_one_does_not():
     places = {0: (30, 28), ENEMY: (36.2, 28)}  # 5.325 from edge to edge: seen, but out of range.
     assert Match(ROACHES).keep(places).call("no_op").outcome.terms["damage"] == pytest.approx(

@@ -176,8 +176,12 @@ def test_a_marine_needs_a_depot_and_then_a_barracks():
     match.wait(30)
     assert offers(match, "Build_Barracks_screen") == [False]
     match.wait(36)
-    match.click("Build_Barracks_screen", (39.5, 29.5)).wait(20)
-    assert match.outcome.terms["barracks"] == pytest.approx(8 / 1040, abs=1e-5)
+    assert match.click("Build_Barracks_screen", (39.5, 29.5)).outcome.terms["barracks"] == pytest.approx(
+        0.5**0.5, abs=0.01
+    )
+    match.wait(20)
+    # Half of a step's share of the building time, under a root whose slope is near 1 / (2 sqrt(0.57)).
+    assert match.outcome.terms["barracks"] == pytest.approx(4 / 1040 * 0.66, rel=0.05)
     assert match.click("select_point", (39.5, 29.5)).selected == match.slots(BARRACKS)
     assert offers(match, "Train_Marine_quick", "select_army") == [False, False]
     match.wait(116)

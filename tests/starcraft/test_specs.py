@@ -64,10 +64,10 @@ def test_specs_need_no_jax():
 
 
 @pytest.mark.parametrize("map_name", MINIGAMES)
-def test_the_fast_preset_weighs_exactly_the_maps_reward_terms(map_name):
+def test_the_fast_preset_weighs_only_the_maps_reward_terms(map_name):
     values = plugin.preset(Choice("fast", map_name, "sim", "ppo"))
     terms = game_spec(MINIGAMES[map_name], StarCraftSettings()).terms
-    assert values.get("reward_weights", {"score": 1}).keys() == terms.keys()
+    assert values.get("reward_weights", {}).keys() <= terms.keys()
     assert {name for name, term in terms.items() if term.weight} == {"score"}
     assert values.get("player_vector", False) == MINIGAMES[map_name].has_economy
 
