@@ -1,0 +1,121 @@
+"""Faults that playing a game at random reveals. Axes: B games."""
+
+import contextlib
+import copy
+import json
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+from playloop.models.percept import first_percept
+from playloop.players import random_player
+from playloop.plugins.contract import Arrays, HostGames, Step, View
+from playloop.plugins.jax_batch import JaxGames
+from playloop.plugins.specs import Layer
+
+Layout = dict[str, tuple[tuple[int, ...], str]]  # The shape of one game's share, and the dtype, by name.
+_STEPS_BETWEEN_LOOKS = 20
+
+
+def faults(games: HostGames, steps: int, seed: int) -> Iterator[str]:
+    """Stops at the first step that shows any."""
+    player, picture_sizes = random_player(games.spec, seed), set[tuple[int, ...]]()
+    with contextlib.closing(games):
+        view = games.start()
+        found = list(_of_view(games, view))
+        for time in range(steps):
+            if not found and time % _STEPS_BETWEEN_LOOKS == 0:
+                found = list(_of_narrowing(games, view)) or list(_of_abilities(games, view, picture_sizes))
+            if found:
+                break
+            kept = copy.deepcopy(view)
+            step = games.step(player(first_percept(games.spec, view)))
+            found = list(_of_step(games, step))
+            if not _same(kept, view).all():
+                found.append("step wrote into arrays that it had already returned. Return new ones.")
+            view = step.view
+    yield from found
+
+
+def _of_step(games: HostGames, step: Step) -> Iterator[str]:
+    spec = games.spec
+    layout: Layout = dict.fromkeys(("terminated", "truncated", "valid"), ((), "bool")) | {
+        "terms": ((len(spec.terms),), "float32"),
+        "score": ((), "float32"),
+        "metrics": ((len(spec.metrics),), "float32"),
+    }
+    fields = {name: getattr(step, name) for name in layout}
+    misfits = [*_misfits("field", fields, layout, games.count), *_of_view(games, step.view)]
+    if misfits := misfits or list(_of_view(games, step.last_view)):
+        yield from misfits
+        return
+    if not (np.isfinite(step.terms).all() and np.isfinite(step.score).all()):
+        yield "A score or a reward term is not finite."
+    if (step.terminated & step.truncated).any():
+        yield "A step is both terminated and truncated. Call an ending by the rules terminated alone."
+    if (step.valid & ~step.terminated & ~step.truncated & ~_same(step.view, step.last_view)).any():
+        yield "view differs from last_view in a game that did not end. They differ only after a restart."
+
+
+def _of_view(games: HostGames, view: View) -> Iterator[str]:
+    kinds, count = games.spec.observations, games.count
+    observations: Layout = {name: (kind.shape, kind.dtype) for name, kind in kinds.items()}
+    masks: Layout = {name: ((head.size,), "bool") for name, head in games.spec.masked_heads.items()}
+    misfits = [
+        *_misfits("observation", view.observation, observations, count),
+        *_misfits("mask", view.masks, masks, count),
+    ]
+    yield from misfits
+    for name, kind in ({} if misfits else kinds).items():
+        array = view.observation[name]
+        if not np.isfinite(array).all():
+            yield f"The observation {name!r} is not finite."
+        elif isinstance(kind, Layer):
+            if array.min() < 0 or array.max() >= kind.classes:
+                yield f"The observation {name!r} holds classes outside 0 to {kind.classes - 1}."
+        elif kind.scaling == "log" and array.min() < 0:
+            yield f"The observation {name!r} is negative, which scaling='log' cannot take."
+
+
+def _misfits(role: str, arrays: Arrays, layout: Layout, count: int) -> Iterator[str]:
+    if set(arrays) != set(layout):
+        yield f"The game gives the {role}s {sorted(arrays)} but declares {sorted(layout)}."
+        return
+    for name, (shape, dtype) in layout.items():
+        array, wanted = arrays[name], f"{np.dtype(dtype)}{[count, *shape]}"
+        found = f"{array.dtype}{list(array.shape)}" if isinstance(array, np.ndarray) else type(array).__name__
+        if found != wanted:
+            yield f"The {role} {name!r} must be an array of {wanted}, not {found}."
+
+
+def _of_narrowing(games: HostGames, view: View) -> Iterator[str]:
+    """The bridge casts a JAX game's observations to their declared types without a word."""
+    if not isinstance(games, JaxGames):
+        return
+    for name, given in jax.device_get(jax.vmap(games.game.observe)(games.state.games)).items():
+        kept = view.observation.get(name)
+        if kept is not None and kept.dtype.kind != "f" and not np.array_equal(kept, given):
+            yield f"The observation {name!r} has values that its {kept.dtype} cannot hold. Declare a wider dtype."
+
+
+def _of_abilities(games: HostGames, view: View, picture_sizes: set[tuple[int, ...]]) -> Iterator[str]:
+    if (picture := games.draw(0)) is not None:
+        picture_sizes.add(picture.shape)
+        if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or len(picture_sizes) > 1:
+            yield "draw must always give uint8 [height, width, 3] of one size."
+    try:
+        json.dumps(games.describe(0))
+    except TypeError as error:
+        yield f"describe must give JSON values: {error}."
+    for name, choices in (games.scripted() or {}).items():
+        legal = view.masks.get(name, np.ones((games.count, games.spec.heads[name].size), bool))
+        chosen = np.arange(legal.shape[1]) == choices[:, None]
+        if not (chosen & (legal | ~legal.any(1, keepdims=True))).any(1).all():
+            yield f"The scripted player makes an illegal choice for {name!r}."
+
+
+def _same(first: View, second: View) -> np.ndarray:
+    """`[B]`."""
+    pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
+    return np.all([(one == other).reshape(len(one), -1).all(1) for one, other in pairs], axis=0)

@@ -1,0 +1,90 @@
+"""Each slip is made in the game that new-game writes."""
+
+import json
+from pathlib import Path
+
+import pytest
+from helpers import QUICK, TOYS, call, refusal, run
+
+HOST = """
+from playloop.plugins.jax_batch import JaxGames
+class Host(JaxGames):
+    def step(self, actions):
+        step = jax.tree.map(np.array, super().step(actions))
+        {}
+        self.before = step
+        return step
+"""
+
+
+@pytest.fixture
+def slip(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = Path(run("new-game", "coin")["files"][0])
+
+    def make(right, wrong):
+        assert right in path.read_text()
+        path.write_text(path.read_text().replace(right, wrong))
+        return path
+
+    return make
+
+
+def problems(game):
+    code, out, _ = call("check", "--json", game=game, n_steps=30)
+    assert code == 2
+    return " ".join(json.loads(out.splitlines()[-1])["problems"])
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("labels=tuple(MOVES)", "labels=('up',)", "4 actions but 1 labels"),
+        ("3e-3", "-1 if choice.preset == 'reference' else 1", "preset of"),
+        ("time=jnp.int32(0)", "time=jax.random.key(0)", "typed random key"),
+        ("state.time + 1", "state.time + 0.5", ".time is int32[] from reset but float32[] from step"),
+        ("jax.random.choice(key, self.size**2", "np.random.choice(10**6", "reset differs from one call"),
+        ("def scripted(", "def generate_level(", "without mutate_level and reset_to_level"),
+        (".set(2)", ".set(3)", "classes outside 0 to 2"),
+        (".set(2)", ".set(2) + 0.5", "its uint8 cannot hold"),
+        ("score=found", "score=jnp.nan", "not finite"),
+        (".argmin()", ".argmin() + 4", "illegal choice for 'move'"),
+        ("state.player + STRIDES\n", "state.playr + STRIDES\n", "in masks: AttributeError"),
+    ],
+)
+def test_a_slip_in_a_jax_game_is_named(slip, right, wrong, words):
+    assert words in problems(slip(right, wrong))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("step = step._replace(score=step.score[:, None])", "float32[2], not float32[2, 1]"),
+        ("step.last_view.observation['board'][:] = 0", "view differs from last_view"),
+        ("if hasattr(self, 'before'): self.before.view.observation['board'][:] = 0", "already returned"),
+    ],
+)
+def test_a_slip_in_a_host_game_is_named(slip, line, words):
+    slip("plugin = Plugin(", f"{HOST.format(line)}\nplugin = Plugin(")
+    assert words in problems(slip("Game(launch.settings)", "Host(Game(launch.settings), launch.n_envs)"))
+
+
+@pytest.mark.slow
+def test_every_map_is_checked_unless_one_is_named():
+    assert problems(TOYS).startswith("poisoned: ")
+    assert run("check", game=TOYS, map_name="locks", n_steps=5)["maps"] == ["locks"]
+
+
+def test_a_games_own_error_gives_its_line_in_place_of_a_traceback(slip, monkeypatch):
+    game = slip("state.time + 1", "state.tim + 1")
+    line = next(number for number, text in enumerate(game.read_text().splitlines(), 1) if ".tim +" in text)
+    assert f"coin.py, line {line}, in step: AttributeError" in refusal(game=game, **QUICK)
+    monkeypatch.setenv("PLAYLOOP_TRACEBACK", "1")
+    with pytest.raises(AttributeError):
+        call("eval", game=game, policy="random")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("game", ["starcraft", "isaac", "maze", "terra", "tmaze", "gym:CartPole-v1"])
+def test_our_games_keep_the_contract(game):
+    assert run("check", game=game, n_steps=60)["problems"] == []
