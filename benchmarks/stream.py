@@ -52,6 +52,7 @@ def training(flags: list[str]) -> Iterator[subprocess.Popen]:
                 yield process
             finally:
                 process.terminate()
+                process.wait(120)
 
 
 @contextlib.contextmanager

@@ -70,8 +70,8 @@ def compose(scene: Scene, tall: bool = False) -> Sheet:
         panels["observation"] += seen_panel(play["seen"], observation)
         for channel, area in zip(play["channels"], rewards.cells(len(play["channels"]), 1, 6), strict=True):
             panels["rewards"] += _channel(channel, area, is_named=len(play["channels"]) > 1)
-    size = (400, areas["curve"].bottom + 10) if tall else (1280, 720)
-    return Sheet(*size, {name: panels[name] for name in areas})
+    width, height = (400, areas["curve"].bottom + 10) if tall else (1280, 720)
+    return Sheet(width, height, {name: panels[name] for name in areas})
 
 
 def _landscape(play: Play | None, aspect: float) -> dict[str, Area]:

@@ -15,13 +15,12 @@ from playloop.stream.moments import Moment
 
 def watch(games: HostGames, player: Player, live: Live) -> Iterator[Turn]:
     """Endless turns, each passed to `live`. Games that run by the clock keep their own pace."""
-    percept: Percept
-    memory: np.ndarray | None
+    read: tuple[Percept, np.ndarray | None]  # What the latest actions were chosen from.
 
-    def choose(perceived: Percept) -> Arrays:
-        nonlocal percept, memory
-        percept, memory = perceived, player.memory if isinstance(player, NetworkPlayer) else None
-        return player(perceived)
+    def choose(percept: Percept) -> Arrays:
+        nonlocal read
+        read = percept, player.memory if isinstance(player, NetworkPlayer) else None
+        return player(percept)
 
     turns, due = play(games, choose), time.monotonic()
     while True:
@@ -32,7 +31,7 @@ def watch(games: HostGames, player: Player, live: Live) -> Iterator[Turn]:
             # A slow step is not made up for, which would look like a jump.
             due = max(due + 1 / games.spec.steps_per_second, time.monotonic())
             time.sleep(max(0.0, due - time.monotonic()))
-        moment = Moment(frame, percept, memory, turn.actions, games.keys(0)) if is_shown else None
+        moment = Moment(frame, *read, turn.actions, games.keys(0)) if is_shown else None
         live.step(turn.outcomes, moment)
         yield turn
 
