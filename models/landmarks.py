@@ -2,7 +2,7 @@
 
 Each channel is summed up by where its things are: its landmark. A spatial head scores a cell by what is
 on it and by how far it lies from each landmark, so "the shard nearest my marines" takes two weights,
-wherever they stand. Axes: N steps, C channels, P cells.
+wherever they stand. Axes: N steps, C channels, P cells. Places run from -1 to 1.
 """
 
 import numpy as np
@@ -34,9 +34,9 @@ def _survey(grid: Tensor) -> tuple[list[Tensor], Tensor]:
     """Facts about a whole `[N, height, width, C]` grid, and `[N, 2C + 3, P]` about each of its cells."""
     height, width, channels = grid.shape[1:]
     rows, columns = np.indices((height, width)).reshape(2, -1)
-    y, x = np.float32([(2 * rows + 1) / height - 1, (2 * columns + 1) / width - 1])  # From -1 to 1.
+    y, x = np.array([(2 * rows + 1) / height - 1, (2 * columns + 1) / width - 1], "float32")
     district = rows * _DISTRICTS // height * _DISTRICTS + columns * _DISTRICTS // width
-    regions = np.float32([np.ones_like(x), y, x, y * y + x * x, *np.eye(_DISTRICTS**2)[district].T])
+    regions = np.array([np.ones_like(x), y, x, y * y + x * x, *np.eye(_DISTRICTS**2)[district].T], "float32")
 
     layers = ops.swapaxes(ops.reshape(ops.cast(grid, "float32"), (-1, height * width, channels)), 1, 2)
     layers = ops.relu(layers)  # Masses must be positive, and embeddings need not be.
