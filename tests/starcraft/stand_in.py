@@ -21,6 +21,7 @@ from playloop.games.starcraft.settings import StarCraftSettings
 from playloop.games.starcraft.simulator import Simulator
 
 BUILD = 75689
+OMITTED = "STAND_IN_OMITS"  # A variable that names a layer to leave out, as an older game would.
 REPLAY = b"A stand-in for a replay."
 
 
@@ -121,6 +122,7 @@ class StandIn:
             "screen": seen.feature_layer_data.renders,
             "minimap": seen.feature_layer_data.minimap_renders,
         }
+        arrays.pop(os.environ.get(OMITTED), None)
         for path, values in arrays.items():
             grid, name = path.split("/")
             self._pack(getattr(planes[grid], name), np.asarray(values), tables.LAYERS[grid][name].scale)

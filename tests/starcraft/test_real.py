@@ -16,6 +16,9 @@ from screen.toy import is_running, wait_for
 from starcraft import stand_in
 
 from playloop import checkpoints
+from playloop.commands import COMMANDS
+from playloop.config import resolve
+from playloop.flags import Given
 from playloop.games.starcraft import plugin
 from playloop.games.starcraft.maps import MINIGAMES
 from playloop.games.starcraft.real import install
@@ -23,7 +26,7 @@ from playloop.games.starcraft.real.game import RealGame
 from playloop.games.starcraft.real.picture import draw
 from playloop.games.starcraft.settings import StarCraftSettings
 from playloop.games.starcraft.simulator import Simulator
-from playloop.plugins import Choice
+from playloop.plugins import Choice, UserError
 from playloop.plugins.process.bridge import ProcessGames
 from playloop.plugins.screen.processes import VirtualDisplay
 
@@ -91,6 +94,40 @@ def test_the_simulators_weights_score_alike(program):
     shipped = checkpoints.read(SHIPPED, ()).header["result"]
     assert (real["backend"], real["mean_length"], shipped["backend"]) == ("real", 240, "sim")
     assert real["mean_score"] == pytest.approx(shipped["mean_score"], abs=1.5)
+
+
+@pytest.mark.slow
+def test_weights_that_learnt_from_shaping_and_the_player_vector_play(program):
+    # The stand-in compiles its simulator in its first step.
+    flags = {"episodes": 1, "n_envs": 1, "step_timeout": 600, "start_timeout": 600}
+    real = run("eval", "--pretrained", map_name="CollectMineralsAndGas", backend="real", **flags)
+    assert (real["backend"], real["mean_length"]) == ("real", 840) and real["mean_score"] > 2000
+
+
+@pytest.mark.parametrize("map_name", MINIGAMES)
+def test_shipped_weights_fit_and_only_the_score_can_be_weighed(map_name, program, tmp_path):
+    flags = {"map_name": map_name, "backend": "real", "n_envs": 1, "output_dir": str(tmp_path)}
+    for command, source in (("eval", {"pretrained": True}), ("train", {"init_from": "pretrained"})):
+        given = [Given(name, value, name) for name, value in (flags | source).items()]
+        config = resolve(COMMANDS[command], given)
+        spec = config.build_game(1, command == "eval").spec
+        config.source.weights().require_specs(spec)
+    assert list(spec.reweighted(config.values["reward_weights"]).terms) == ["score"]
+    for term in MINIGAMES[map_name].shaping:
+        with pytest.raises(UserError, match=f"reward term '{term}'"):
+            spec.reweighted({term: 1.0})
+
+
+@pytest.mark.slow
+def test_a_layer_that_the_game_does_not_send_is_named(program, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("playloop.games.starcraft.real.game.logger.warning", warnings.append)
+    monkeypatch.setenv(stand_in.OMITTED, "screen/active")
+    # This map's `creep` is sent, though it too is all zeros.
+    settings = {"screen_layers": ("active", "creep"), "minimap_layers": ("pathable",)}
+    with contextlib.closing(RealGame(0, 7, str(program.parents[2]), BEACON, settings)) as game:
+        game.reset()
+    assert len(warnings) == 1 and "does not send screen/active, so" in warnings[0]
 
 
 @pytest.mark.parametrize(

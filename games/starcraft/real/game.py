@@ -41,12 +41,14 @@ class RealGame(SoloGame):
         self._index, self._map_name, self._minigame = index, map_name, MINIGAMES[map_name]
         self._replay_dir, self._replay_interval, self._episodes = replay_dir, replay_interval, 0
         self._translator, self._function_call = Translator(self._minigame, chosen), actions.FunctionCall
+        self._layers = chosen.layers
         self._env = sc2_env.SC2Env(
             map_name=map_name,
             players=[sc2_env.Agent(sc2_env.Race.terran)],
             agent_interface_format=sc2_env.AgentInterfaceFormat(
                 feature_dimensions=sc2_env.Dimensions(screen=chosen.resolution, minimap=chosen.resolution),
                 camera_width_world_units=SCREEN_WIDTH,
+                send_observation_proto=True,
             ),
             step_mul=chosen.step_mul,
             random_seed=seed,
@@ -54,7 +56,10 @@ class RealGame(SoloGame):
 
     def reset(self) -> View:
         self._score = 0
-        return self._look(self._env.reset()[0])
+        view = self._look(self._env.reset()[0])
+        if self._index == self._episodes == 0:
+            self._warn_of_missing_layers()
+        return view
 
     def step(self, actions: Mapping[str, int]) -> tuple[View, Outcome]:
         (moment,) = self._env.step([self._function_call(*self._translator.call(actions, self._view))])
@@ -82,6 +87,22 @@ class RealGame(SoloGame):
         self._seen, self._view = moment.observation, self._translator.view(moment.observation)
         self._loop = int(self._seen["game_loop"][0])
         return self._view
+
+    def _warn_of_missing_layers(self) -> None:
+        """pysc2 silently gives zeros for a layer that is newer than the game."""
+        sent = self._seen["_response_observation"]().observation.feature_layer_data
+        planes = {"screen": sent.renders, "minimap": sent.minimap_renders}
+        missing = [
+            f"{grid}/{name}"
+            for grid, names in self._layers.items()
+            for name in names
+            if not getattr(planes[grid], name).size.x
+        ]
+        if missing:
+            logger.warning(
+                f"This StarCraft II does not send {', '.join(missing)}, so the agent sees zeros there. "
+                "Install a newer version of the game, or train with other layers."
+            )
 
     def _finish_episode(self) -> None:
         self._episodes += 1

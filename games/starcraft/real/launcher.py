@@ -20,6 +20,8 @@ def build(launch: Launch) -> ProcessGames:
     found.require_maps([launch.map_name])
     compatibility.require_pysc2()
     spec = game_spec(MINIGAMES[launch.map_name], launch.settings)
+    # The game shows nothing to count shaping terms from, so a weight for one is refused rather than ignored.
+    spec = dataclasses.replace(spec, terms={"score": spec.terms["score"]})
     options = {
         "root": str(found.root),
         "map_name": launch.map_name,
