@@ -1,6 +1,6 @@
 """The settings and presets of Gymnasium games. Needs no Gymnasium."""
 
-import json
+import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,11 +56,10 @@ class WorkerSettings(ProcessSettings):
 
 
 def _typed(text: str) -> Any:
-    words = {"true": True, "false": False, "none": None}
-    try:
-        return words[text.lower()] if text.lower() in words else json.loads(text)
-    except ValueError:
-        return text
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
 _FAST = {

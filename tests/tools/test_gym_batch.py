@@ -77,6 +77,13 @@ def test_a_failing_game_loses_its_episode_and_a_reused_array_is_copied():
                 assert games.step({"action": np.array([0, 0, 2])}).valid.tolist() == [True, True, False]
 
 
+def test_options_are_numbers_however_they_are_written():
+    meanings = {".5": 0.5, "+1": 1, "5.": 5.0, "1_000": 1000, "1e-3": 0.001, "False": False, "8x8": "8x8"}
+    for text, meaning in meanings.items():
+        value = GymSettings({"option": text}).make_arguments["option"]
+        assert (value, type(value)) == (meaning, type(meaning))
+
+
 def test_our_games_share_compiled_code_but_no_state():
     first, second = (gymnasium.make("playloop.gym_env:Playloop-v0", game=str(TOYS)) for _ in range(2))
     boards = [env.reset(seed=seed)[0]["board"] for seed, env in enumerate((first, second))]
