@@ -61,8 +61,8 @@ class Setup:
     # Called after each step of games that run on the host, with the percept and memory that the actions
     # were chosen from, the actions and the `Step`. Returning False ends the rollout early.
     on_step: Callable[..., bool] = lambda *played: True
-    # Games on the host may time their per-step call with XLA too, and keep the faster.
-    tries_xla: bool = False
+    # Whatever `xla` says of the network, XLA may fuse the many small operations around it.
+    fuses: bool = False
 
 
 class Agent(Protocol):

@@ -98,8 +98,11 @@ class Policy:
         return self.model({name: tf.convert_to_tensor(offered[name]) for name in self.model.input})
 
     def decide(self, percept: Percept, memory: Tensor, seeds: Tensor | None) -> Decision:
+        return self.choose(self.predict(percept, memory), seeds)
+
+    def choose(self, prediction: Prediction, seeds: Tensor | None) -> Decision:
         """Sample each head with its row of `[heads, 2]` seeds, or take the likeliest without any."""
-        log_probs, values, memory = self.predict(percept, memory)
+        log_probs, values, memory = prediction
         actions = {
             name: tf.argmax(log_probs[name], -1, tf.int32)
             if seeds is None

@@ -19,6 +19,7 @@ from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError
+from playloop.plugins.specs import GameSpec
 from playloop.settings import TrainSettings, WatchSettings
 from playloop.sharing import share_out
 from playloop.stopping import step_budget
@@ -57,6 +58,7 @@ def assemble(
 ) -> Parts:
     devices = find_devices(config.values["num_devices"], team)
     config, game, n_envs = share_out(config, devices)
+    config = _without_absent_heads(config, game.spec)
     settings, network = config.section(TrainSettings), config.section(NetworkSettings)
     mode, seed = AGENTS[config.selected.choice.agent_mode], config.values["seed"]
     learning = config.section(mode.settings)
@@ -94,14 +96,24 @@ def assemble(
         return replace(kept[0], config=config)
     if kept:
         kept.clear()
-    tries_xla = settings.xla == "auto" and not policy.convolves
-    setup = Setup(game, policy, devices.strategy, n_envs, seed, compute.xla, on_host_step, tries_xla)
+    setup = Setup(
+        game, policy, devices.strategy, n_envs, seed, compute.xla, on_host_step, settings.xla != "off"
+    )
     agent = registry.load(mode.build)(setup, learning)
     schedule_steps = learning.schedule_steps or budget or float("inf")
     parts = Parts(config, game, policy, agent, devices, compute, n_envs, budget, schedule_steps)
     if kept is not None and isinstance(agent, Reseedable):
         kept.append(parts)
     return parts
+
+
+def _without_absent_heads(config: Config, spec: GameSpec) -> Config:
+    """A preset may weigh the entropy of a head that the user's settings of the game have removed."""
+    if not (weights := config.values.get("head_entropy_coef")):
+        return config
+    wanted = spec.heads.keys() | config.typed.get("head_entropy_coef", {}).keys()
+    kept = {name: weight for name, weight in weights.items() if name in wanted}
+    return replace(config, values=config.values | {"head_entropy_coef": kept})
 
 
 def _is_reusable(earlier: Parts, config: Config, game: Game, compute: Compute) -> bool:

@@ -84,7 +84,7 @@ def resolve(
     `below` are settings that count as a file's do, so that `given` overrides them.
     """
     catalogue = Catalogue(command.sections, command.aliases)
-    file_name = catalogue.read([*below, *given]).get("config")
+    file_name = (catalogue.read(below) | catalogue.read(given)).get("config")
     layers = [flags.from_file(Path(file_name)) if file_name else [], list(below), given]
     everything = [item for layer in layers for item in layer]
     early = _merge(catalogue, *map(catalogue.read, layers))

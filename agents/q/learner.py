@@ -49,7 +49,7 @@ class QLearner:
         percepts, first_memory = self._percepts(rows), rows.memory[0]
         double = settings.lupdate == "DoubleQLearning"
 
-        if self._policy.first_state is not None:
+        if self._target.first_state is not None:
             # Both networks go on from the same state, whether it is a stored one or an episode's first.
             self._target.first_state.assign(self._policy.first_state)
         next_q_values = _unroll(self._target, percepts, first_memory)[0][1:]

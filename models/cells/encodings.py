@@ -56,7 +56,7 @@ class Encoding(keras.layers.Layer):
 
     def _bias(self, *rows: int) -> keras.Variable:
         """Zero, apart from an LSTM's forget gate."""
-        blocks = np.float32([0, 1, 0, 0] if self.sizes.blocks == 4 else [0] * self.sizes.blocks)
+        blocks = [0.0, 1.0, 0.0, 0.0] if self.sizes.blocks == 4 else [0.0] * self.sizes.blocks
         bias = self.add_weight((*rows, self.sizes.width), "zeros", name="bias")
         bias.assign(np.tile(np.repeat(blocks, self.sizes.units), (*rows, 1)))
         return bias

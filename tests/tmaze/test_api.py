@@ -40,6 +40,7 @@ def test_keywords_override_a_config_in_any_spelling(tmp_path):
     assert (wanted | {"optimizer": "Adam", "beta": (0.5, 0.6)}).items() <= values.items()
     assert playloop.count_parameters(values) == 757
     assert playloop.default_config(values, hs_strategy="refil")["hs_strategy"] == "refill"
+    assert playloop.default_config(values, numhidden=7)["memory_size"] == 7
     with pytest.raises(UserError, match="Did you mean --numhidden"):
         playloop.build_game(values, numhiden=3)
     with pytest.raises(UserError, match="mapping or the path"):
