@@ -8,6 +8,7 @@ import contextlib
 import functools
 import itertools
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from playloop import video
 from playloop.config import Config
+from playloop.environment import say
 from playloop.episodes import Episodes
 from playloop.ledger import Ledger
 from playloop.models.policy import Policy
@@ -26,6 +28,7 @@ from playloop.viewer import Viewer
 
 _CLIP_FRAMES = 120
 _CLIP_SIDE = 320
+_COPY_SECONDS = 1.0
 
 
 class Spectator:
@@ -34,20 +37,26 @@ class Spectator:
         self._settings = config.section(WatchSettings)
         self._viewer: Viewer | None = None
         self._filmed: list[np.ndarray] = []
-        self._lesson = Lesson(config, game, policy) if config.values.get("stream") else None
+        self._has_warned = False
+        streams = config.values.get("stream")
+        # XLA locks the weights that it trains for a whole call, so other threads play with a copy.
+        self._watched = policy.twin() if streams or self._settings.visualize else None
+        self._copy_weights()
+        self._lesson = Lesson(config, game, self._watched, self._draw) if self._watched and streams else None
 
     def note(self, ledger: Ledger, finished: Episodes) -> None:
         """After each rollout."""
+        if time.monotonic() - self._copied >= _COPY_SECONDS:
+            self._copy_weights()
         if self._lesson:
             self._lesson.note(ledger, finished)
 
     def on_step(self, *played: Any) -> None:
         """After each step of games on the host, with its percept, memory, actions and result."""
-        assert isinstance(self._game, HostGames)
         if self._lesson:
             self._lesson.on_step(*played)
         filming = self._settings.clip_minutes and len(self._filmed) < _CLIP_FRAMES
-        frame = self._game.draw(0) if filming or self._viewer else None
+        frame = self._draw() if filming or self._viewer else None
         if filming and frame is not None:
             # Striding is nearly free, and this runs between a frame and its keys.
             stride = -(-max(frame.shape) // _CLIP_SIDE)
@@ -89,13 +98,15 @@ class Spectator:
                 self._viewer = viewer
                 yield
                 return
-            frames, done = _film(*self._seat(1, self._config.values["seed"])), threading.Event()
+            frames = _film(*self._seat(1, self._config.values["seed"], policy=self._watched))
+            done = threading.Event()
 
             def show() -> None:
-                for frame in frames:
-                    if done.is_set() or not viewer.is_open:
-                        return
-                    viewer.show(frame, paced=True)
+                with self._forgiving():
+                    for frame in frames:
+                        if done.is_set() or not viewer.is_open:
+                            return
+                        viewer.show(frame, paced=True)
 
             thread = threading.Thread(target=show, daemon=True)
             thread.start()
@@ -104,6 +115,29 @@ class Spectator:
             finally:
                 done.set()
                 thread.join(timeout=120)
+
+    def _copy_weights(self) -> None:
+        if self._watched:
+            self._watched.set_weights(self._policy.get_weights())
+        self._copied = time.monotonic()
+
+    def _draw(self) -> np.ndarray | None:
+        assert isinstance(self._game, HostGames)
+        with self._forgiving():
+            return self._game.draw(0)
+        return None
+
+    @contextlib.contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        """A slip in a game's drawing is no reason to stop learning."""
+        try:
+            yield
+        except Exception as error:
+            if not self._has_warned:
+                say(
+                    f"Warning: the game cannot be drawn, and training goes on. {type(error).__name__}: {error}"
+                )
+            self._has_warned = True
 
     @functools.cached_property
     def _clip_game(self) -> tuple[HostGames, Player]:
@@ -120,10 +154,15 @@ class Spectator:
         )
 
     def _seat(
-        self, count: int, seed: int, repeats: int = 1, step_limit: int | None = None
+        self,
+        count: int,
+        seed: int,
+        repeats: int = 1,
+        step_limit: int | None = None,
+        policy: Policy | None = None,
     ) -> tuple[HostGames, Player]:
         games = on_host(self._config.build_game(count, evaluation=True), count, seed, repeats, step_limit)
-        return games, NetworkPlayer(self._policy, count, seed)
+        return games, NetworkPlayer(policy or self._policy, count, seed)
 
 
 def _film(games: HostGames, player: Player) -> Iterator[np.ndarray]:

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,9 @@ import numpy as np
 
 from playloop.stream import address
 from playloop.stream.composition import compose
-from playloop.stream.outlet import Latest, explain, serve, tell
+from playloop.stream.outlet import Latest, drawn, explain, serve, tell, warn_once
 from playloop.stream.painting import paint
+from playloop.stream.scene import Scene
 
 KEYFRAME_SECONDS = 2
 _SAMPLE_RATE, _SAMPLES = 48_000, 1024  # A second, and in one AAC frame.
@@ -54,8 +55,8 @@ class _Film:
         self._silence.sample_rate = _SAMPLE_RATE
         container.start_encoding()
 
-    def roll(self, scenes: Latest, on_lag: Callable[[], None]) -> None:
-        """Add the latest scene at each tick of the clock, until there are no more."""
+    def roll(self, scenes: Latest, title: str, settings: str) -> None:
+        """Add the latest scene at each tick of the clock, until there are no more. `settings` set its cost."""
         painted, picture, due = None, None, time.monotonic()
         while True:
             is_last = scenes.closed.wait(max(due - time.monotonic(), 0))
@@ -64,9 +65,7 @@ class _Film:
             if scenes.scene is not painted and (picture is None or is_last or lag < 0.5):
                 painted = scenes.scene
                 assert painted is not None
-                pixels = paint(compose(painted), self._video.width, self._video.height)
-                picture = av.VideoFrame.from_ndarray(pixels, "rgb24")
-                picture = picture.reformat(format="yuv420p", dst_colorspace="ITU709")
+                picture = drawn(painted, self._paint, title)
             self._add(picture)
             if is_last:
                 self._container.mux([*self._video.encode(), *self._audio.encode()])
@@ -74,7 +73,11 @@ class _Film:
             due += 1 / self._fps
             if lag > _MOST_LAG_SECONDS:
                 due = time.monotonic()
-                on_lag()
+                warn_once(f"{title} cannot keep up, and skips some seconds", f"Lower {settings}.")
+
+    def _paint(self, scene: Scene) -> Any:
+        pixels = paint(compose(scene), self._video.width, self._video.height)
+        return av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(format="yuv420p", dst_colorspace="ITU709")
 
     def _add(self, picture: Any) -> None:
         picture.pts, picture.time_base = self._frames, Fraction(1, self._fps)
@@ -92,14 +95,14 @@ def record(scenes: Latest, path: Path, height: int, fps: int) -> None:
     while scene and not scene["play"]:  # Compiling makes dull viewing.
         scene = scenes.after(scene)
     if scene is None:
+        tell(say=f"Warning: {path} was not recorded, since the stream ended before any play was shown.")
         return
     free = _claim(path)
     kept = "" if free == path else f", since {path.name} exists"
     tell(path=str(free), say=f"Recording to {free}{kept}.")
-    on_lag = _lag_warning("recording", "--video_height or --video_fps")
     try:
         with _opened(f"file:{free}", "mp4", _FRAGMENTS) as container:
-            _Film(container, height, fps).roll(scenes, on_lag)
+            _Film(container, height, fps).roll(scenes, "the recording", "--video_height or --video_fps")
     except (av.FFmpegError, OSError):
         _keep_whole_fragments(free)
         raise
@@ -107,7 +110,6 @@ def record(scenes: Latest, path: Path, height: int, fps: int) -> None:
 
 def broadcast(scenes: Latest, url: str, height: int, fps: int, kbps: int) -> None:
     server, waits, is_known_down = address.server(url), pauses(), False
-    on_lag = _lag_warning("broadcast", "--video_height, --video_fps or --video_kbps")
     options = {"rw_timeout": str(_SERVER_SECONDS * 10**6), "flvflags": "no_duration_filesize"}
     options |= _verifying() if url.startswith("rtmps") else {}
     scenes.after(None)
@@ -118,7 +120,7 @@ def broadcast(scenes: Latest, url: str, height: int, fps: int, kbps: int) -> Non
                 film = _Film(container, height, fps, kbps)
                 tell(watched=True, say=f"Broadcasting to {server}.")
                 is_known_down = False
-                film.roll(scenes, on_lag)
+                film.roll(scenes, "the broadcast", "--video_height, --video_fps or --video_kbps")
         except (av.FFmpegError, OSError) as error:
             if not is_known_down:
                 warning = f"Warning: the broadcast to {server} is down ({explain(error)}), and keeps trying."
@@ -173,11 +175,6 @@ def _keep_whole_fragments(path: Path) -> None:
             whole = end if file.read(4) == b"mdat" else whole
             file.seek(end)
         file.truncate(whole)
-
-
-def _lag_warning(what: str, settings: str) -> Callable[[], None]:
-    unsaid = [f"Warning: the {what} cannot keep up, and skips some seconds. Lower {settings}."]
-    return lambda: tell(say=unsaid.pop()) if unsaid else None
 
 
 def _work(scenes: Latest, path: str | None = None, **options: Any) -> None:

@@ -7,7 +7,7 @@ watch, so one more is played at watching speed by the current weights, while any
 import contextlib
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -38,8 +38,11 @@ _CLOSE_SECONDS = 120.0  # The watched game may still be compiling.
 
 
 class Lesson:
-    def __init__(self, config: Config, game: Game, policy: "Policy") -> None:
-        self._config, self._policy = config, policy
+    def __init__(
+        self, config: Config, game: Game, policy: "Policy", draw: Callable[[], np.ndarray | None]
+    ) -> None:
+        """`draw` gives the picture of the first game being trained on, if those run on the host."""
+        self._config, self._policy, self._draw = config, policy, draw
         self._real_games = game if isinstance(game, HostGames) and game.real_time else None
         self._board = Scoreboard(policy.spec, *_counts_so_far(config))
         self._live = live = Live(config, policy.spec, self._board, _MOST_PICTURES)
@@ -73,7 +76,7 @@ class Lesson:
         """After each step of games on the host, with what its actions were chosen from."""
         if not (games := self._real_games):
             return
-        (view, frame), self._next = self._next, (step.view, games.draw(0))
+        (view, frame), self._next = self._next, (step.view, self._draw())
         # The first view after a start or a pause was not drawn here, so the frame after it stands in.
         moment = Moment(
             frame if view is percept.view else self._next[1], percept, memory, actions, games.keys(0)

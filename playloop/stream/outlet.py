@@ -15,12 +15,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from playloop.environment import say
 from playloop.plugins.process.channel import Channel
 from playloop.stream.address import without_keys
 from playloop.stream.scene import Scene
+
+_Drawing = TypeVar("_Drawing")
+_warned: set[str] = set()
 
 
 class Latest:
@@ -104,6 +107,21 @@ def tell(**facts: Any) -> None:
     """From an outlet to its parent, which shows any `say` to the user."""
     with contextlib.suppress(OSError):
         print(json.dumps(facts), flush=True)
+
+
+def warn_once(trouble: str, detail: str) -> None:
+    if trouble not in _warned:
+        _warned.add(trouble)
+        tell(say=f"Warning: {trouble}. {detail}")
+
+
+def drawn(scene: Scene, draw: Callable[[Scene], _Drawing], title: str) -> _Drawing:
+    """`draw(scene)`, or the figures alone if the game cannot be drawn, as when its picture has the wrong shape."""
+    try:
+        return draw(scene)
+    except Exception as error:
+        warn_once(f"{title} cannot draw the game", explain(error))
+        return draw({**scene, "play": None})
 
 
 def serve(work: Callable[..., None]) -> None:

@@ -7,6 +7,7 @@ stalled one is simply not asking, and the server keeps nothing for either.
 import asyncio
 import base64
 import contextlib
+import functools
 import ipaddress
 import json
 import secrets
@@ -22,7 +23,7 @@ import numpy as np
 from aiohttp import web
 
 from playloop.stream import composition
-from playloop.stream.outlet import Latest, explain, serve, tell
+from playloop.stream.outlet import Latest, drawn, explain, serve, tell
 from playloop.stream.scene import Scene
 from playloop.stream.shapes import Picture, Shape, font
 
@@ -42,7 +43,7 @@ _HEADERS = {
 
 class _Site:
     def __init__(self, is_private: bool) -> None:
-        self._is_private, self._has_warned = is_private, False
+        self._is_private = is_private
         self._scene: Scene | None = None
         self._tag = ""  # Names the scene, across restarts too.
         self._replies: dict[str, bytes] = {}  # The scene in each layout that has been asked for.
@@ -94,7 +95,8 @@ class _Site:
             return web.Response(status=204, headers=_HEADERS)
         layout = "tall" if request.query.get("layout") == "tall" else "wide"
         if layout not in self._replies:
-            self._replies[layout] = self._draw(self._scene, layout == "tall")
+            draw = functools.partial(_reply, tall=layout == "tall", tag=self._tag)
+            self._replies[layout] = drawn(self._scene, draw, "the live page")
         response = web.Response(body=self._replies[layout], content_type="application/json", headers=_HEADERS)
         try:
             async with asyncio.timeout(_WAIT_SECONDS):
@@ -104,15 +106,6 @@ class _Site:
             if request.transport:
                 request.transport.abort()
         return response
-
-    def _draw(self, scene: Scene, tall: bool) -> bytes:
-        try:
-            return _reply(scene, tall, self._tag)
-        except Exception as error:  # Such as a game's picture of the wrong shape.
-            if not self._has_warned:
-                tell(say=f"Warning: the live page cannot draw the game: {explain(error)}")
-            self._has_warned = True
-            return _reply({**scene, "play": None}, tall, self._tag)
 
 
 def _reply(scene: Scene, tall: bool, tag: str) -> bytes:

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import QUICK, TOYS, call, refusal, run, spawn, train
+from helpers import QUICK, TOYS, assert_same_arrays, call, refusal, run, saved, spawn, train
 from stream.helpers import KEY, PATIENCE, free_port, page_url, probe, running, sheet, texts, wait_for
 
-from playloop import checkpoints
+from playloop import checkpoints, spectator
 from playloop.run_folder import RunFolder
-from playloop.stream import following, live
+from playloop.stream import following, lesson, live
 from playloop.stream.address import VARIABLE
 from playloop.stream.settings import StreamSettings
 
@@ -143,14 +143,14 @@ def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followe
     # The stream command then follows that run's newest checkpoint, past one that cannot be used.
     monkeypatch.setattr(following, "_POLL_SECONDS", 0.02)
     folder = RunFolder(tmp_path / "models" / "toy")
-    saved = folder.load()
-    zeros = {name: 0 * array for name, array in saved.parts["weights"].items()}
+    latest = folder.load()
+    zeros = {name: 0 * array for name, array in latest.parts["weights"].items()}
     later = [(32, {}), (4800, zeros)]
 
     def save_later_ones():
         if later and len(scenes.plays) > 30 * (2 - len(later)):
             steps, weights = later.pop(0)
-            newer = replace(saved, header=saved.header | {"steps": steps}, parts={"weights": weights})
+            newer = replace(latest, header=latest.header | {"steps": steps}, parts={"weights": weights})
             checkpoints.write(folder.path / f"checkpoint-{steps:012d}.npz", newer)
         stop_when(
             scenes.plays
@@ -168,6 +168,22 @@ def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followe
         "toy after 4,800 steps, sampled actions",
     ), err
     assert "after 16 steps" in scenes[0]["player"] and scenes.plays[0]["channels"][0]["values"][0] != 0
+
+
+def test_the_stream_has_its_own_weights_and_outlives_a_failure_to_draw(tmp_path, scenes, monkeypatch):
+    game = tmp_path / "clocked.py"
+    game.write_text(f"{TOYS.read_text()}\nRestless.real_time = True\nRestless.draw = lambda *_: 1 / 0\n")
+    trained, watched, twin = [], [], spectator.Policy.twin
+    monkeypatch.setattr(spectator.Policy, "twin", lambda policy: trained.append(policy) or twin(policy))
+    monkeypatch.setattr(lesson, "Mind", watched.append)
+    monkeypatch.setattr(spectator, "_COPY_SECONDS", 0)
+    flags = QUICK | {"game": game, "backend": "restless", "total_steps": 16, "n_envs": 2, "clip_minutes": 60}
+    code, _, err = call("--stream", output_dir=tmp_path, model_name="toy", n_steps_per_batch=4, **flags)
+    assert code == 0 and err.count("ZeroDivisionError") == 1, err
+    assert scenes.plays[-1]["frame"] is None and scenes[-1]["figures"][0]["value"] != "0"
+    # A thread that read the weights being trained would wait for the end of each compiled round.
+    assert watched[0] is not trained[0]
+    assert_same_arrays(watched[0].get_weights(), saved(tmp_path, "toy").parts["weights"])
 
 
 def test_a_run_that_is_training_is_waited_for_and_one_that_is_not_is_refused(tmp_path, monkeypatch):

@@ -47,7 +47,7 @@ def test_a_stalled_viewer_is_dropped_and_holds_up_nobody(server):
     noise = np.random.default_rng(0).integers(256, size=(720, 1280, 3), dtype=np.uint8)
     server.scenes.put(scene("noise", frame=noise))
     wait_for(lambda: "noise" in texts(sheet(server.url), "header"))
-    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2]))) as stalled:
+    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), PATIENCE) as stalled:
         stalled.sendall(b"GET /next HTTP/1.1\r\nHost: localhost\r\n\r\n" * 30)  # Far more than sockets hold.
 
         def is_connected():
@@ -55,7 +55,7 @@ def test_a_stalled_viewer_is_dropped_and_holds_up_nobody(server):
                 each.raddr for each in psutil.Process(server._process.pid).net_connections()
             ]
 
-        wait_for(is_connected)
+        assert stalled.recv(1)  # It is being served.
         assert "noise" in texts(sheet(server.url), "header")
         wait_for(lambda: not is_connected())
     server.scenes.put(scene("later"))
@@ -66,6 +66,20 @@ def test_a_picture_that_cannot_be_drawn_is_named_and_the_figures_stay(server):
     server.scenes.put(scene("misshapen", frame=np.zeros(5)))
     wait_for(lambda: "misshapen" in texts(sheet(server.url), "header"))
     wait_for(lambda: "cannot draw the game" in server.facts["say"])
+
+
+def test_a_picture_that_cannot_be_drawn_does_not_end_the_video(tmp_path, capsys):
+    path = tmp_path / "vod.mp4"
+    with outlet("encoder", scene(frame=np.zeros(5)), path=str(path), **SMALL) as recorder:
+        wait_for(lambda: "failure" in recorder.facts or (path.exists() and probe(path)[2]))
+    assert "failure" not in recorder.facts
+    assert capsys.readouterr().err.count("the recording cannot draw the game") == 1
+
+
+def test_a_recording_that_never_began_is_named(tmp_path):
+    with outlet("encoder", scene() | {"play": None}, path=str(tmp_path / "vod.mp4"), **SMALL) as recorder:
+        pass
+    assert "vod.mp4 was not recorded" in recorder.facts["say"] and not list(tmp_path.iterdir())
 
 
 def test_a_private_page_answers_only_to_this_machines_names(server):
