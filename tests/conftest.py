@@ -6,6 +6,7 @@ from playloop import environment
 
 # Keep the user's own cache out of it. Compiled programs are still reused from one test to the next.
 os.environ.setdefault("PLAYLOOP_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "playloop"))
+os.environ.pop("PLAYLOOP_RTMP_URL", None)  # No test may go live on a developer's channel.
 environment.prepare()
 
 
