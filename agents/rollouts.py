@@ -75,7 +75,10 @@ class JaxCollector(_Collector):
     def __init__(self, setup: Setup, length: int) -> None:
         super().__init__(setup, length)
         assert isinstance(setup.game, JaxGame)
-        self._decide = compiled(self._policy.decide, setup.xla)
+        predict, choose = self._policy.predict, compiled(self._policy.choose, setup.fuses)
+        self._decide = compiled(
+            lambda percept, memory, seeds: choose(predict(percept, memory), seeds), setup.xla
+        )
         self._values = compiled(self._estimate, setup.xla)
         on_gpu = "GPU" in setup.strategy.extended.worker_devices[0]
         self._bridge = JaxBridge(setup.game, "cuda" if on_gpu else "cpu")
@@ -142,7 +145,7 @@ class HostCollector(_Collector):
         # Compile first: games that run by the clock would not wait for it.
         blank = blank_percept(self._policy.spec, self._games.count)
         seeds = self._seeds(np.random.default_rng(seed), 1)[0]
-        xla = {self._setup.xla, self._setup.xla or self._setup.tries_xla}
+        xla = {self._setup.xla, self._setup.xla or (self._setup.fuses and not self._policy.convolves)}
         self._decide = fastest(self._policy.decide, (blank, self._memory, seeds), xla)
         self._values = HostFunction(self._estimate, (blank, self._memory), self._setup.xla)
         self._percept = first_percept(self._policy.spec, self._games.start())

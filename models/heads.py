@@ -17,11 +17,11 @@ _BLOCK = 32
 
 def head_logits(spec: GameSpec, features: Features) -> dict[str, Tensor]:
     """`[N, A]` float32 logits for each head, starting near uniform."""
-    logits = {}
+    logits, cell_counts = {}, {grid: cells.shape[-1] for grid, cells in features.cells.items()}
     for name, head in spec.heads.items():
         if isinstance(head, Spatial) and head.grid in features.grids:
             logits[name] = _cell_logits(features.grids[head.grid], head, features.spatial_gain)
-        elif isinstance(head, Spatial) and head.grid in features.cells:
+        elif isinstance(head, Spatial) and cell_counts.get(head.grid) == head.size:
             logits[name] = _weighed(features.cells[head.grid], features.policy, features.spatial_gain)
         else:
             logits[name] = _linear(features.policy, head.size, gain=0.01)
@@ -64,25 +64,28 @@ def masked_log_probs(logits: Tensor, mask: Tensor | None) -> Tensor:
 
 
 def sample(log_probs: Tensor, seed: Tensor) -> Tensor:
-    """`[B]` choices from `[B, A]`.
+    """`[B]` choices from `[B, A]`: first a block of options, where there are many, and then one within it.
 
-    XLA draws a random number for every option, which costs more than a small network does. So among
-    many options a block is drawn first, and then an option within it.
+    Under XLA, TensorFlow's own sampler draws a random number for every option, which costs more than a small network.
     """
-    options = log_probs.shape[-1]
-    if options <= 4 * _BLOCK:
-        return _draw(log_probs, seed)
-    padded = tf.pad(log_probs, [(0, 0), (0, -options % _BLOCK)], constant_values=_ILLEGAL)
+    games, options = tf.shape(log_probs)[0], log_probs.shape[-1]
+    probabilities, draws = tf.exp(log_probs), tf.random.stateless_uniform([2, games, 1], seed)
+    if options <= 2 * _BLOCK:
+        return _pick(probabilities, draws[0])
+    padded = tf.pad(probabilities, [(0, 0), (0, -options % _BLOCK)])
     blocks = tf.reshape(padded, [-1, padded.shape[-1] // _BLOCK, _BLOCK])
-    block = _draw(tf.math.log(tf.reduce_sum(tf.exp(blocks), axis=-1)), seed)
-    within = _draw(tf.gather(blocks, block, batch_dims=1), tf.bitwise.invert(seed))
-    return tf.minimum(block * _BLOCK + within, options - 1)
+    block = _pick(tf.reduce_sum(blocks, axis=-1), draws[0])
+    within = _pick(tf.gather(blocks, block, batch_dims=1), draws[1])
+    return tf.minimum(block * _BLOCK + within, options - 1)  # Only NaN logits lead past the end.
 
 
-def _draw(logits: Tensor, seed: Tensor) -> Tensor:
-    choices = tf.random.stateless_categorical(logits, 1, seed, dtype=tf.int32)[:, 0]
-    # NaN logits give a choice past the end. The update reports where they came from.
-    return tf.minimum(choices, logits.shape[-1] - 1)
+def _pick(weights: Tensor, draw: Tensor) -> Tensor:
+    """Invert the cumulative distribution at `[B, 1]` uniform numbers. Rounding never picks a weight of 0."""
+    sums = tf.cumsum(weights, axis=-1)
+    reached = (sums > draw * sums[:, -1:]) & (weights > 0)
+    # The first that is reached, or failing any the likeliest. Each gets its own rank, since argmax may break ties anyhow.
+    ranks = np.arange(weights.shape[-1] + 1, 1, -1, dtype=np.float32)
+    return tf.argmax(tf.where(reached, ranks, weights), -1, tf.int32)
 
 
 def entropy(log_probs: Tensor) -> Tensor:

@@ -4,8 +4,10 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from helpers import QUICK
 from numpy.testing import assert_allclose
 
+import playloop
 from playloop import flags
 from playloop.commands import COMMANDS
 from playloop.config import resolve
@@ -63,6 +65,19 @@ def test_landmarks_can_point_at_the_thing_nearest_another():
     decision = policy.decide(percept, policy.first_memory(2), None)
     assert list(decision.actions["cell"]) == [0 * 10 + 8, 5 * 10 + 2]
     assert np.isfinite(decision.values).all()
+
+
+def test_landmarks_serves_a_head_of_another_size_than_its_grid():
+    spec = GameSpec({"board": Image((6, 10, 1))}, {"cell": Spatial((3, 5))})
+    policy = Policy(spec, NetworkSettings(network="landmarks"))
+    assert policy.predict(blank_percept(spec, 2), policy.first_memory(2)).log_probs["cell"].shape == (2, 15)
+
+
+def test_a_presets_entropy_weight_for_a_head_that_is_gone_is_passed_over(tmp_path):
+    flags = {"map_name": "CollectMineralShards", "arguments": "spatial", "output_dir": tmp_path, **QUICK}
+    assert list(playloop.build_agent(flags).game.spec.heads) == ["function", "point"]
+    with pytest.raises(UserError, match="Unknown head"):
+        playloop.build_agent(flags, head_entropy_coef={"minimap": 1})
 
 
 @pytest.mark.parametrize("memory", ["gru", "lstm"])
