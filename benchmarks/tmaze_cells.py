@@ -69,7 +69,7 @@ def plot(results: dict[str, Any], seeds: list[int], path: Path) -> None:
         finals.annotate(f"{median:.2f}", (place - 0.36, median), va="center", ha="right", color=entry.colour)
         print(f"{name}: median {median:.3f} (paper {entry.paper}); by seed {successes}")
 
-    curves.set(xlabel="Thousands of steps", ylabel="Share of episodes that reach the goal", ylim=(0.35, 1))
+    curves.set(xlabel="Thousands of steps", ylabel="Share of episodes that reach the goal", ylim=(0.35, 1.02))
     curves.set_title("While learning: median and quartiles")
     curves.legend(loc="upper left", frameon=False)
     finals.set_xticks(range(len(ENTRIES)), list(ENTRIES))
