@@ -1,14 +1,17 @@
 """The checkpoint file: a NumPy .npz archive of arrays and one JSON header, with no pickle.
 
-Arrays are named PART/NAME. The archive's own checksums reveal a truncated or altered file.
+Arrays are named PART/NAME. The archive's own checksums reveal a truncated or altered file. One that
+was edited and zipped again has new checksums, so the header also lists every array's type and shape.
 """
 
 import dataclasses
 import io
 import json
+import math
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,6 +26,14 @@ from playloop.plugins.specs import GameSpec
 
 FORMAT = 1
 _HEADER = "header"
+# The types of what every header has, and of what a run needs besides to continue.
+_ALWAYS = {"steps": (int,), "settings": (dict,), "specs": (dict,)}
+_TO_CONTINUE = {
+    **dict.fromkeys(("episodes", "rollouts", "updates", "evaluations"), (int,)),
+    "best_score": (float, int, type(None)),
+    "run_id": (str,),
+    "compute": (list,),
+}
 
 
 class DamagedError(UserError):
@@ -79,45 +90,88 @@ def to_bytes(checkpoint: Checkpoint) -> bytes:
 
 
 def from_bytes(data: bytes) -> Checkpoint:
-    return _read(io.BytesIO(data), Path("the chief's checkpoint"), None)
+    return _read(io.BytesIO(data), Path("the chief's checkpoint"), None, of_run=False)
 
 
-def _write(file: BinaryIO, checkpoint: Checkpoint) -> None:
-    header = json.dumps({**checkpoint.header, "format": FORMAT, "playloop": __version__})
-    arrays: dict[str, Any] = {
-        f"{part}/{name}": array for part, named in checkpoint.parts.items() for name, array in named.items()
-    }
-    arrays[_HEADER] = np.frombuffer(header.encode(), np.uint8)
-    np.savez(file, allow_pickle=False, **arrays)
-
-
-def _read(file: BinaryIO, path: Path, parts: Collection[str] | None) -> Checkpoint:
-    loaded: SavedState = {}
-    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        header = json.loads(archive[_HEADER].tobytes())
-        require_known_format(header, path)
-        if not isinstance(header["settings"]["game"], str):
-            raise ValueError("it names no game")
-        for key in archive.files:
-            part, _, name = key.partition("/")
-            if key != _HEADER and (parts is None or part in parts):
-                loaded.setdefault(part, {})[name] = archive[key]
-    return Checkpoint(header, loaded)
-
-
-def read(path: Path, parts: Collection[str] | None = None) -> Checkpoint:
-    """The header and the named parts, or all of them."""
+def read(path: Path, parts: Collection[str] | None = None, of_run: bool = False) -> Checkpoint:
+    """The header and the named parts, or all of them. A checkpoint `of_run` must have the run's counters."""
     try:
         with path.open("rb") as file:
-            return _read(file, path, parts)
+            return _read(file, path, parts, of_run)
     except (
         OSError,
         ValueError,
         KeyError,
         TypeError,
         EOFError,
+        OverflowError,
         RuntimeError,
+        SyntaxError,
+        tokenize.TokenError,
         zipfile.BadZipFile,
         zlib.error,
     ) as error:
         raise DamagedError(f"{path} is damaged, or is no Playloop checkpoint ({error}).") from None
+
+
+def _write(file: BinaryIO, checkpoint: Checkpoint) -> None:
+    arrays: dict[str, Any] = {
+        f"{part}/{name}": array for part, named in checkpoint.parts.items() for name, array in named.items()
+    }
+    listed = {key: _layout(np.asarray(array)) for key, array in arrays.items()}
+    header = json.dumps({**checkpoint.header, "arrays": listed, "format": FORMAT, "playloop": __version__})
+    arrays[_HEADER] = np.frombuffer(header.encode(), np.uint8)
+    np.savez(file, allow_pickle=False, **arrays)
+
+
+def _read(file: BinaryIO, path: Path, parts: Collection[str] | None, of_run: bool) -> Checkpoint:
+    loaded: SavedState = {}
+    with zipfile.ZipFile(file) as archive:
+        header = json.loads(_read_array(archive, _HEADER).tobytes())
+        require_known_format(header, path)
+        _check_header(header, of_run)
+        keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+        listed = header.pop("arrays", None)  # The earliest files of format 1 have no list.
+        if listed is not None and (odd := set(listed) ^ (set(keys) - {_HEADER})):
+            raise ValueError(f"{min(odd)} is {'missing' if min(odd) in listed else 'not its own'}")
+        for key in keys:
+            part, _, name = key.partition("/")
+            if key != _HEADER and (parts is None or part in parts):
+                array = loaded.setdefault(part, {})[name] = _read_array(archive, key)
+                if listed is not None and _layout(array) != listed[key]:
+                    raise ValueError(f"{key} has another type or shape than it was saved with")
+    return Checkpoint(header, loaded)
+
+
+def _layout(array: np.ndarray) -> list[Any]:
+    return [array.dtype.kind, array.itemsize, list(array.shape)]
+
+
+def _read_array(archive: zipfile.ZipFile, key: str) -> np.ndarray:
+    """NumPy allocates whatever shape a file claims, so the claim is checked first."""
+    npy, member = np.lib.format, archive.getinfo(f"{key}.npy")
+    with archive.open(member) as file:
+        read_header = (
+            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        )
+        shape, _, dtype = read_header(file)
+        if math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
+            raise ValueError(f"{key} does not have the size that its shape {shape} needs")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
+
+
+def _check_header(header: dict[str, Any], of_run: bool) -> None:
+    _check_types(header, _ALWAYS)
+    _check_types(header["settings"], {"game": (str,)})
+    if of_run:
+        _check_types(header, _TO_CONTINUE)
+        _check_types(header["settings"], {"precision": (str,), "xla": (str,)})
+        if list(map(type, header["compute"])) != [str, str, bool]:
+            raise ValueError("its header has no valid compute")
+
+
+def _check_types(values: dict[str, Any], kinds: Mapping[str, tuple[type, ...]]) -> None:
+    for name, allowed in kinds.items():
+        if name not in values or type(values[name]) not in allowed:
+            raise ValueError(f"its header has no valid {name}")

@@ -173,14 +173,19 @@ class RunFolder:
 
     def saved_at_evaluation(self, index: int) -> str:
         """The step count of the checkpoint that was saved at a periodic evaluation."""
-        found = {self._read(steps, ()).header.get("evaluation_index"): steps for steps in self.saved_steps()}
+        found = {}
+        for steps in self.saved_steps():
+            try:
+                found[self._read(steps, ()).header.get("evaluation_index")] = steps
+            except DamagedError as error:
+                say(f"{error} Passing over it.")
         if index not in found:
             choices = ", ".join(str(known) for known in (-1, *found) if known is not None)
             raise UserError(f"{self.name} has no checkpoint of evaluation {index}. Choose from: {choices}.")
         return str(found[index])
 
     def _read(self, steps: int, parts: tuple[str, ...] | None) -> Checkpoint:
-        checkpoint = checkpoints.read(self._file("checkpoint", steps), parts)
+        checkpoint = checkpoints.read(self._file("checkpoint", steps), parts, of_run=True)
         if parts is None and self._file("state", steps).exists():
             checkpoint.parts.update(checkpoints.read(self._file("state", steps)).parts)
         return checkpoint

@@ -1,0 +1,112 @@
+"""A run that an earlier version wrote must work in every later one. Never write the stored files anew."""
+
+import io
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import ROOT, call, run, saved
+
+from playloop import checkpoints
+from playloop.run_folder import RunFolder
+
+EARLIER, LATEST = 20_480, 30_720
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A copy of a recurrent PPO run on a short T-maze, given an earlier checkpoint to fall back to."""
+    folder = RunFolder(shutil.copytree(ROOT / "tests/stored_runs/format_1", tmp_path / "models" / "old"))
+    latest = folder.load()
+    folder.save(replace(latest, header=latest.header | {"steps": EARLIER}), keep=2, is_best=False)
+    return folder
+
+
+def test_a_run_of_format_1_is_evaluated_and_continued(stored, tmp_path):
+    flags = {"output_dir": tmp_path, "model_name": "old"}
+    before = stored.load()
+    assert run("eval", episodes=32, **flags)["mean_score"] > 3  # Guessing earns under 1.5.
+
+    code, _, err = call(if_output_exists="continue", total_steps=LATEST + 512, clip_minutes=0, **flags)
+    assert code == 0, err
+    assert f"Continuing from {LATEST:,} steps." in err
+    after = saved(tmp_path, "old")
+    assert after.header["steps"] == LATEST + 512
+    assert after.header["updates"] == before.header["updates"] + 2
+    assert after.header["mean_score"] > 3
+    assert any(
+        (array != before.parts["weights"][name]).any() for name, array in after.parts["weights"].items()
+    )
+
+
+def as_npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def claiming(shape):
+    np.lib.format.write_array_header_1_0(
+        file := io.BytesIO(), {"descr": "<f4", "fortran_order": False, "shape": shape}
+    )
+    return file.getvalue() + bytes(16)
+
+
+def zip_again(path, edit):
+    """`edit` may change the header, and the other files by name."""
+    with zipfile.ZipFile(path) as archive:
+        files = {name: archive.read(name) for name in archive.namelist() if name.endswith(".npy")}
+    header = json.loads(np.load(io.BytesIO(files.pop("header.npy"))).tobytes())
+    edit(header, files)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.mkdir("weights")
+        archive.writestr("header.npy", as_npy(np.frombuffer(json.dumps(header).encode(), np.uint8)))
+        for name, content in files.items():
+            archive.writestr(name, content)
+
+
+def assert_gives_way(stored, capsys, edit, kind="checkpoint"):
+    path = stored.path / f"{kind}-{LATEST:012d}.npz"
+    original = path.read_bytes()
+    zip_again(path, edit)
+    assert stored.load().header["steps"] == EARLIER
+    assert f"{path.name} is damaged" in capsys.readouterr().err
+    path.write_bytes(original)
+
+
+@pytest.mark.parametrize("key", ["format", "steps", "settings", "specs", "updates", "best_score", "compute"])
+def test_a_header_with_a_key_missing_or_of_another_type_is_damaged(stored, capsys, key):
+    assert_gives_way(stored, capsys, lambda header, _: header.pop(key))
+    for value in ("1", [1]):
+        assert_gives_way(stored, capsys, lambda header, _, value=value: header.update({key: value}))
+
+
+@pytest.mark.parametrize("kind", ["checkpoint", "state"])
+def test_an_array_that_is_missing_or_replaced_is_damaged(stored, capsys, kind):
+    assert_gives_way(stored, capsys, lambda _, files: files.popitem(), kind)
+    for content in (b"text", as_npy(np.zeros((7, 7))), claiming((2**40,)), claiming((2**70, 0))):
+        assert_gives_way(stored, capsys, lambda _, files, new=content: files.update({max(files): new}), kind)
+
+
+def test_a_file_that_is_only_zipped_again_or_lists_no_arrays_is_read(stored):
+    whole = stored.load()
+    for edit in (lambda *_: None, lambda header, _: header.pop("arrays")):
+        zip_again(stored.path / f"checkpoint-{LATEST:012d}.npz", edit)
+        assert stored.load().header == whole.header
+        np.testing.assert_equal(stored.load().parts, whole.parts)
+
+
+def test_a_damaged_checkpoint_hides_no_other_evaluation(stored):
+    zip_again(
+        stored.path / f"checkpoint-{LATEST:012d}.npz", lambda header, _: header.update(evaluation_index=2)
+    )
+    (stored.path / f"checkpoint-{EARLIER:012d}.npz").write_text("half")
+    assert stored.saved_at_evaluation(2) == str(LATEST)
+
+
+def test_every_shipped_agent_is_read_whole():
+    paths = list(ROOT.glob("games/*/pretrained/*.npz"))
+    assert paths
+    assert all(checkpoints.read(path).parts["weights"] for path in paths)
