@@ -25,6 +25,7 @@ from playloop.stopping import handling_signals
 
 INTERRUPTED = 130
 SAVING_SECONDS = 120.0
+_TIMINGS = ("steps_per_second", "compile_seconds", "seconds")
 
 
 def outcome_file(folder: Path, name: str) -> Path:
@@ -32,10 +33,12 @@ def outcome_file(folder: Path, name: str) -> Path:
     return folder / "logs" / f"{name}.json"
 
 
-def train_and_score(folder: str, name: str, given: list[list[Any]], episodes: int | None) -> dict[str, Any]:
+def train_and_score(
+    folder: str, name: str, given: list[list[Any]], episodes: int | None, metric: str
+) -> dict[str, Any]:
     settings, place = [Given(*item) for item in given], {"output_dir": folder, "model_name": name}
-    # A run that goes by the clock would get its minutes anew, so it starts again.
-    is_timed = resolve(COMMANDS["train"], settings).values["max_minutes"]
+    # The clock starts anew in each process, so a run that is limited or judged by it starts again too.
+    is_timed = metric in _TIMINGS or resolve(COMMANDS["train"], settings).values["max_minutes"]
     result = _run("train", settings, **place, if_output_exists="overwrite" if is_timed else "continue")
     if result["stopped"] == "signal":
         raise KeyboardInterrupt

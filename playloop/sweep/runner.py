@@ -30,7 +30,8 @@ def finish_run(plan: Plan, name: str, given: list[Given]) -> dict[str, Any]:
         return result
     make_folder(log.parent)
     outcome_file.unlink(missing_ok=True)
-    order = {"folder": str(plan.folder), "name": name, "given": given, "episodes": plan.settings.episodes}
+    order: dict[str, Any] = {"folder": str(plan.folder), "name": name, "given": given}
+    order |= {"episodes": plan.settings.episodes, "metric": plan.settings.metric}
     code = _supervise(order, log, plan.settings.stall_minutes)
     outcome = _read(outcome_file)
     if "result" in outcome:
