@@ -83,7 +83,7 @@ def _pick(weights: Tensor, draw: Tensor) -> Tensor:
     """Invert the cumulative distribution at `[B, 1]` uniform numbers. Rounding never picks a weight of 0."""
     sums = tf.cumsum(weights, axis=-1)
     reached = (sums > draw * sums[:, -1:]) & (weights > 0)
-    # The first that is reached, or failing any the likeliest. Each gets its own rank, since argmax may break ties anyhow.
+    # The first reached, or failing any the likeliest. Each has its own rank, since argmax may break ties anyhow.
     ranks = np.arange(weights.shape[-1] + 1, 1, -1, dtype=np.float32)
     return tf.argmax(tf.where(reached, ranks, weights), -1, tf.int32)
 

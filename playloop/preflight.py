@@ -7,6 +7,7 @@ import numpy as np
 
 from playloop.agents.levels.curriculum import check_curriculum
 from playloop.agents.settings import A2CSettings, AgentSettings, DRQNSettings
+from playloop.environment import say
 from playloop.models.policy import Policy
 from playloop.plugins.capacity import require_memory
 from playloop.plugins.contract import Game, JaxGame
@@ -38,6 +39,10 @@ def check_game(
         )
     if isinstance(agent, A2CSettings) and agent.curriculum != "none":
         check_curriculum(game, agent, n_envs, (budget or math.inf) / agent.steps_per_update(n_envs))
+    if isinstance(agent, DRQNSettings) and budget and budget < agent.warm_up:
+        say(
+            "Warning: the run ends within its --warm_up, so it learns nothing. Lower that, or raise --total_steps."
+        )
     if agent.is_scheduled and not (agent.schedule_steps or budget):
         raise UserError(
             "A schedule needs a length, and this run has no budget. Give --schedule_steps or --total_steps."

@@ -81,7 +81,7 @@ def train(config: Config) -> Result:
     if not runs:
         raise RunError("Learning diverged for every seed.")
     result = summarise(runs) | {"model_name": name, "failed": failed}
-    _print(result, config.title)
+    _print(result, next(iter(configs.values())).title)
     return result
 
 
@@ -134,7 +134,15 @@ def _plan(config: Config) -> tuple[str, dict[str, Config]]:
             COMMANDS["train"], [Given(key.lower(), value, f"--{key}") for key, value in values.items()]
         )
 
-    return name, {str(seed): seeded(seed) for seed in parse_seeds(config.values["seeds"])}
+    configs = {str(seed): seeded(seed) for seed in parse_seeds(config.values["seeds"])}
+    first, *others = (one.remembered for one in configs.values())
+    for other in others:
+        if differing := [key for key in first if key != "seed" and first[key] != other.get(key)]:
+            raise UserError(
+                f"Seeds {first['seed']} and {other['seed']} would differ in {differing[0]}. "
+                "A seed that has not begun has no stored settings, so repeat the flags that the others began with."
+            )
+    return name, configs
 
 
 def _print(result: Result, title: str) -> None:

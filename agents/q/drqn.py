@@ -47,6 +47,8 @@ class _QAgent(ABC):
         self._ticks, self._empty_at, self._gradient_steps = (
             int(saved["agent"][name]) if saved else 0 for name in ("ticks", "empty_at", "gradient_steps")
         )
+        if "games" in saved.get("replay", {}):  # Epsilon's schedule goes by steps, over however many games.
+            self._ticks = self._ticks * int(saved["replay"]["games"]) // self._setup.n_envs
         self.learner.restore(saved)
         if not self.replay.restore(saved.get("replay", {})) and saved:
             logging.getLogger(__name__).warning(

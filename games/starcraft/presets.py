@@ -24,8 +24,8 @@ _FAST = {
     "entropy_schedule": "linear",
     "spatial_entropy_coef": 0.0,
 }
-_FAST_ROLLOUT_STEPS = {"a2c": 8, "ppo": 32}
-_BEACON_BUDGETS = {"a2c": 384_000, "ppo": 307_200}
+_FAST_A2C = {"n_steps_per_batch": 8, "total_steps": 384_000}
+_FAST_PPO = {"n_steps_per_batch": 32, "total_steps": 307_200}
 
 _LANDMARKS = {
     "network": "landmarks",
@@ -53,7 +53,7 @@ _FAST_BY_MAP: dict[str, dict[str, Any]] = {
     },
     "DefeatRoaches": _BATTLE
     | {
-        "total_steps": 1_024_000,
+        "total_steps": 2_048_000,
         "discount": 0.93,
         "gae_lambda": 0.7,
         "entropy_coef": 0.002,
@@ -137,13 +137,10 @@ _REFERENCE_PPO = {
 
 def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "fast":
-        own = _FAST_BY_MAP.get(choice.map_name) or {"total_steps": _BEACON_BUDGETS[choice.agent_mode]}
+        agent = _FAST_PPO if choice.agent_mode == "ppo" else _FAST_A2C
+        values = _FAST | agent | _FAST_BY_MAP.get(choice.map_name, {})
         # The schedule keeps its length under another budget, so a run can be extended without a jump.
-        lengths = {
-            "schedule_steps": own["total_steps"],
-            "n_steps_per_batch": _FAST_ROLLOUT_STEPS[choice.agent_mode],
-        }
-        return _FAST | lengths | own
+        return values | {"schedule_steps": values["total_steps"]}
     battle = _REFERENCE_BY_MAP.get(choice.map_name, {})
     # The source ran only A2C on the battles, so PPO keeps its own rollout length there.
     if choice.agent_mode == "ppo":

@@ -1,6 +1,7 @@
 """The Python API, the source's config keys, and the summary of several seeds."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -113,6 +114,14 @@ def test_no_seed_runs_if_a_later_ones_name_is_taken(tmp_path, monkeypatch):
     (tmp_path / "models" / "x-seed2").mkdir(parents=True)
     (tmp_path / "models" / "x-seed2" / "run.json").write_text("{}")
     assert "x-seed2 already exists" in refusal(game="tmaze", seeds="0-2", model_name="x", output_dir=tmp_path)
+
+
+def test_a_seed_that_has_not_begun_joins_no_study_with_other_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "train", lambda config: pytest.fail("A run began."))
+    stored = next((ROOT / "tests" / "stored_runs").rglob("run.json")).parent
+    shutil.copytree(stored, tmp_path / "models" / "x-seed0")
+    message = refusal(seeds="0-1", model_name="x", if_output_exists="continue", output_dir=tmp_path)
+    assert "Seeds 0 and 1 would differ in game" in message
 
 
 def test_seeds_as_people_write_them():
