@@ -1,6 +1,7 @@
 """The examples in the manual work as written."""
 
 import re
+import runpy
 import shlex
 
 from helpers import QUICK, ROOT, run
@@ -16,7 +17,8 @@ def test_adding_a_game(tmp_path, monkeypatch):
     for name, source in zip(("catch.py", "networks.py"), blocks("adding-a-game.md", "python"), strict=True):
         (tmp_path / name).write_text(source)
     lines = "".join(blocks("adding-a-game.md", "")).splitlines()
-    train, record, own_network = (shlex.split(line)[1:] for line in lines)
+    new_game, check, _, train, record, own_network = (shlex.split(line)[1:] for line in lines)
+    assert run(*new_game)["files"] and run(*check, n_steps=20)["problems"] == []
     assert run(*train, **QUICK)["mean_score"] > 0.9
     assert run(*record)["frames"] == 5
     assert run(*own_network, **QUICK)["mean_score"] > 0.9
@@ -29,3 +31,8 @@ def test_links_lead_somewhere():
     ]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_settings_page_is_current():
+    maker = runpy.run_path(str(ROOT / "docs" / "make_settings.py"))
+    assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "Run python docs/make_settings.py"

@@ -171,7 +171,7 @@ def test_help_lists_the_settings(word):
     code, out, _ = call(word, "--help")
     assert code == 0
     assert "--output_dir" in out
-    assert ("--resolution" in out) == (word in ("train", "eval", "record"))
+    assert ("--resolution" in out) == (word in ("train", "eval", "record", "stream", "export", "check"))
 
 
 def test_help_and_slips_import_nothing_heavy():
