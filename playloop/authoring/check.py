@@ -16,7 +16,9 @@ from playloop.plugins.errors import RunError, UserError
 
 def check(config: Config) -> dict[str, Any]:
     selected, problems = config.selected, []
-    maps = [selected.choice.map_name] if "map_name" in config.typed else selected.plugin.maps
+    maps = [selected.choice.map_name]
+    if "map_name" not in config.typed:
+        maps = [name for name in selected.plugin.maps if name in maps or _is_offered(config.typed, name)]
     for map_name in maps:
         found = list(dict.fromkeys(_guarded(_faults(config.typed | {"map_name": map_name}))))
         print(f"{map_name} on {selected.backend.label}: {'broken' if found else 'keeps the contract'}.")
@@ -29,6 +31,18 @@ def check(config: Config) -> dict[str, Any]:
         "maps": maps,
         "problems": problems,
     }
+
+
+def _is_offered(typed: dict[str, Any], map_name: str) -> bool:
+    """A backend may refuse some of its game's maps, with a reason."""
+    try:
+        _resolve("check", typed | {"map_name": map_name}).build_game(1, evaluation=False)
+    except UserError as error:
+        print(f"{map_name}: not checked. {error}")
+        return False
+    except Exception:  # The check itself will name it.
+        pass
+    return True
 
 
 def _guarded(faults: Iterator[str]) -> Iterator[str]:

@@ -94,8 +94,12 @@ def _of_narrowing(games: HostGames, view: View) -> Iterator[str]:
     if not isinstance(games, JaxGames):
         return
     for name, given in jax.device_get(jax.vmap(games.game.observe)(games.state.games)).items():
-        kept = view.observation.get(name)
-        if kept is not None and kept.dtype.kind != "f" and not np.array_equal(kept, given):
+        kept, kind = view.observation.get(name), games.spec.observations.get(name)
+        if kept is None or kind is None or kept.dtype.kind == "f":
+            continue
+        # A quantity may lose a fraction that is small beside its scale.
+        slack = 0 if isinstance(kind, Layer) else min(kind.high / 50, 1)
+        if abs(kept - given.astype(float)).max() > slack:
             yield f"The observation {name!r} has values that its {kept.dtype} cannot hold. Declare a wider dtype."
 
 

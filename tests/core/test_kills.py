@@ -10,7 +10,7 @@ from helpers import QUICK, TOYS, assert_same_arrays, charts, run, saved, spawn, 
 from playloop.run_folder import RunFolder
 
 STEPS_BETWEEN_SAVES = 2 * 128
-FLAGS = {"game": TOYS, "checkpoint_interval": 2, "shared_sizes": 256}
+FLAGS = {"game": TOYS, "checkpoint_interval": 2}
 
 
 def wait_for(condition, process):

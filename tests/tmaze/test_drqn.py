@@ -88,7 +88,7 @@ def test_a_run_goes_on_with_another_replay_and_batch(tmp_path):
 def test_a_run_that_goes_on_with_other_games_keeps_its_place_in_the_schedule(tmp_path):
     code, _, err = call(**SMALL | QUICK | {"n_envs": 4}, model_name="a", steps=16, output_dir=tmp_path)
     assert code == 0 and "ends within its --warm_up" in err
-    steps = run(model_name="a", if_output_exists="continue", n_envs=2, steps=256, output_dir=tmp_path)[
+    steps = run(model_name="a", if_output_exists="continue", n_envs=2, steps=800, output_dir=tmp_path)[
         "steps"
     ]
     assert saved(tmp_path, "a").parts["agent"]["ticks"] * 2 == steps
