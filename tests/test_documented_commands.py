@@ -65,6 +65,8 @@ def test_every_command_runs(page, tmp_path, monkeypatch):
         words = shlex.split(SIZES.sub("", f" {line}").replace("--seeds 0-9", "--seeds 2-3"))
         word = words[0] if words[0] in all_commands() else "train"
         small = {} if "--mode" in words else SMALL.get(word, {})
+        if re.search("gym:|--backend (window|real)", line):  # Only a JAX game's episodes can be cut.
+            small = {name: value for name, value in small.items() if name != "num_eval_steps"}
         code, _, err = call(*words, *arguments(**small), *["--headless"] * needs_a_display(line))
         if "starcraft-real" in page.name:  # tests/starcraft/test_real.py plays these against a stand-in.
             assert code == 2 and ("StarCraft II" in err or "TUNED" in err), line

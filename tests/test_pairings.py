@@ -32,5 +32,6 @@ def test_pairing(game, agent, tmp_path):
     assert any(
         (array != first[name]).any() for name, array in saved(tmp_path, "run").parts["weights"].items()
     )
-    assert run("eval", episodes=1, num_eval_steps=8, **place)["episodes"] == 1
+    cut = {} if game.startswith("gym:") else {"num_eval_steps": 8}  # Only a JAX game's episodes can be cut.
+    assert run("eval", episodes=1, **cut, **place)["episodes"] == 1
     assert run("record", n_steps=3, out_path=tmp_path / "play.gif", **place)["frames"] >= 3
