@@ -25,7 +25,7 @@ _FAST = {
     "spatial_entropy_coef": 0.0,
 }
 _FAST_A2C = {"n_steps_per_batch": 8, "total_steps": 384_000}
-_FAST_PPO = {"n_steps_per_batch": 32, "total_steps": 307_200}
+_FAST_PPO = {"n_steps_per_batch": 32, "total_steps": 399_360}  # Some seeds take 200,000 steps to begin.
 
 _LANDMARKS = {
     "network": "landmarks",
