@@ -16,12 +16,14 @@ from playloop.plugins.screen import Box, ScreenGame, ScreenSettings, Tap, Wait, 
 from playloop.plugins.screen.actions import together
 from playloop.plugins.screen.bridge import ScreenGames
 from playloop.plugins.screen.checks import located
+from playloop.plugins.screen.conditions import describe
 from playloop.plugins.screen.cutting import common_colors, cut_digits, cut_sprite
 from playloop.plugins.screen.desktop import Interruption, open_desktop
+from playloop.plugins.screen.digits import template_files
 from playloop.plugins.screen.game_file import load_game
+from playloop.plugins.screen.macros import run_macro
+from playloop.plugins.screen.pixels import Color, load_image
 from playloop.plugins.screen.preview import annotated, zoomed
-from playloop.plugins.screen.readers import Color, load_image
-from playloop.plugins.screen.rules import describe
 from playloop.plugins.screen.session import Session
 
 Result = dict[str, Any]
@@ -92,9 +94,8 @@ def _shots(
     with Session(game, ScreenSettings(settings.headless)) as session:
         if settings.restart or settings.play or taps:
             session.regain()
-            session.run(
-                (*game.start, *game.restart.steps, *taps) if settings.restart or settings.play else taps
-            )
+            restart = (*game.start, *game.restart.steps) if settings.restart or settings.play else ()
+            run_macro(session, (*restart, *taps))
         for _ in range(settings.frames):
             due = time.monotonic() + settings.every
             while (left := due - time.monotonic()) > 0:
@@ -144,16 +145,13 @@ def _study(settings: CaptureSettings, game: ScreenGame | None, folder: Path) -> 
 
     crops, colors = [box.cut(frame) for frame in frames], [Color(*settings.color)] if settings.color else []
     if settings.out and settings.digits:
-        cuts = {
-            Path(settings.out, f"{name}.png"): cut
-            for name, cut in cut_digits(crops[0], settings.digits, colors).items()
-        }
+        present = template_files(Path(settings.out))
         written = [
-            _write(Image.fromarray(cut), path)
-            for path, cut in cuts.items()
-            if settings.overwrite or not path.exists()
+            _write(Image.fromarray(cut), present.get(name, Path(settings.out, f"{name}.png")))
+            for name, cut in cut_digits(crops[0], settings.digits, colors).items()
+            if settings.overwrite or name not in present
         ]
-        missing = [digit for digit in "0123456789" if not Path(settings.out, f"{digit}.png").exists()]
+        missing = sorted(set("0123456789") - template_files(Path(settings.out)).keys())
         print(f"Wrote {len(written)} templates to {settings.out}. Missing: {', '.join(missing) or 'none'}.")
         return {"written": written, "missing": missing}
     if settings.out:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from playloop.plugins.errors import UserError
 from playloop.plugins.screen.picture import Box
-from playloop.plugins.screen.readers import Color
+from playloop.plugins.screen.pixels import Color
 from playloop.plugins.settings import declared, setting
 
 

@@ -33,11 +33,11 @@ def gif_bytes(frames: Iterable[np.ndarray], rate: float) -> bytes:
     return buffer.getvalue()
 
 
-def write_gif(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
+def _write_gif(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
     path.write_bytes(gif_bytes(frames, rate))
 
 
-def write_mp4(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
+def _write_mp4(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
     import av
 
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
@@ -53,4 +53,4 @@ def write_mp4(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
         container.mux(stream.encode())
 
 
-WRITERS = {".gif": write_gif, ".mp4": write_mp4}
+WRITERS = {".gif": _write_gif, ".mp4": _write_mp4}

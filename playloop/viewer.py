@@ -26,7 +26,7 @@ class Viewer:
         self._frames: queue.Queue[np.ndarray] = queue.Queue(maxsize=1)
 
     def __enter__(self) -> "Viewer":
-        command = [sys.executable, "-m", "playloop.viewer", self._title]
+        command = [sys.executable, "-P", "-m", "playloop.viewer", self._title]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
         threading.Thread(target=self._send, daemon=True).start()
         return self

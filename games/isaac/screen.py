@@ -18,8 +18,8 @@ from playloop.games.isaac.settings import (
 from playloop.plugins import GameSpec, Launch, screen
 from playloop.plugins.screen.actions import Macro
 from playloop.plugins.screen.bridge import ScreenGames
+from playloop.plugins.screen.conditions import Readings
 from playloop.plugins.screen.readers import Reader
-from playloop.plugins.screen.rules import Readings
 
 _STEAM_ID = 250900
 _ENTER, _ESCAPE = screen.Tap("enter"), screen.Tap("escape")
@@ -60,7 +60,7 @@ class _Referee(screen.Referee):
 
 
 def bogwick() -> screen.ScreenGame:
-    command = ("{python}", "-m", "playloop.games.isaac.fight.window", "{seed}")
+    command = ("{python}", "-P", "-m", "playloop.games.isaac.fight.window", "{seed}")
     icon = art.sprites()["skull"][0]
     skull = screen.Sprite(hud.SKULL_BOX, icon)
     return _describe(BOGWICK_TITLE, screen.Program(command), skull, restart_steps(DEFAULT_BOSS), HALF_HEARTS)

@@ -19,7 +19,7 @@ from playloop.stream.outlet import Latest, drawn, explain, serve, tell, warn_onc
 from playloop.stream.painting import paint
 from playloop.stream.scene import Scene
 
-KEYFRAME_SECONDS = 2
+_KEYFRAME_SECONDS = 2
 _SAMPLE_RATE, _SAMPLES = 48_000, 1024  # A second, and in one AAC frame.
 _MOST_LAG_SECONDS = 3.0
 _SERVER_SECONDS = 10  # A server that takes or answers nothing for this long counts as gone.
@@ -36,7 +36,7 @@ class _Film:
     def __init__(self, container: Any, height: int, fps: int, kbps: int | None = None) -> None:
         self._container, self._fps = container, fps
         self._frames = self._samples = 0
-        interval = KEYFRAME_SECONDS * fps
+        interval = _KEYFRAME_SECONDS * fps
         rate = f"bitrate={kbps}:vbv-maxrate={kbps}:vbv-bufsize={kbps}:nal-hrd=cbr" if kbps else "crf=21"
         # At most 720 lines are one thread's work, which leaves the other cores to training.
         threads = 1 if height * height * fps <= 720 * 720 * 30 else 0

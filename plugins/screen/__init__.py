@@ -1,13 +1,24 @@
 """Play a desktop game through its pixels, keys and mouse. Importing this loads no capture or input library.
 
-Describe the game as a `ScreenGame`, then hand it to `playloop.plugins.screen.bridge.ScreenGames`.
+Describe the game as a `ScreenGame`, or read one with `load_game`, then hand it to `ScreenGames`.
 """
 
+from typing import TYPE_CHECKING
+
+from playloop.plugins.lazy import on_first_use
 from playloop.plugins.screen.actions import Action, Buttons, Click, Hold, Pointer, Tap, Type, Until, Wait
 from playloop.plugins.screen.description import Program, Restart, ScreenGame, ScreenSettings, Window
+from playloop.plugins.screen.digits import Digits
 from playloop.plugins.screen.picture import Box, Picture
-from playloop.plugins.screen.readers import Bar, Digits, Icons, Sprite
-from playloop.plugins.screen.rules import Ending, Referee, Reward, Rules, Verdict
+from playloop.plugins.screen.readers import Bar, Icons, Sprite
+from playloop.plugins.screen.referee import Referee, Verdict
+from playloop.plugins.screen.rules import Ending, Reward, Rules
+
+if TYPE_CHECKING:
+    from playloop.plugins.screen.bridge import ScreenGames
+    from playloop.plugins.screen.game_file import load_game
+
+__getattr__ = on_first_use(__name__, ScreenGames="bridge", load_game="game_file")
 
 __all__ = [
     "Action",
@@ -27,6 +38,7 @@ __all__ = [
     "Reward",
     "Rules",
     "ScreenGame",
+    "ScreenGames",
     "ScreenSettings",
     "Sprite",
     "Tap",
@@ -35,4 +47,5 @@ __all__ = [
     "Verdict",
     "Wait",
     "Window",
+    "load_game",
 ]

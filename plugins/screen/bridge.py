@@ -12,9 +12,13 @@ from playloop.plugins.contract import Arrays, HostGames, Step, View
 from playloop.plugins.errors import UserError
 from playloop.plugins.screen import timing
 from playloop.plugins.screen.actions import Hold, Until, Wait, together
+from playloop.plugins.screen.camera import Frame
+from playloop.plugins.screen.conditions import Readings
 from playloop.plugins.screen.description import OBSERVATION, ScreenGame, ScreenSettings
+from playloop.plugins.screen.desktop import open_desktop
 from playloop.plugins.screen.driver import Driver
-from playloop.plugins.screen.rules import Readings, Verdict
+from playloop.plugins.screen.processes import check_headless
+from playloop.plugins.screen.referee import Verdict
 from playloop.plugins.screen.seat import Seat
 
 _MOST_WINDOWS = 64
@@ -53,8 +57,16 @@ class ScreenGames(HostGames):
         period = 1 / game.decisions_per_second
         self._clock = timing.Clock(period, game.picture.ages(period))
         self._seats: list[Seat] = []
+        self._last_frames: list[Frame | None] = [None] * count
         self._tick = 0.0
         self._late_steps = 0
+
+    def check_display(self) -> None:
+        """Raise now what `start` would about a missing display, Xvfb or permission."""
+        if self._settings.headless:
+            check_headless(self.game.launch)
+        else:
+            open_desktop().close()
 
     def start(self) -> View:
         self._seats = [
@@ -80,7 +92,7 @@ class ScreenGames(HostGames):
                 seat.act(together(chosen), late)
             self._wait_for_tick()
             verdicts = [seat.judge(self._tick, self._frame_deadline) for seat in self._seats]
-            last_view = self._view()
+            last_view, self._last_frames = self._view(), [seat.frame for seat in self._seats]
             for index in self._join():
                 verdicts[index] = verdicts[index]._replace(truncated=not verdicts[index].terminated)
             return self._step(verdicts, last_view)
@@ -105,6 +117,11 @@ class ScreenGames(HostGames):
         """The full frame that the game's latest view and readings came from."""
         frame = self._seats[index].frame if self._seats else None
         return frame.pixels if frame else np.zeros((*self._frame_shape(), 3), np.uint8)
+
+    def draw_last(self, index: int) -> np.ndarray | None:
+        """The full frame that the latest step led to, before any restart: an episode's ending, if it had one."""
+        frame = self._last_frames[index]
+        return frame.pixels if frame else self.draw(index)
 
     def keys(self, index: int) -> dict[str, bool]:
         episode = self._seats[index].driver.episode if self._seats else None

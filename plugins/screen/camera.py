@@ -27,10 +27,8 @@ def grab(grabber: Any, box: Box) -> np.ndarray:
     rgb = cv2.cvtColor(
         np.frombuffer(shot.raw, np.uint8).reshape(shot.height, shot.width, 4), cv2.COLOR_BGRA2RGB
     )
-    if rgb.shape[:2] != (
-        box.height,
-        box.width,
-    ):  # A scaled display has several pixels to each of the window's.
+    # A scaled display has several pixels to each of the window's.
+    if rgb.shape[:2] != (box.height, box.width):
         rgb = cv2.resize(rgb, (box.width, box.height), interpolation=cv2.INTER_NEAREST)
     return rgb
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from playloop.plugins.errors import UserError
-from playloop.plugins.screen.readers import TOLERANCE, Color, matches
+from playloop.plugins.screen.pixels import TOLERANCE, Color, matches
 
 
 def common_colors(pixels: np.ndarray, most: int = 8) -> list[tuple[list[int], int]]:

@@ -10,9 +10,12 @@ import numpy as np
 from playloop.plugins.errors import UserError
 from playloop.plugins.screen.actions import Buttons, Click, Macro, Pointer, Until
 from playloop.plugins.screen.checks import located, within
+from playloop.plugins.screen.conditions import Readings, check_conditions
+from playloop.plugins.screen.digits import Digits
 from playloop.plugins.screen.picture import LARGEST_FRAME, Box, Picture, Point
-from playloop.plugins.screen.readers import Digits, Reader
-from playloop.plugins.screen.rules import Readings, Referee, Rules, check_conditions
+from playloop.plugins.screen.readers import Reader
+from playloop.plugins.screen.referee import Referee
+from playloop.plugins.screen.rules import Rules
 from playloop.plugins.settings import setting
 from playloop.plugins.specs import GameSpec, RewardTerm
 

@@ -6,16 +6,17 @@ Everything that can take time happens here, so that one game never holds up anot
 import logging
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.screen.actions import Action
+from playloop.plugins.screen.conditions import describe
 from playloop.plugins.screen.description import ScreenGame, ScreenSettings
-from playloop.plugins.screen.desktop import Closed, Disturbed, Interruption
-from playloop.plugins.screen.rules import describe
+from playloop.plugins.screen.desktop import Closed, Disturbed
+from playloop.plugins.screen.macros import run_macro
 from playloop.plugins.screen.session import POLL_SECONDS, Session, Stopped
 from playloop.plugins.screen.timing import Clock, Timing
 
@@ -137,7 +138,7 @@ class Driver:
                 self._stop.wait(POLL_SECONDS)  # For the guardian to note how the game ended.
                 trouble = f"The window {self.name} {closed}. {session.process_failure() or ''}"
                 self._note_failure(f"{trouble.strip()} Its episode is cut.", time.monotonic() - began)
-            except Stopped:
+            except (Stopped, UserError):
                 self._leave_unpaused(session)
                 raise
 
@@ -152,10 +153,16 @@ class Driver:
 
     def _leave_unpaused(self, session: Session) -> None:
         """A game that outlives the run must not meet the next run's restart from its pause menu."""
-        if self.paused and not session.process:
-            self._stop.clear()
-            with suppress(Interruption):
-                self._set_paused(session, False)
+        if not self.paused or session.process:
+            return
+        try:
+            self._set_paused(session, False)
+        except (Disturbed, Stopped) as trouble:
+            # The focus is not taken back for this: the person may be typing.
+            cause = trouble if isinstance(trouble, Disturbed) else "was slow to resume"
+            logger.warning("The window %s %s, so it is left paused. Unpause it yourself.", self.name, cause)
+        except Closed:
+            pass
 
     def _play_episodes(self, session: Session) -> None:
         started = False
@@ -164,7 +171,7 @@ class Driver:
             try:
                 session.regain()
                 if not started:
-                    session.run(self._game.start)
+                    run_macro(session, self._game.start)
                     started = True
                 self._set_paused(session, False)
                 self._restart(session)
@@ -197,7 +204,7 @@ class Driver:
         restart, endings = self._game.restart, self._game.rules.endings.values()
         attempts = discards = 0
         while attempts < restart.attempts and discards < _MOST_DISCARDS:
-            session.run(restart.steps)
+            run_macro(session, restart.steps)
             for readings, ready in session.watch(restart.ready, restart.wait_seconds):
                 showing = [ending.kind for ending in endings if ending.shows(readings)]
                 if "discard" in showing:
@@ -257,13 +264,11 @@ class Driver:
         if paused == self.paused:
             return
         game = self._game
-        if game.pause and paused:
+        if game.pause:
             session.camera.set_mode(stacking=False)
-            session.run(game.pause)
-            session.camera.set_mode(stacking=False, capturing=False)
-        elif game.pause:
-            session.camera.set_mode(stacking=False)
-            session.run(game.pause if game.resume is None else game.resume)
-            session.camera.set_mode()
+            # Broken off, a macro would leave it unknown whether the game is paused.
+            with session.unhurried():
+                run_macro(session, game.pause if paused or game.resume is None else game.resume)
+            session.camera.set_mode(stacking=not paused, capturing=not paused)
         session.controls.release()
         self._tell(paused=paused)

@@ -13,8 +13,9 @@ from playloop.plugins.plugin import Backend, Choice, Launch, Plugin
 from playloop.plugins.screen.actions import Action, Buttons, Pointer
 from playloop.plugins.screen.checks import located
 from playloop.plugins.screen.description import Program, ScreenGame, ScreenSettings
+from playloop.plugins.screen.digits import Digits
 from playloop.plugins.screen.picture import Box
-from playloop.plugins.screen.readers import Bar, Digits, Icons, Reader, Sprite
+from playloop.plugins.screen.readers import Bar, Icons, Reader, Sprite
 from playloop.plugins.screen.rules import Rules
 from playloop.plugins.screen.tables import Builder, table
 from playloop.plugins.settings import read_toml
@@ -33,7 +34,7 @@ _OTHER_KEYS = ("name", "summary", "launch", "episode", "training")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 
 # Real time gives few steps, so each is used several times over, in small rollouts.
-FAST_PRESET = {
+_FAST_PRESET = {
     "n_envs": 1,
     "total_steps": 50_000,
     "network": "conv",
@@ -69,7 +70,7 @@ def load_plugin(path: Path) -> Plugin:
             raise UserError(
                 f"A game file has no {choice.preset} preset. Put settings in its [training] table."
             )
-        return FAST_PRESET | training
+        return _FAST_PRESET | training
 
     backend = Backend("its own window, through pixels and keys", build, ScreenSettings)
     return Plugin(name, summary, maps=(name,), backends={"window": backend}, preset=preset)

@@ -10,7 +10,7 @@ from playloop.plugins.screen.checks import within
 from playloop.plugins.specs import Image, Scaling
 
 # Red, green and blue in ten-thousandths. Whole numbers let a simulator match the bridge exactly.
-GREY_WEIGHTS = (2125, 7154, 721)
+_GREY_WEIGHTS = (2125, 7154, 721)
 LARGEST_FRAME = 8192
 
 
@@ -59,7 +59,7 @@ def sample_points(source: int, size: int) -> np.ndarray:
 
 def to_grey(rgb: np.ndarray) -> np.ndarray:
     """`[..., 3]` uint8 to `[...]` uint8, rounded. It takes JAX arrays too."""
-    red, green, blue = (rgb[..., index].astype(np.int32) * GREY_WEIGHTS[index] for index in range(3))
+    red, green, blue = (rgb[..., index].astype(np.int32) * _GREY_WEIGHTS[index] for index in range(3))
     return ((red + green + blue + 5000) // 10_000).astype(np.uint8)
 
 

@@ -5,10 +5,10 @@ from itertools import cycle
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from playloop.plugins.screen.conditions import describe
 from playloop.plugins.screen.description import ScreenGame
 from playloop.plugins.screen.picture import Box
 from playloop.plugins.screen.readers import Icons
-from playloop.plugins.screen.rules import describe
 
 _BACKGROUND, _TEXT = "#20242c", "#e6e6e6"
 _COLORS = ("#4dd2ff", "#ff66d9", "#7dff66", "#ffb347", "#b39dff", "#ff6b6b")

@@ -18,16 +18,25 @@ _DEFAULT_SCREEN = (1080, 1920)
 _MARGIN = 64  # Room for a window's border.
 
 
+def check_headless(program: Program | None) -> None:
+    """Refuse a game that cannot be given an invisible display."""
+    if not (program and program.command):
+        raise UserError(
+            "--headless needs a launch.command: a game that Steam starts, or that is already "
+            "open, is on your own desktop. Leave --headless out."
+        )
+    if not shutil.which("Xvfb"):
+        raise UserError(
+            "--headless needs Xvfb, which runs on Linux. On Debian or Ubuntu: sudo apt install xvfb"
+        )
+
+
 class VirtualDisplay(Guarded):
     """An Xvfb server on a free display number."""
 
     name: str
 
     def open(self, window_shape: tuple[int, int] | None = None) -> None:
-        if not shutil.which("Xvfb"):
-            raise UserError(
-                "--headless needs Xvfb, which runs on Linux. On Debian or Ubuntu: sudo apt install xvfb"
-            )
         height, width = (size + _MARGIN for size in window_shape) if window_shape else _DEFAULT_SCREEN
         # -r turns key repeat off: a game would see a held key as released and pressed again.
         options = f"-displayfd 1 -screen 0 {width}x{height}x24 -nolisten tcp -noreset -r -s 0"
@@ -47,6 +56,7 @@ class GameProcess(Guarded):
         values = {"seed": seed, "index": index, "python": sys.executable, "scratch": scratch}
 
         def filled(text: str) -> str:
+            text = os.path.expanduser(text) if text.startswith("~/") else text  # No shell does it.
             return re.sub(rf"\{{({'|'.join(values)})\}}", lambda found: str(values[found[1]]), text)
 
         environment = dict(os.environ)

@@ -7,14 +7,15 @@ import numpy as np
 from playloop.plugins.errors import RunError
 from playloop.plugins.screen.actions import Action
 from playloop.plugins.screen.camera import Frame
+from playloop.plugins.screen.conditions import Readings, describe
 from playloop.plugins.screen.description import ScreenGame
 from playloop.plugins.screen.driver import Driver, Episode
-from playloop.plugins.screen.rules import Readings, Referee, Verdict, describe
+from playloop.plugins.screen.referee import Referee, Verdict
 
 logger = logging.getLogger(__name__)
 
-NOTHING = Verdict({}, valid=False)
-CUT = Verdict({}, truncated=True, valid=False)
+_NOTHING = Verdict({}, valid=False)
+_CUT = Verdict({}, truncated=True, valid=False)
 _MOST_FRUITLESS_EPISODES = 5
 
 
@@ -49,12 +50,12 @@ class Seat:
         """What the last action earned. An episode that this ends is being restarted on return."""
         episode, referee = self._episode, self._referee
         if episode is None or referee is None:
-            return NOTHING
+            return _NOTHING
         seen = not episode.over and self._look(episode, tick, deadline, first=False)
         if episode.over:
             self._referee = None
-            return CUT
-        verdict = referee.judge(self.readings) if seen else NOTHING
+            return _CUT
+        verdict = referee.judge(self.readings) if seen else _NOTHING
         self._steps += 1
         if verdict.valid:
             self._unreadable_steps = self._fruitless_episodes = 0
@@ -64,7 +65,7 @@ class Seat:
         if verdict.terminated or verdict.truncated:
             self._finish(episode)
         elif self._is_frozen(episode) or (not verdict.valid and self._is_lost(episode, seen)):
-            return CUT
+            return _CUT
         return verdict
 
     def join(self, tick: float, deadline: float) -> bool:

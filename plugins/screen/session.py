@@ -3,29 +3,27 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from playloop.plugins.errors import UserError
 from playloop.plugins.process.guarded import Guarded
-from playloop.plugins.screen.actions import Action, Click, Hold, Macro, Tap, Type, Until, Wait
 from playloop.plugins.screen.camera import Camera, Frame
+from playloop.plugins.screen.conditions import Readings, Watch
 from playloop.plugins.screen.controls import Controls
 from playloop.plugins.screen.description import ScreenGame, ScreenSettings
 from playloop.plugins.screen.desktop import Closed, Desktop, Disturbed, WindowInfo, open_desktop
 from playloop.plugins.screen.finding import choose_window, missing_window
-from playloop.plugins.screen.picture import Box
-from playloop.plugins.screen.processes import GameProcess, VirtualDisplay, ask_steam
-from playloop.plugins.screen.rules import Readings, Watch
+from playloop.plugins.screen.placement import SETTLE_SECONDS, Placement
+from playloop.plugins.screen.processes import GameProcess, VirtualDisplay, ask_steam, check_headless
 from playloop.plugins.screen.timing import Clock, Timing
 
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
-_SETTLE_SECONDS = 5.0  # For a window manager to move, size or focus a window.
 _FRAME_SECONDS = 30.0
-_GAP_SECONDS = 0.01  # Between strokes: an instant release and press of one key passes for auto-repeat.
+_GRACE_SECONDS = 10.0
 
 
 class Stopped(Exception):
@@ -36,15 +34,15 @@ class Session:
     """Use it from one thread. Anything that waits may raise an `Interruption`.
 
     with Session(game, ScreenSettings(headless=True)) as session:
-        session.run((Tap("enter"),))
+        run_macro(session, (Tap("enter"),))
         print(game.read(session.frame().pixels))
     """
 
     desktop: Desktop
     camera: Camera
     controls: Controls
-    handle: int
-    shape: tuple[int, int]
+    _handle: int
+    _placement: Placement
 
     def __init__(
         self,
@@ -63,6 +61,7 @@ class Session:
         self._resources = ExitStack()
         self._processes: list[Guarded] = []
         self.awaits_person, self.last_active = False, time.monotonic()
+        self._grace_until = 0.0
         self.display: str | None = None
         self.process: GameProcess | None = None
 
@@ -81,11 +80,7 @@ class Session:
         """Open the display and start the game. Returns the windows that cannot be this launch's."""
         program = self.game.launch
         if self._settings.headless:
-            if not (program and program.command):
-                raise UserError(
-                    "--headless needs a launch.command: a game that Steam starts, or that is already "
-                    "open, is on your own desktop. Leave --headless out."
-                )
+            check_headless(program)
             display = VirtualDisplay()
             self._own(display)
             display.open(self.game.window.shape)
@@ -130,17 +125,16 @@ class Session:
                 self.rest(POLL_SECONDS)
 
     def _attach(self, window: WindowInfo, deadline: float) -> None:
-        self.handle, self.shape = (
-            window.handle,
-            self.game.window.shape or (window.box.height, window.box.width),
-        )
-        self.game.check_fits(self.shape)
-        self.controls = Controls(self.desktop, self.handle, self.locate)
-        self._put_in_place()
-        self.desktop.focus(self.handle)
+        shape = self.game.window.shape or (window.box.height, window.box.width)
+        self.game.check_fits(shape)
+        self._handle = handle = window.handle
+        self._placement = placement = Placement(self.desktop, handle, self.game.window.title, shape)
+        self.controls = Controls(self.desktop, handle, placement.locate)
+        placement.put_right(self.rest)
+        self.desktop.focus(handle)
         with ExitStack() as resources:
             self.camera = Camera(
-                self.desktop, self.handle, self.locate, self.game.picture, self._clock, self._timing
+                self.desktop, handle, placement.locate, self.game.picture, self._clock, self._timing
             )
             resources.callback(self.camera.close)
             resources.callback(self.controls.release)
@@ -149,7 +143,7 @@ class Session:
 
     def _wait_for_light(self, deadline: float) -> None:
         # Slow starts must not use up the time that a game gets to draw something.
-        deadline = max(deadline, time.monotonic() + min(_SETTLE_SECONDS, self.game.window.wait_seconds))
+        deadline = max(deadline, time.monotonic() + min(SETTLE_SECONDS, self.game.window.wait_seconds))
         while True:
             try:
                 if self.frame().pixels.any():
@@ -157,7 +151,7 @@ class Session:
                 trouble = f"is all black. {self.desktop.black_advice}"
             except Disturbed as disturbance:
                 trouble = f"{disturbance}. Keep it open and wholly on the screen."
-                self._put_in_place()
+                self._placement.put_right(self.rest)
             if time.monotonic() > deadline:
                 raise UserError(f"The window {self.game.window.title!r} {trouble}")
 
@@ -182,56 +176,13 @@ class Session:
         failure = self.process.failure() if self.process else None
         return f"The game {failure}." if failure else None
 
-    def locate(self) -> Box:
-        """Where the window is now. A moved window is simply followed."""
-        box = self.desktop.locate(self.handle)
-        if box is None:
-            raise Disturbed("is minimised or hidden")
-        if (box.height, box.width) != self.shape:
-            raise Disturbed(f"is {box.width}x{box.height} instead of {self.shape[1]}x{self.shape[0]}")
-        if box != self._nearest_place(box):
-            raise Disturbed("is partly off the screen")
-        return box
-
-    def _nearest_place(self, box: Box) -> Box:
-        """The box of the right size, wholly on the screen, that is nearest to this one."""
-        screen, (height, width) = self.desktop.screen(), self.shape
-        if height > screen.height or width > screen.width:
-            raise UserError(
-                f"The window is {width}x{height}, larger than the {screen.width}x{screen.height} screen. "
-                "Make the game smaller, or give window.width and window.height and add --headless."
-            )
-        top = min(max(box.top, screen.top), screen.bottom - height)
-        left = min(max(box.left, screen.left), screen.right - width)
-        return Box(top, left, top + height, left + width)
-
-    def _put_in_place(self) -> None:
-        deadline = time.monotonic() + _SETTLE_SECONDS
-        asked = None
-        while (box := self.desktop.locate(self.handle)) and box != (place := self._nearest_place(box)):
-            if time.monotonic() > deadline:
-                raise UserError(
-                    f"The window {self.game.window.title!r} is {box.width}x{box.height} at row {box.top}, "
-                    f"column {box.left}, and would not be put right. It must be {place.width}x{place.height} "
-                    "and wholly on the screen: move it, and set that size in the game's own options."
-                )
-            # A window manager places the frame rather than the client area, so ask again by the miss.
-            down, right = place.top - box.top, place.left - box.left
-            asked = (
-                place
-                if asked is None
-                else Box(*(a + b for a, b in zip(asked, (down, right) * 2, strict=True)))
-            )
-            self.desktop.place(self.handle, asked)
-            self.rest(3 * POLL_SECONDS)
-
     def regain(self) -> None:
         """Wait until the window can be played. The focus is never taken back from a person."""
         began = time.monotonic()
         while True:
-            self._put_in_place()
+            self._placement.put_right(self.rest)
             if self.display:
-                self.desktop.focus(self.handle)
+                self.desktop.focus(self._handle)
             try:
                 self.controls.check_focus()
                 self.frame()
@@ -280,43 +231,22 @@ class Session:
             before = readings
             self.rest(self._clock.next_tick(time.monotonic()) - time.monotonic() - 0.005)
 
-    def run(self, macro: Macro) -> None:
-        """Let go of every key, then take these steps."""
-        self.controls.release()
-        tap = self.game.tap_seconds
-        for step in macro:
-            match step:
-                case Tap(key):
-                    self._stroke(self.controls.apply, Action((key,)), tap)
-                case Hold(keys, seconds):
-                    self._stroke(self.controls.apply, Action(keys), seconds)
-                case Click(point, button):
-                    self._stroke(self.controls.apply, Action((button,), point), tap)
-                case Type(text):
-                    for character in text:
-                        self._stroke(self.controls.press_character, character, tap)
-                case Wait(seconds):
-                    self.rest(seconds)
-                case Until(when, seconds):
-                    any(holds for _, holds in self.watch(when, seconds))
-
-    def _stroke(self, press: Callable, what: Action | str, seconds: float) -> None:
-        try:
-            press(what)
-            until = time.monotonic() + seconds
-            while (left := until - time.monotonic()) > POLL_SECONDS:
-                self.rest(POLL_SECONDS)
-                self.controls.check_focus()  # A held key repeats into whichever window has the focus.
-            self.rest(left)
-        finally:
-            self.controls.release()
-        self.rest(_GAP_SECONDS)
-
     def rest(self, seconds: float) -> None:
         """Wait, unless the run is closing. It also shows other threads that this one is not stuck."""
-        self.last_active = time.monotonic() + max(seconds, 0)
+        self.last_active = until = time.monotonic() + max(seconds, 0)
         if self._stop.wait(max(seconds, 0)):
-            raise Stopped
+            if until > self._grace_until:
+                raise Stopped
+            time.sleep(max(until - time.monotonic(), 0))
+
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """In a game that outlives the run, give what is begun some seconds to finish though the run closes."""
+        self._grace_until = 0.0 if self.process else time.monotonic() + _GRACE_SECONDS
+        try:
+            yield
+        finally:
+            self._grace_until = 0.0
 
     def _own(self, process: Guarded) -> None:
         self._processes.append(process)

@@ -11,7 +11,7 @@ from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.screen.actions import Action, Click, Hold, MacroStep, Tap, Type, Until, Wait
 from playloop.plugins.screen.checks import located
 from playloop.plugins.screen.picture import Box, Point
-from playloop.plugins.screen.readers import Color
+from playloop.plugins.screen.pixels import Color
 from playloop.plugins.settings import Setting
 
 # A macro step is a table with one of these keys, whose value is the step's first field.
@@ -73,6 +73,8 @@ class Builder:
             # Backslashes too, so that a file written on Windows works elsewhere.
             text = self.value(str, value, place).replace("\\", "/").replace("\0", "")
             return self.folder / os.path.expanduser(text)
+        if kind is str and isinstance(value, str):
+            return value  # A setting would expand ~/, even in a title or in text to type.
         return Setting(None, "", kind=kind).read(value, place)
 
     def _list(self, kind: Any, value: Any, place: str) -> tuple[Any, ...]:

@@ -1,6 +1,8 @@
 """--visualize, in a real window."""
 
 import contextlib
+import signal
+import sys
 import time
 
 import mss
@@ -10,6 +12,7 @@ from helpers import QUICK, TOYS, refusal, spawn
 from screen.helpers import needs_programs
 
 from playloop.plugins.screen.processes import VirtualDisplay
+from playloop.viewer import Viewer
 
 
 @pytest.mark.window
@@ -40,3 +43,18 @@ def test_without_a_display_it_is_refused(tmp_path, monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     assert "needs a display" in refusal("eval", "--visualize", game=TOYS, policy="random")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="stops a process by a signal")
+@pytest.mark.timeout(60)
+def test_play_is_paced_and_a_stalled_window_holds_nothing_up(monkeypatch):
+    monkeypatch.setenv("DISPLAY", "unused")
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    frame = np.zeros((540, 960, 3), np.uint8)  # Far more than a pipe holds.
+    with Viewer("Stalled", rate=50) as viewer:
+        viewer._process.send_signal(signal.SIGSTOP)
+        began = time.monotonic()
+        for _ in range(6):
+            viewer.show(frame, paced=True)
+        assert time.monotonic() - began >= 5 / 50
+        assert viewer.is_open and viewer._frames.qsize() == 1

@@ -15,7 +15,7 @@ from playloop.games.isaac.fight.session import Session
 from playloop.games.isaac.fight.window import Painter
 from playloop.games.isaac.settings import RealSettings
 from playloop.plugins.screen import Box
-from playloop.plugins.screen.readers import load_image
+from playloop.plugins.screen.pixels import load_image
 
 GAME = screen.bogwick()
 

@@ -1,5 +1,6 @@
 """Real windows under Xvfb, known only by their pixels and keys."""
 
+import json
 import os
 import signal
 import subprocess
@@ -13,9 +14,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import train
+from helpers import run, train
+from PIL import Image
 from screen.helpers import needs_programs
-from screen.toy import PATIENCE, events, is_running, launches, play, toy_game, wait_for
+from screen.toy import PATIENCE, SCRIPT, TITLE, events, is_running, launches, play, toy_game, wait_for
 
 from playloop.plugins import RunError, UserError
 from playloop.plugins.screen import (
@@ -33,6 +35,7 @@ from playloop.plugins.screen import (
     Until,
 )
 from playloop.plugins.screen.game_file import load_game
+from playloop.plugins.screen.macros import run_macro
 from playloop.plugins.screen.session import Session
 from playloop.plugins.screen.x11 import X11Desktop
 
@@ -252,7 +255,7 @@ def test_keypad_keys_arrive_as_digits(tmp_path):
     needs_programs("Xvfb")
     with Session(toy_game(tmp_path), ScreenSettings(headless=True)) as session:
         session.regain()
-        session.run((Tap("keypad_4"), Tap("keypad_8"), Tap("a")))
+        run_macro(session, (Tap("keypad_4"), Tap("keypad_8"), Tap("a")))
         wait_for(lambda: "up a" in events(tmp_path))
     assert [line for line in events(tmp_path) if line.startswith("down KP")] == ["down KP_4", "down KP_8"]
 
@@ -263,8 +266,9 @@ def test_macros_type_hold_and_click_even_with_caps_lock_on(tmp_path):
         for down in (True, False):
             session.desktop.key("caps_lock", down)
         session.regain()
-        session.run(
-            (Tap("backtick"), Type("gO 1.!"), Hold(("W", "up"), 0.05), Click((30, 70), "mouse_right"))
+        run_macro(
+            session,
+            (Tap("backtick"), Type("gO 1.!"), Hold(("W", "up"), 0.05), Click((30, 70), "mouse_right")),
         )
         wait_for(lambda: "up button3 row=30 column=70" in events(tmp_path))
     pressed = [line.split()[1] for line in events(tmp_path) if line.startswith("down")]
@@ -286,6 +290,25 @@ def test_the_mouse_points_moves_clicks_and_scrolls_inside_the_window(start, tmp_
     press(6, 0, "down button1 row=60 column=100", times=2)  # Row 1, column 2: clicked afresh each step.
     press(8, 1, "down button1 row=95 column=159")
     press(1, 2, "down button5 row=20 column=60")
+
+
+def test_a_recording_ends_with_the_frame_that_ended_the_episode(tmp_path):
+    needs_programs("Xvfb")
+    (tmp_path / "toy.toml").write_text(f"""
+        launch.command = {json.dumps(["{python}", SCRIPT, str(tmp_path), "0", "0"])}
+        window.title = "{TITLE}"
+        readers.alive = {{ kind = "bar", box = [20, 10, 24, 14], colors = [0, 255, 0] }}
+        heads.key = {{ die = "x", die_too = "x" }}
+        endings.death.when = "alive == 0"
+        rewards.time.pay = 1
+        restart.steps = {{ tap = "r" }}
+    """)
+    result = run("record", "--headless", game=tmp_path / "toy.toml", policy="random", output_dir=tmp_path)
+    with Image.open(result["path"]) as gif:
+        assert gif.n_frames == result["frames"]
+        first = gif.convert("RGB").getpixel((12, 22))
+        gif.seek(gif.n_frames - 1)
+        assert (first, gif.convert("RGB").getpixel((12, 22))) == ((0, 255, 0), (64, 64, 64))
 
 
 TRAINER = """

@@ -11,7 +11,7 @@ import pytest
 from screen.toy import PATIENCE, SCRIPT, TITLE, events, launches, play, toy_game, wait_for
 
 from playloop.plugins import UserError
-from playloop.plugins.screen import Box, Program, Restart, ScreenSettings, Tap, Until, Window
+from playloop.plugins.screen import Box, Program, Restart, ScreenSettings, Tap, Until, Wait, Window
 from playloop.plugins.screen.bridge import ScreenGames
 from playloop.plugins.screen.desktop import open_desktop
 from playloop.plugins.screen.session import Session
@@ -59,6 +59,18 @@ def test_an_unusable_display_is_explained(monkeypatch, environment, message):
         monkeypatch.setenv(name, value)
     with pytest.raises(UserError, match=message):
         open_desktop()
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "words", ["train", "eval --pretrained", "record --pretrained", "stream --pretrained"]
+)
+def test_a_missing_display_is_named_before_tensorflow_loads(tmp_path, words):
+    arguments = [*words.split(), "--game=isaac", "--backend=window", f"--output_dir={tmp_path}"]
+    code = f"import sys; from playloop.cli import main; print(main({arguments}), 'tensorflow' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=PATIENCE)
+    assert done.stdout == "2 False\n" and "There is no display" in done.stderr
+    assert not (tmp_path / "models").exists()
 
 
 def test_several_windows_need_displays_of_their_own(tmp_path):
@@ -208,3 +220,43 @@ def test_steam_is_asked_for_the_game_which_is_left_running_and_unpaused(start, p
     assert (tmp_path / "asked").read_text() == "steam://rungameid/250900\n"
     wait_for(lambda: events(tmp_path).count("down p") == 2)
     assert person.windows()
+
+
+@window
+@pytest.mark.parametrize("presses", [1, 2], ids=["pausing", "resuming"])
+def test_a_game_is_left_unpaused_though_the_run_ends_within_a_macro(start, open_toy, tmp_path, presses):
+    open_toy(0)
+    games = start(toy_game(tmp_path, launch=None, pause=(Tap("p"), Wait(0.3))), headless=False)
+    if presses == 2:
+        games.pause()
+    games._seats[0].driver.want_paused(presses == 1)  # As when Ctrl-C breaks into `pause` or `resume`.
+    wait_for(lambda: events(tmp_path).count("down p") == presses)
+    games.close()
+    time.sleep(0.1)
+    wait_for(lambda: events(tmp_path).count("down p") >= 2)
+    assert events(tmp_path).count("down p") == 2
+
+
+@window
+def test_a_game_that_must_be_left_paused_is_named(start, person, open_toy, tmp_path, caplog):
+    open_toy(0)
+    games = start(toy_game(tmp_path, launch=None), headless=False)
+    games.pause()
+    other = open_toy(1)
+    person.focus(other)
+    assert person.has_focus(other)
+    games.close()
+    assert "lost the focus, so it is left paused" in caplog.text
+    assert "down p" not in events(tmp_path, 1)
+
+
+@window
+def test_a_late_window_is_waited_for_and_an_error_releases_its_keys(start, person, open_toy, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(lambda: time.sleep(0.3) or open_toy(0))
+        games = start(toy_game(tmp_path, launch=None), headless=False)
+    play(games, "left", until=lambda _: "down Left" in events(tmp_path))
+    assert any(person._display.query_keymap())
+    with pytest.raises(IndexError):
+        games.step({"key": [99]})
+    assert not any(person._display.query_keymap())

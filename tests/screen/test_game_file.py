@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -131,6 +132,51 @@ def test_a_slip_names_the_file_the_place_and_the_fix(tmp_path, right, wrong, mes
     assert right in FIGHT
     with pytest.raises(UserError, match=rf"fight\.toml.*{message}"):
         load_game(saved(tmp_path, FIGHT.replace(right, wrong, 1)))
+
+
+def test_text_stays_as_it_is_written(tmp_path):
+    game = load_game(saved(tmp_path, FIGHT.replace("Fight+", "~/fight").replace("a,b", "~/save")))
+    assert (game.window.title, game.restart.steps[2]) == ("~/fight", Type("~/save"))
+
+
+def test_files_as_windows_saves_them_give_the_same_game(tmp_path):
+    folder = shutil.copytree(EXAMPLE.parent, tmp_path / "mes jeux préférés")
+    for path in list((folder / "digits").iterdir()):
+        path.rename(path.with_suffix(".PNG"))
+    text = EXAMPLE.read_text().replace('"digits"\ncolors', "'.\\digits'\ncolors").replace("468\n", "4.68e2\n")
+    (folder / "Jeu é.TOML").write_text(text, "utf-8-sig", newline="\r\n")
+    game, clean = load_game(folder / "Jeu é.TOML"), load_game(EXAMPLE)
+    assert repr(game).replace(str(folder), str(EXAMPLE.parent)) == repr(clean)
+    assert game.readers["score"].missing == []
+    assert registry.find(str(folder / "Jeu é.TOML")).name == "Jeu_é"
+
+
+def test_a_file_with_random_slips_loads_or_is_refused_in_words(tmp_path):
+    random, lines, outcomes = Random(0), FIGHT.splitlines(), set()
+    values = [
+        "0",
+        "-1",
+        "1e99",
+        "true",
+        '""',
+        '"none"',
+        "[]",
+        "[[]]",
+        "{}",
+        "[{}]",
+        "1979-05-27",
+        '"\\u0000"',
+    ]
+    for _ in range(300):
+        changed, row = list(lines), random.randrange(len(lines))
+        key, equals, _ = changed[row].partition(" = ")
+        changed[row] = key + equals + random.choice(values) if equals else ""
+        try:
+            outcomes.add(bool(load_game(saved(tmp_path, "\n".join(changed)))))
+        except UserError as error:
+            assert "fight.toml" in str(error)
+            outcomes.add(False)
+    assert outcomes == {True, False}
 
 
 def test_a_head_that_nothing_rewards_is_refused(tmp_path):

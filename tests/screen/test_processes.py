@@ -24,6 +24,11 @@ def test_the_games_variables_cannot_break_its_guardian(tmp_path):
     assert printed("echo $PYTHONHOME", PYTHONHOME=str(tmp_path)) == str(tmp_path)
 
 
+def test_a_leading_tilde_is_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    assert printed("echo $SAVES", SAVES="~/saves/{index}") == "/home/me/saves/0"
+
+
 def test_a_headless_game_is_kept_off_a_wayland_desktop(monkeypatch):
     for name in ("WAYLAND_DISPLAY", "GDK_BACKEND", "QT_QPA_PLATFORM"):
         monkeypatch.setenv(name, "wayland")

@@ -7,8 +7,9 @@ from PIL import Image
 from playloop.plugins import UserError
 from playloop.plugins.screen import Bar, Box, Digits, Icons, Picture, Sprite
 from playloop.plugins.screen.cutting import cut_digits, cut_sprite
+from playloop.plugins.screen.digits import trimmed
 from playloop.plugins.screen.picture import sample_points
-from playloop.plugins.screen.readers import load_image, trimmed
+from playloop.plugins.screen.pixels import load_image
 
 RED, DARK, YELLOW, SCENERY = (236, 0, 4), (24, 13, 9), (255, 255, 0), (90, 140, 60)
 TEMPLATES = Path(__file__).parents[2] / "examples/xgalaga/digits"
@@ -133,3 +134,25 @@ def test_the_picture_samples_pixel_centres_and_weighs_the_colours():
     assert (small[0, 1], small[1, 0], small[67, 119], small.sum()) == (54, 182, 18, 54 + 182 + 18)
     averaged = Picture(8, 8, box=Box(4, 4, 20, 20), color=True, resize="area").shrink(frame)
     assert averaged[0, 0].tolist() == [64, 64, 64]
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "P", "RGB", "I;16"])
+def test_an_image_reads_the_same_however_it_was_saved(tmp_path, mode):
+    grey = np.array([[0, 51, 255]], np.uint8)
+    image = Image.fromarray(grey * np.uint16(257)) if mode == "I;16" else Image.fromarray(grey).convert(mode)
+    image.save(tmp_path / "a.png")
+    assert load_image(tmp_path / "a.png").tolist() == [[[0, 0, 0, 255], [51, 51, 51, 255], [255] * 4]]
+
+
+def test_an_image_too_large_or_of_another_kind_is_refused(tmp_path):
+    Image.new("1", (8193, 1)).save(tmp_path / "wide.png")
+    with pytest.raises(UserError, match=r"wide\.png is over 8,192 pixels"):
+        load_image(tmp_path / "wide.png")
+    Image.new("L", (4, 4)).save(tmp_path / "script.png", "EPS")
+    with pytest.raises(UserError, match="cannot identify image"):
+        load_image(tmp_path / "script.png")
+
+
+def test_a_template_wider_than_its_box_is_refused():
+    with pytest.raises(UserError, match=r"0\.png is 5 wide and 7 high, but the box is only 4 by 10"):
+        Digits(Box(0, 0, 10, 4), TEMPLATES, (YELLOW,))

@@ -50,6 +50,15 @@ def test_an_ending_can_need_several_readings_in_a_row():
     assert verdicts[-1].terms == {"death": 1}
 
 
+@pytest.mark.parametrize("number", ["1000000", "1e6", "1_000_000", "+1.0E+6", ".1e7"])
+def test_numbers_and_words_are_read_as_people_write_them(number):
+    reward = Reward(per="Rise OF score", when=("score Rose", f"score >= {number} FOR 1"))
+    rules = Rules({"million": reward})
+    rules.check(["score"], [])
+    referee = Referee(rules, {"score": 0})
+    assert [referee.judge({"score": score}).score for score in (999_999, 1_000_000, 1_000_000)] == [0, 1, 0]
+
+
 def test_a_kept_reading_pays_nothing():
     verdicts = judged((6, 0, 1), (6, 0, 1), (6, 95, 1))
     assert [(each.terms, each.score) for each in verdicts] == [({"alive": 1}, 0)] * 2 + [({"hit": 1}, 5)]
