@@ -22,12 +22,14 @@ from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.errors import UserError
+from playloop.plugins.settings import Setting
 from playloop.settings import TrainSettings
 
 if TYPE_CHECKING:
     from playloop.assembly import Parts
 
 Settings = Mapping[str, Any] | str | os.PathLike[str] | None
+_STEPS = Setting(None, "", at_least=0, kind=int)
 
 
 def default_config(config: Settings = None, /, **overrides: Any) -> dict[str, Any]:
@@ -92,7 +94,7 @@ class LiveAgent:
     """What `build_agent` returns. Use it in a `with` block, or `close` it, if its games are windows or processes."""
 
     def __init__(self, parts: "Parts") -> None:
-        self.game, self.policy, self.model = parts.game, parts.policy, parts.policy.model
+        self.game, self.model = parts.game, parts.policy.model
         self.steps = 0
         self._parts, self._counter = parts, EpisodeCounter(parts.policy.spec, parts.n_envs)
         self._has_started = False
@@ -102,6 +104,7 @@ class LiveAgent:
 
         Returns the score, the length and each of the game's metrics, for every episode that ended.
         """
+        steps = _STEPS.read(steps, "steps")
         if not self._has_started:
             self._parts.agent.start(None)
             self._has_started = True
@@ -128,7 +131,7 @@ class LiveAgent:
 def _resolve(word: str, config: Settings, overrides: Mapping[str, Any]) -> Config:
     environment.prepare()
     if isinstance(config, str | os.PathLike):
-        below = flags.from_file(Path(config).expanduser())
+        below = flags.from_file(Path(os.path.expanduser(config)))
     elif config is None or isinstance(config, Mapping):
         below = _given(config or {})
     else:
@@ -142,4 +145,4 @@ def _given(values: Mapping[str, Any]) -> list[Given]:
             return value.tolist()
         return list(value) if isinstance(value, range) else value
 
-    return [Given(flags.normalize(str(name)), plain(value), str(name)) for name, value in values.items()]
+    return flags.from_values({name: plain(value) for name, value in values.items()})

@@ -1,22 +1,24 @@
 """Write a run's charts: always for TensorBoard, and to Weights & Biases when a project is named."""
 
+import contextlib
 import hashlib
 import importlib.util
 import json
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.histogram.summary_v2 import histogram_pb
 from tensorboard.plugins.text.summary_v2 import text_pb
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from playloop import video
-from playloop.plugins.errors import UserError
+from playloop.plugins.errors import RunError, UserError
 from playloop.settings import WatchSettings
 
 
@@ -25,10 +27,12 @@ class Charts:
 
     def __init__(self, folder: Path, steps: int, mirror: "WeightsAndBiases | None" = None) -> None:
         self._mirror = mirror
-        # TensorBoard reads files in the order of their names, which begin with the second of their making.
-        if any(folder.glob(f"events.out.tfevents.{int(time.time())}.*")):
-            time.sleep(1)
-        self._writer = EventFileWriter(str(folder), flush_secs=5)
+        # TensorBoard reads files in the order of their names.
+        self._path = folder.absolute() / f"events.out.tfevents.{time.time():.6f}"
+        # TensorBoard's own writer works in a thread, whose failure on a full disk prints a traceback.
+        with self._writing():
+            self._writer = tf.io.TFRecordWriter(os.fsencode(self._path))
+        self._add(0, file_version="brain.Event:2")
         # Tells TensorBoard to forget whatever a killed run charted beyond its last checkpoint.
         self._add(steps + 1, session_log=SessionLog(status=SessionLog.START))
 
@@ -60,18 +64,23 @@ class Charts:
         )
         self._add(steps, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
-    def flush(self) -> None:
-        self._writer.flush()
-
     def close(self) -> None:
-        self._writer.close()
+        with contextlib.suppress(tf.errors.OpError):  # Only after a write that has already failed.
+            self._writer.close()
 
     def _add(self, steps: int, **content: Any) -> None:
-        for key, message in content.items():
-            # TensorBoard's helpers may build TensorFlow's own copy of a message type.
-            if key == "summary":
-                content[key] = Summary.FromString(message.SerializeToString())
-        self._writer.add_event(Event(wall_time=time.time(), step=steps, **content))
+        if "summary" in content:  # TensorBoard's helpers may build TensorFlow's own copy of a message type.
+            content["summary"] = Summary.FromString(content["summary"].SerializeToString())
+        with self._writing():
+            self._writer.write(Event(wall_time=time.time(), step=steps, **content).SerializeToString())
+            self._writer.flush()
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.OpError as error:
+            raise RunError(f"Could not write {self._path}: {error.message.rpartition('; ')[2]}.") from None
 
 
 class WeightsAndBiases:

@@ -40,6 +40,10 @@ class DamagedError(UserError):
     """A checkpoint that cannot be read, so that an earlier one is worth trying."""
 
 
+class NewerFormatError(UserError):
+    """A file that a later Playloop wrote. Nothing may set it aside as damaged."""
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     header: dict[str, Any]
@@ -74,7 +78,7 @@ def describe_specs(spec: GameSpec) -> dict[str, Any]:
 
 def require_known_format(header: dict[str, Any], path: Path) -> None:
     if header["format"] > FORMAT:
-        raise UserError(
+        raise NewerFormatError(
             f"{path} has format {header['format']}, and this Playloop reads up to format {FORMAT}. Upgrade Playloop."
         )
 

@@ -1,120 +1,59 @@
-"""The command line. Nothing here imports JAX or TensorFlow until a command needs them."""
+"""The program: its output streams, and how it ends.
 
-import json
-import math
-import signal
+Imports wait until Ctrl-C is handled, so that an early one prints no traceback.
+"""
+
+import io
+import os
 import sys
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
 
-from playloop import __version__, environment, failures, flags
-from playloop.commands import COMMANDS, all_commands
-from playloop.config import resolve
-from playloop.flags import Catalogue, Given
-from playloop.help_text import help_text
-from playloop.plugins import registry
-from playloop.plugins.errors import RunError, UserError, match
-from playloop.plugins.settings import setting
-from playloop.selection import Selection
-from playloop.stopping import handling_signals
-from playloop.stream.address import without_keys
-
-
-@dataclass(frozen=True)
-class _Mode:
-    """How the published systems ask for an evaluation."""
-
-    mode: Literal["train", "eval"] = setting("train", "Write train or eval.")
-    training: bool = setting(True, "--notraining evaluates.")
-
-    @property
-    def evaluates(self) -> bool:
-        return self.mode == "eval" or not self.training
+from playloop.signals import interruptible
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. Returns 0 when done, 2 for wrong input or set-up, and 1 for a failure while running."""
-    environment.prepare()
     arguments = sys.argv[1:] if arguments is None else arguments
+    _prepare_streams()
     try:
-        # So that SIGTERM too releases keys and closes games.
-        with handling_signals(signal.default_int_handler):
-            return _run(list(arguments))
-    except Exception as error:
-        known = error if isinstance(error, UserError | RunError) else failures.explained(error)
-        if known is None:
-            raise
-        environment.say(without_keys(f"playloop: {known}", arguments))
-        return 2 if isinstance(known, UserError) else 1
+        with interruptible():
+            from playloop.dispatch import run_command
+
+            code = run_command(arguments)
+            sys.stdout.flush()
+            return code
     except KeyboardInterrupt:
-        environment.say("playloop: interrupted.")
+        print("playloop: interrupted.", file=sys.stderr)
         return 130
+    except Exception as error:
+        return _report(error, arguments)
+    finally:
+        _drop_unwritable_output()
 
 
-def _run(arguments: list[str]) -> int:
-    word = "train"
-    if arguments and not arguments[0].startswith("-"):
-        word = arguments.pop(0)
-    commands = COMMANDS if word in COMMANDS else all_commands()
-    word = match("command", word, commands)
-    if (operand := commands[word].operand) and arguments and not arguments[0].startswith("-"):
-        arguments[0] = f"--{operand[0]}={arguments[0]}"
-    given = flags.from_arguments(arguments)
-    given, mode = _take_mode(given) if word == "train" else (given, _Mode())
-    word = "eval" if mode.evaluates else word
-    command = commands[word]
+def _report(error: Exception, arguments: list[str]) -> int:
+    from playloop import failures
+    from playloop.plugins.errors import UserError
+    from playloop.stream.address import without_keys
 
-    spellings = {item.spelling for item in given}
-    if "version" in spellings:
-        print(f"playloop {__version__}")
-        return 0
-    passed_on: list[Given] = []
-    if command.passes_on:
-        own = Catalogue(command.sections, command.aliases)
-        given, passed_on = (
-            [item for item in given if item in own],
-            [item for item in given if item not in own],
-        )
-    if spellings & {"help", "h"}:
-        others = [item for item in given if item.spelling not in ("help", "h")]
-        print(help_text(word, command, resolve(command, others, find_source=False, lenient=mode.evaluates)))
-        return 0
-
-    config = resolve(command, given, lenient=mode.evaluates)
-    if config.selection:
-        _mention_installed(config.selection)
-    run = registry.load(command.run)
-    if command.standalone:
-        result = run(config.section(command.sections[0]), Path(config.values["output_dir"]))
-    else:
-        result = run(config, passed_on) if command.passes_on else run(config)
-    if config.values["json"]:
-        print(json.dumps(_without_nan(result)), flush=True)
-    return 2 if result.get("problems") else 0
+    known = failures.explained(error) or failures.unforeseen(error)
+    if known is None:
+        raise error
+    if not isinstance(error, BrokenPipeError):  # A reader such as `head` has had enough.
+        print(without_keys(f"playloop: {known}", arguments), file=sys.stderr)
+    return 2 if isinstance(known, UserError) else 1
 
 
-def _mention_installed(selection: Selection) -> None:
-    for name, backend in selection.plugin.backends.items():
-        if name != selection.choice.backend and (found := backend.detect()):
-            environment.say(f"Found {found}. This run does not use it; --backend {name} would.")
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a name's letters.
 
 
-def _take_mode(given: list[Given]) -> tuple[list[Given], _Mode]:
-    modes, command = Catalogue([_Mode]), COMMANDS["eval"]
-    mode, rest = _Mode(**modes.read(given)), [item for item in given if item not in modes]
-    typed = Catalogue(command.sections, command.aliases).read(rest) if mode.mode == "eval" else {}
-    if mode.mode == "eval" and "episodes" not in typed:
-        # It plays the fixed levels, with JaxUED's defaults for whatever was not typed.
-        defaults = {"n_eval_levels": 5, "num_eval_steps": 2048}
-        rest += [Given(name, value, "--mode eval") for name, value in defaults.items() if name not in typed]
-    return rest, mode
-
-
-def _without_nan(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _drop_unwritable_output() -> None:
+    """Python would try it again at exit, and print that failure."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

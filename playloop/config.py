@@ -1,6 +1,7 @@
 """Settle every setting of a command: flags over a file, over a saved run, over the preset."""
 
 import itertools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,7 @@ from playloop.plugins import registry
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError
 from playloop.plugins.plugin import Launch
-from playloop.plugins.settings import declared
+from playloop.plugins.settings import Setting, declared
 from playloop.selection import Selection, select
 from playloop.settings import PlaySettings, RunSettings, TrainSettings, WatchSettings
 from playloop.sources import Purpose, Source
@@ -60,7 +61,15 @@ class Config:
     @property
     def title(self) -> str:
         """The map and its backend, for every message that gives a score."""
-        return f"{self.selected.choice.map_name} on {self.selected.backend.label}"
+        return f"{self.map_title} on {self.selected.backend.label}"
+
+    @property
+    def map_title(self) -> str:
+        """The map's name, or what a setting plays in its place."""
+        for name, setting in self.catalogue.settings.items():
+            if setting.replaces_map and (value := self.values[name]):
+                return ", ".join(map(str, value)) if isinstance(value, tuple) else Path(str(value)).name
+        return self.selected.choice.map_name
 
     def build_game(self, n_envs: int, evaluation: bool) -> Game:
         plugin, choice = self.selected.plugin, self.selected.choice
@@ -86,18 +95,30 @@ def resolve(
     catalogue = Catalogue(command.sections, command.aliases)
     file_name = (catalogue.read(below) | catalogue.read(given)).get("config")
     layers = [flags.from_file(Path(file_name)) if file_name else [], list(below), given]
+    with refusals.naming_files([item for layer in layers for item in layer]):
+        return _settle(command, catalogue, layers, find_source, lenient)
+
+
+def _settle(
+    command: CommandSpec, catalogue: Catalogue, layers: list[list[Given]], find_source: bool, lenient: bool
+) -> Config:
     everything = [item for layer in layers for item in layer]
     early = _merge(catalogue, *map(catalogue.read, layers))
     if PlaySettings not in command.sections:
         refusals.refuse_unknown(everything, catalogue)
-        return Config(catalogue, _merge(catalogue, _defaults(catalogue), early), early)
+        values = _merge(catalogue, _defaults(catalogue), early)
+        differing = [name for name in early if values[name] != catalogue.settings[name].default]
+        values |= _from_variables(catalogue, values, early, announce=find_source)
+        if not command.passes_on:  # Its own file may meet a flag's need.
+            refusals.refuse_ignored(catalogue, values, differing)
+        return Config(catalogue, values, early)
 
     code, has_source = trust.approve(early), find_source and RunSettings in command.sections
     try:
         source = joining.find_source(early, TrainSettings in command.sections) if has_source else None
     except UserError:
         # A slip in --pretrained is better named than the missing run that it leads to.
-        refusals.refuse_nonexistent(given, catalogue)
+        refusals.refuse_nonexistent(layers[-1], catalogue)
         raise
     selection = select(_inherited(source, early) | early)
     catalogue = selection.catalogue(command)
@@ -126,6 +147,8 @@ def resolve(
         for layer in typed_layers
     ]
     values = _merge(catalogue, base, *expanded) | settled
+    if not (source and source.purpose == "continue"):
+        values |= _from_variables(catalogue, values, typed, announce=find_source)
     if any("seed" in layer and layer.get("seeds") for layer in typed_layers):
         raise UserError("--seed and --seeds set the same thing. Give only one.")
     # JaxUED's command lines choose a curriculum by these flags alone.
@@ -152,11 +175,28 @@ def _of_training(given: list[Given], catalogue: Catalogue, selection: Selection)
     return unused
 
 
+def _from_variables(catalogue: Catalogue, values: Values, typed: Values, announce: bool) -> Values:
+    """What environment variables give, for settings that were not typed and would have an effect."""
+    taken: Values = {}
+    for name, setting in catalogue.settings.items():
+        text = setting.variable and os.environ.get(setting.variable)
+        if text and name not in typed and not setting.unmet_need(values | taken):
+            taken[name] = setting.read(text, setting.variable)
+            if announce:
+                say(f"Taking --{name} {taken[name]} from {setting.variable}.")
+    return taken
+
+
 def _inherited(source: Source | None, early: Values) -> Values:
     """A run's settings, if they are for this game and name no code that the user has not."""
     if source is None:
         return {}
-    saved = source.settings
+    saved = dict(source.settings)
+    # These are used before the rest can be read.
+    for name, setting in (declared(PlaySettings) | declared(TrainSettings)).items():
+        if setting.fixed and name in saved:
+            saved[name] = _read_saved(setting, source)
+    saved["game"] = str(saved["game"])
     game = registry.canonical(early["game"]) if early.get("game") else saved["game"]
     # A game's file may have moved. The specs are checked when the weights load.
     if game != saved["game"] and not (registry.is_file(game) and registry.is_file(saved["game"])):
@@ -187,10 +227,14 @@ def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection
         return name in of_weights and (source.purpose == "play" or setting.fixed)
 
     return {
-        name: catalogue.settings[name].read(value, f"The saved setting {name}")
+        name: _read_saved(catalogue.settings[name], source)
         for name, value in _inherited(source, early).items()
         if is_taken(name, value)
     }
+
+
+def _read_saved(setting: Setting, source: Source) -> Any:
+    return setting.read(source.settings[setting.name], f"{source.path}: the saved setting {setting.name}")
 
 
 def _refuse_misfits(purpose: Purpose, catalogue: Catalogue, saved: Values, typed: Values) -> None:

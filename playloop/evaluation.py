@@ -87,8 +87,6 @@ def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:
                 f"--{ignored.pop()} needs a game that runs in JAX, and this backend does not. Leave it out."
             )
         return on_host(game, count, 0), count
-    if game.slow_to_compile:
-        say("Compiling the game. The first time, this can take minutes.")
     if settings.n_eval_levels:
         count = settings.n_eval_levels * settings.eval_num_attempts
         return on_host(
@@ -101,7 +99,7 @@ def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:
 def _write_level_results(config: Config, episodes: Episodes, settings: EvalSettings) -> None:
     """`[attempts, levels]` arrays, named as JaxUED names them."""
     name, seed = (
-        (config.source.name, config.source.settings["seed"])
+        (config.source.name, config.source.settings.get("seed", 0))
         if config.source
         else (config.values["policy"], 0)
     )

@@ -1,38 +1,70 @@
-"""Put into words the exceptions that are no fault of Playloop's: the user's own code, the disk and memory."""
+"""Put exceptions into words: those of the user's own code, of paths, the disk and memory, and the unforeseen."""
 
+import errno
 import os
 import sys
 import traceback
-from pathlib import Path
+from collections.abc import Callable
 
 from playloop.plugins import registry
 from playloop.plugins.errors import RunError, UserError
 
 _LONGEST_REASON = 600
+_MORE = "PLAYLOOP_TRACEBACK=1 shows the whole traceback."
+_WRONG_PATHS = {
+    *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST),
+    *(errno.EACCES, errno.EROFS, errno.ENAMETOOLONG, errno.ELOOP),
+}
+# Of the variables that change how the libraries behave.
+_LIBRARY_PREFIXES = ("JAX_", "TF_", "XLA_", "KERAS_")
 
 
 def explained(error: Exception) -> UserError | RunError | None:
-    """None leaves the traceback to be shown: for a bug in Playloop, or when PLAYLOOP_TRACEBACK asks for it."""
-    if os.environ.get("PLAYLOOP_TRACEBACK"):
+    """None for a cause that is not known, or when PLAYLOOP_TRACEBACK asks for the traceback."""
+    if isinstance(error, UserError | RunError):
+        return error
+    if _wants_traceback():
         return None
-    if place := _in_users_code(error):
-        reason = str(error).strip().split("\n\n")[0][:_LONGEST_REASON].rstrip(".")
-        return UserError(
-            f"{place}: {type(error).__name__}: {reason}. Mend it there. PLAYLOOP_TRACEBACK=1 shows the whole traceback."
-        )
+    if place := _innermost(error, registry.is_users):
+        return UserError(f"{place}: {_reason(error)}. Mend it there. {_MORE}")
     tensorflow = sys.modules.get("tensorflow")
-    if isinstance(
-        error, (MemoryError, tensorflow.errors.ResourceExhaustedError) if tensorflow else MemoryError
+    if isinstance(error, MemoryError) or (
+        tensorflow and isinstance(error, tensorflow.errors.ResourceExhaustedError)
     ):
         return RunError("Out of memory. Lower --n_envs, or choose a smaller network or observation.")
     if isinstance(error, OSError) and error.strerror:
+        if error.filename and error.errno in _WRONG_PATHS:
+            return UserError(f"Cannot use {error.filename}: {error.strerror}. Check the path.")
         return RunError(f"{error.strerror}{f': {error.filename}' if error.filename else ''}.")
+    for name in os.environ:
+        if name.startswith(_LIBRARY_PREFIXES) and name in str(error):
+            return UserError(f"{_reason(error)}. Unset {name}, which is {os.environ[name]!r}.")
     return None
 
 
-def _in_users_code(error: Exception) -> str | None:
-    """The innermost line of a game or network of the user's that the exception passed through."""
+def unforeseen(error: Exception) -> RunError | None:
+    """For what `explained` does not know. None when PLAYLOOP_TRACEBACK asks for the traceback."""
+    if _wants_traceback():
+        return None
+    place = _innermost(error, lambda module: module.startswith("playloop."))
+    return RunError(
+        f"Unforeseen failure at {place}: {_reason(error)}. "
+        f"`playloop check` tries a game of your own, and `playloop doctor` the installation. {_MORE}"
+    )
+
+
+def _wants_traceback() -> bool:
+    return os.environ.get("PLAYLOOP_TRACEBACK", "0") not in ("", "0")
+
+
+def _reason(error: Exception) -> str:
+    text = str(error).strip().split("\n\n")[0][:_LONGEST_REASON].rstrip(".")
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _innermost(error: Exception, is_wanted: Callable[[str], bool]) -> str | None:
+    """The last line that the exception passed through, in a module whose name `is_wanted`."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if registry.is_users(frame.f_globals.get("__name__", "")):
-            return f"{Path(frame.f_code.co_filename)}, line {line}, in {frame.f_code.co_name}"
+        if is_wanted(frame.f_globals.get("__name__", "")):
+            return f"{frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}"
     return None

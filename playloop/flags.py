@@ -19,6 +19,10 @@ class Given(NamedTuple):
     origin: str  # How messages refer to it: "--lr", or "run.toml: lr".
     bare: bool = False  # A flag with no value after it.
 
+    @property
+    def is_from_file(self) -> bool:
+        return ": " in self.origin
+
 
 def normalize(spelling: str) -> str:
     return spelling.lstrip("-").replace("-", "_").lower()
@@ -44,7 +48,20 @@ def from_arguments(arguments: list[str]) -> list[Given]:
 
 
 def from_file(path: Path) -> list[Given]:
-    return [Given(normalize(key), value, f"{path}: {key}") for key, value in read_toml(path).items()]
+    given: dict[str, Given] = {}
+    for item in from_values(read_toml(path), f"{path}: "):
+        if (earlier := given.setdefault(item.spelling, item)) is not item:
+            raise UserError(f"{earlier.origin} and {item.origin} set the same thing. Give only one.")
+    if "config" in given:
+        raise UserError(
+            f"{given['config'].origin} names another file. Copy that file's settings here instead."
+        )
+    return list(given.values())
+
+
+def from_values(values: Mapping[str, Any], prefix: str = "") -> list[Given]:
+    """Messages refer to each by its name after `prefix`."""
+    return [Given(normalize(str(name)), value, f"{prefix}{name}") for name, value in values.items()]
 
 
 class Catalogue:

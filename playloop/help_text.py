@@ -23,9 +23,7 @@ def help_text(word: str, command: CommandSpec, config: Config) -> str:
         lines += [
             "",
             f"Values are those of {choice.map_name}'s {choice.preset} preset. For other settings, add",
-        ]
-        lines += [
-            "--game, --map_name, --backend, --agent_mode or --preset. Turn a switch off with --no-NAME."
+            "--game, --map_name, --backend, --agent_mode or --preset. Turn a switch off with --no-NAME.",
         ]
         titles = dict.fromkeys(selection.sections(command), f"The agent {choice.agent_mode}") | titles
         titles[selection.plugin.settings] = f"The game {selection.plugin.name}"
@@ -41,7 +39,7 @@ def _entry(setting: Setting, config: Config) -> list[str]:
     aliases = [alias for alias, name in config.catalogue.spellings.items() if name == setting.name][1:]
     spellings = ", ".join(f"{'-' if len(name) <= 2 else '--'}{name}" for name in (setting.name, *aliases))
     choices = f" {'|'.join(get_args(setting.kind))}" if get_origin(setting.kind) is Literal else ""
-    width = min(shutil.get_terminal_size().columns, 110)
+    width = min(max(shutil.get_terminal_size().columns, 40), 110)
     value = config.values[setting.name]
     text = f"{setting.help} [{'hidden' if setting.secret and value else as_typed(value)}]"
     return [

@@ -16,6 +16,7 @@ from playloop.models.settings import NetworkSettings
 from playloop.plugins.contract import Arrays, Game, HostGames, JaxGame
 from playloop.plugins.errors import UserError
 from playloop.plugins.specs import GameSpec
+from playloop.screen_check import require_screen
 from playloop.settings import PlayerSettings
 
 if TYPE_CHECKING:
@@ -83,6 +84,7 @@ def chosen_player(config: Config, games: HostGames) -> tuple[Player, str]:
     if settings.policy == "scripted":
         return scripted_player(games), "scripted play"
     assert config.source is not None
+    require_screen(config)
     policy, checkpoint = load_policy(config, games.spec)
     manner = "greedy" if policy.q_network else "likeliest" if settings.deterministic else "sampled"
     name = f"{config.source.name} after {checkpoint.header['steps']:,} steps, {manner} actions"
@@ -112,6 +114,8 @@ def on_host(game: Game, count: int, seed: int, repeats: int = 1, step_limit: int
     from playloop.plugins.jax_batch import JaxGames
 
     assert isinstance(game, JaxGame)
+    if game.slow_to_compile:
+        environment.say("Compiling the game. The first time, this can take minutes.")
     return JaxGames(game, count, seed | _EVALUATION_SEEDS, repeats=repeats, step_limit=step_limit)
 
 

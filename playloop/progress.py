@@ -6,6 +6,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from playloop.environment import say
+
 _SECONDS_BETWEEN_LINES = 10.0
 
 
@@ -38,7 +40,7 @@ class ProgressBar:
         )
         if not self._console.is_terminal and time.monotonic() - self._printed > _SECONDS_BETWEEN_LINES:
             self._printed = time.monotonic()
-            self._console.print(text, markup=False, highlight=False, soft_wrap=True)
+            say(text)
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,8 @@
 """Refuse settings that do not exist, would be ignored, or do not fit a saved run."""
 
-from collections.abc import Iterable, Mapping
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from playloop.flags import Catalogue, Given
@@ -8,6 +10,22 @@ from playloop.plugins.errors import UserError
 from playloop.selection import Selection, owners
 
 Values = Mapping[str, Any]
+
+
+@contextlib.contextmanager
+def naming_files(given: Iterable[Given]) -> Iterator[None]:
+    """Start a refusal with the file and key behind the first flag or value that it names, if a file gave that."""
+    try:
+        yield
+    except UserError as error:
+        in_force = {item.spelling: item for item in given}
+        if any(item.is_from_file and item.origin in str(error) for item in in_force.values()):
+            raise
+        for flag, quoted in re.findall(r"--(\w+)|'([^']*)'", str(error))[:1]:
+            for item in in_force.values():
+                if item.is_from_file and (item.spelling == flag.lower() if flag else item.value == quoted):
+                    raise UserError(f"{item.origin}: {error}") from None
+        raise
 
 
 def refuse_unknown(given: Iterable[Given], catalogue: Catalogue, selection: Selection | None = None) -> None:
@@ -34,7 +52,7 @@ def refuse_nonexistent(
 def refuse_ignored(catalogue: Catalogue, values: Values, changed: Iterable[str]) -> None:
     for name in changed:
         if values[name] is not None and (unmet := catalogue.settings[name].unmet_need(values)):
-            raise UserError(f"--{name} would be ignored: it needs {unmet}. Set that too, or leave it out.")
+            raise UserError(f"--{name} would be ignored: it needs {unmet}. Change that, or leave it out.")
 
 
 def refuse_changes(names: Iterable[str], saved: Values, typed: Values, problem: str, fix: str) -> None:

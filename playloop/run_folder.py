@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import json
+import os
 import platform
 import re
 import time
@@ -13,7 +14,7 @@ from typing import Any
 import filelock
 
 from playloop import __version__, checkpoints
-from playloop.checkpoints import Checkpoint, DamagedError
+from playloop.checkpoints import Checkpoint, DamagedError, NewerFormatError
 from playloop.environment import say
 from playloop.files import PARTIAL, make_folder, replacing
 from playloop.plugins.errors import UserError
@@ -23,14 +24,11 @@ from playloop.plugins.settings import read_text
 # checkpoints have them, in a file alongside.
 _BULKY_PARTS = ("games", "levels", "replay")
 _KEEP_BULKY = 2
-_OWN_FILES = (
-    "run.json",
-    "best.npz",
-    "checkpoint-*.npz",
-    "state-*.npz",
-    "checkpoint-*.npz.damaged",
-    f"*{PARTIAL}",
-)
+_STEPS = "([0-9]{12,})"
+# Exact, so that a user's copy such as checkpoint-good.npz is never taken for one.
+_WHOLE = rf"(run\.json|best\.npz|(checkpoint|state)-{_STEPS}\.npz)"
+_UNFINISHED = rf"{_WHOLE}\.[0-9]+{re.escape(PARTIAL)}"
+_OWN = rf"{_WHOLE}(\.damaged)?|{_UNFINISHED}"
 _LIBRARIES = ("tensorflow", "keras", "jax", "numpy")
 
 
@@ -61,21 +59,20 @@ def chart_files(summaries: Path) -> list[Path]:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, path.resolve().name
+        self.path, self.name = path, Path(os.path.realpath(path)).name
 
     @property
     def exists(self) -> bool:
-        return any(self._own_files())
+        return bool(self._matching(_OWN))
 
     def saved_steps(self) -> list[int]:
         """The step count of each checkpoint, oldest first."""
-        names = (
-            re.fullmatch(r"checkpoint-(\d+)\.npz", path.name) for path in self.path.glob("checkpoint-*.npz")
-        )
-        return sorted(int(name[1]) for name in names if name)
+        paths = self._matching(rf"checkpoint-{_STEPS}\.npz")
+        return sorted(int(path.stem.removeprefix("checkpoint-")) for path in paths)
 
     def modified(self) -> float:
-        return self._file("checkpoint", self.saved_steps()[-1]).stat().st_mtime
+        """When its latest checkpoint was saved."""
+        return self._file("checkpoint", self.saved_steps()[-1]).lstat().st_mtime
 
     def settings(self) -> dict[str, Any]:
         """The settings of the run's latest start."""
@@ -83,14 +80,17 @@ class RunFolder:
         try:
             description = json.loads(read_text(path))
             checkpoints.require_known_format(description, path)
-            return dict(description["settings"], game=str(description["settings"]["game"]))
-        except (ValueError, KeyError, TypeError):
-            # Every checkpoint holds a copy.
-            return self.load(parts=()).header["settings"]
-        except UserError:
-            if path.exists() or not self.saved_steps():
-                raise
-            return self.load(parts=()).header["settings"]
+            return dict(description["settings"], game=description["settings"]["game"])
+        except NewerFormatError:
+            raise
+        except (UserError, ValueError, KeyError, TypeError, RecursionError):
+            if not self.saved_steps():
+                raise UserError(
+                    f"{path} is missing or damaged, and the run has no checkpoint. "
+                    "Train it anew, with --if_output_exists overwrite."
+                ) from None
+        say(f"{path} is missing or damaged. Taking the settings from the latest checkpoint.")
+        return self.load(parts=()).header["settings"]
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -113,12 +113,12 @@ class RunFolder:
 
     def clear(self) -> None:
         """Delete what Playloop wrote here, and nothing else."""
-        for path in list(self._own_files()):
+        for path in self._matching(_OWN):
             path.unlink(missing_ok=True)
 
     def begin(self, settings: dict[str, Any], steps: int) -> None:
         """Record the settings, and set aside what a killed or damaged run left beyond `steps`."""
-        for partial in self.path.glob(f"*{PARTIAL}"):
+        for partial in self._matching(_UNFINISHED):
             partial.unlink()
         for later in (saved for saved in self.saved_steps() if saved > steps):
             path = self._file("checkpoint", later)
@@ -143,7 +143,7 @@ class RunFolder:
         for old in saved[:-keep]:
             self._file("checkpoint", old).unlink()
         wanted = {self._file("state", steps) for steps in saved[-min(keep, _KEEP_BULKY) :]}
-        for path in set(self.path.glob("state-*.npz")) - wanted:
+        for path in set(self._matching(rf"state-{_STEPS}\.npz")) - wanted:
             path.unlink()
 
     def load(self, which: str = "latest", parts: tuple[str, ...] | None = None) -> Checkpoint:
@@ -193,5 +193,5 @@ class RunFolder:
     def _file(self, kind: str, steps: int) -> Path:
         return self.path / f"{kind}-{steps:012d}.npz"
 
-    def _own_files(self) -> Iterator[Path]:
-        return (path for pattern in _OWN_FILES for path in self.path.glob(pattern))
+    def _matching(self, pattern: str) -> list[Path]:
+        return [path for path in self.path.glob("*") if re.fullmatch(pattern, path.name)]

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from playloop import environment, sources, training
+from playloop import environment, flags, sources, training
 from playloop.agents.agent import DivergedError
 from playloop.cluster.layout import read_layout
 from playloop.commands import COMMANDS
 from playloop.config import Config, resolve
-from playloop.flags import Given
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.settings import setting
 from playloop.run_folder import fresh_name
@@ -130,9 +129,7 @@ def _plan(config: Config) -> tuple[str, dict[str, Config]]:
 
     def seeded(seed: int) -> Config:
         values = common | {"seed": seed, "model_name": f"{name}-seed{seed}"}
-        return resolve(
-            COMMANDS["train"], [Given(key.lower(), value, f"--{key}") for key, value in values.items()]
-        )
+        return resolve(COMMANDS["train"], flags.from_values(values, "--"))
 
     configs = {str(seed): seeded(seed) for seed in parse_seeds(config.values["seeds"])}
     first, *others = (one.remembered for one in configs.values())

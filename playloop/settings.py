@@ -6,6 +6,7 @@ from typing import Any, Literal
 from playloop.plugins.settings import setting
 
 _MOST_GAMES = 2**20
+_LONGEST_EPISODE = 10**9  # Games count their steps in 32 bits.
 
 
 def _once(default: Any, help: str, **rules: Any) -> Any:
@@ -135,6 +136,7 @@ class WatchSettings:
         2048,
         "Cut those episodes at this length.",
         at_least=1,
+        at_most=_LONGEST_EPISODE,
         needs="eval_freq",
         aliases=("num_rollouts_eval",),
     )
@@ -183,7 +185,9 @@ class EvalSettings:
         1, "Episodes on each level.", at_least=1, at_most=256, needs="n_eval_levels"
     )
     n_envs: int | None = setting(None, "Games played at once.", at_least=1, at_most=4096)
-    num_eval_steps: int = setting(100_000, "Cut an episode that lasts this long.", at_least=1)
+    num_eval_steps: int = setting(
+        100_000, "Cut an episode that lasts this long.", at_least=1, at_most=_LONGEST_EPISODE
+    )
     plan: str | None = setting(None, "Write the first game's first episode to this JSON file, step by step.")
     visualize: bool = setting(False, "Watch the first game in a window.")
 

@@ -54,7 +54,8 @@ def models_folder(values: Typed) -> Path:
 
 def run_name(values: Typed) -> str | None:
     name, machine = values.get("model_name"), values.get("machine")
-    return f"{name}-{machine}" if name and machine else name
+    # A name that was given its label before keeps it, so that the run can be continued by that name.
+    return f"{name}-{machine}" if name and machine and f"-{machine}-" not in f"{name}-" else name
 
 
 def find(typed: Typed, training: bool) -> Source | None:

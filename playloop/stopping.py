@@ -2,13 +2,12 @@
 
 import contextlib
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 
 from playloop.settings import TrainSettings
+from playloop.signals import handling_signals
 
 
 def step_budget(settings: TrainSettings, steps_per_update: int) -> int | None:
@@ -60,16 +59,3 @@ class Stopper:
             self.interrupted, first = True, first or time.monotonic()
 
         return handling_signals(request_stop)
-
-
-@contextlib.contextmanager
-def handling_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
-    """Send Ctrl-C and SIGTERM to `handler`. Only the main thread can."""
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    previous = {number: signal.signal(number, handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, earlier in previous.items():
-            signal.signal(number, earlier)

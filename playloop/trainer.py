@@ -58,12 +58,13 @@ class Trainer:
             return self._result("budget", 0.0)
 
         with contextlib.ExitStack() as stack:
-            stack.enter_context(stopper.catching_signals())
             mirror = self._start(stack)
             building_seconds = time.monotonic() - self._began
             bar = stack.enter_context(ProgressBar())
-            # The run's files are touched only once a round has worked, so a faulty game overwrites nothing.
+            # The run's files are touched only once a round has worked, so neither a faulty game nor a
+            # prompt Ctrl-C overwrites anything.
             report = self._iterate()
+            stack.enter_context(stopper.catching_signals())
             monitor = self._open_files(stack, mirror) if self._team.is_chief else None
             stack.push(self._save_after_failure)
             while True:
@@ -129,12 +130,12 @@ class Trainer:
                 path.unlink()
             delete_traces(self._summaries)
         self._run.begin(config.remembered, steps)
-        self._charts = stack.enter_context(contextlib.closing(Charts(self._summaries, steps, mirror)))
-        self._charts.settings(steps, config.title, config.remembered)
+        charts = stack.enter_context(contextlib.closing(Charts(self._summaries, steps, mirror)))
+        charts.settings(steps, config.title, config.remembered)
         if config.values["profile"]:
             self._profiler = stack.enter_context(contextlib.closing(Profiler(self._summaries)))
         return Monitor(
-            config, self._parts.game, self._parts.policy.spec, self._ledger, self._charts, self._spectator
+            config, self._parts.game, self._parts.policy.spec, self._ledger, charts, self._spectator
         )
 
     def _iterate(self) -> Report:
@@ -179,7 +180,9 @@ class Trainer:
     def _save_is_due(self, report: Report, evaluation_index: int | None) -> bool:
         settings, updates = self._settings, self._ledger.counters.updates
         return (
-            time.monotonic() - self._saved_time >= (settings.checkpoint_seconds or np.inf)
+            # Killed before its first save, a run would continue without the weights that it began with.
+            (settings.init_from is not None and not self._saved_steps)
+            or time.monotonic() - self._saved_time >= (settings.checkpoint_seconds or np.inf)
             or (report.ends_update and _is_multiple(updates, settings.checkpoint_interval))
             or (
                 evaluation_index is not None
@@ -216,7 +219,6 @@ class Trainer:
         arrays = parts.agent.state() | {"weights": weights, "episodes": self._ledger.state()}
         if self._team.is_chief:
             self._run.save(Checkpoint(header, arrays), self._settings.max_number_of_checkpoints, is_best)
-            self._charts.flush()
         self._saved_steps, self._saved_time = self._team.broadcast(steps), time.monotonic()
         self._advise()
 

@@ -9,12 +9,14 @@ from playloop.cluster.joining import joined
 from playloop.config import Config
 from playloop.plugins.errors import UserError
 from playloop.run_folder import RunFolder, chart_files, check_name, fresh_name
+from playloop.screen_check import require_screen
 from playloop.settings import TrainSettings
 from playloop.stopping import Stopper
 from playloop.tables import print_metrics
 
 
 def train(config: Config) -> dict[str, Any]:
+    require_screen(config)
     settings = config.section(TrainSettings)
     stopper = Stopper(None, settings.max_minutes and 60 * settings.max_minutes)
 
@@ -31,7 +33,9 @@ def train(config: Config) -> dict[str, Any]:
             "" if curriculum == "none" else f" and the {curriculum} curriculum"
         )
         environment.say(f"Training {run.name} by {method}: {config.title}.")
-        if config.continues and settings.init_from:
+        if team.is_chief and config.continues and not run.saved_steps():
+            environment.say("The run has no checkpoint, so it starts again from new weights.")
+        elif config.continues and settings.init_from:
             environment.say("The run exists, so it continues from its own weights, not those of --init_from.")
         environment.load_tensorflow()
         from playloop.trainer import Trainer

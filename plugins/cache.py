@@ -13,7 +13,8 @@ _MOST_COMPILED_BYTES = 2 * 10**9
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("PLAYLOOP_CACHE_DIR") or platformdirs.user_cache_dir("playloop"))
+    folder = os.environ.get("PLAYLOOP_CACHE_DIR") or platformdirs.user_cache_dir("playloop")
+    return Path(os.path.realpath(os.path.expanduser(folder)))
 
 
 def processor() -> tuple[str, list[str]]:
@@ -32,7 +33,7 @@ def compiled_folder() -> Path | None:
     """Where compiled programs go, or None if nothing can be written. The oldest make room for new ones."""
     # Machines can share a home folder, and a program runs only on the kind it was compiled for.
     kind = [processor(), *map(importlib.metadata.version, ("tensorflow", "jaxlib"))]
-    folder = cache_folder().resolve() / "compiled" / hashlib.sha256(repr(kind).encode()).hexdigest()[:12]
+    folder = cache_folder() / "compiled" / hashlib.sha256(repr(kind).encode()).hexdigest()[:12]
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         size = 0

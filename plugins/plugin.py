@@ -5,11 +5,12 @@ nothing heavy. Name the game's code by a string and it is loaded on use.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from playloop.plugins.contract import Game
+from playloop.plugins.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -90,3 +91,15 @@ class Plugin:
     # For a family of games: the plugin of `--game NAME:ID`, from its ID. An ID with a colon of its own
     # is taken to name code, which a stored run may not load until the user has named it too.
     member: Callable[[str], "Plugin"] | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.maps, str) or not self.maps:
+            raise UserError(f"A Plugin's maps are a tuple of one or more names, such as ({self.name!r},).")
+        backends = self.backends.values() if isinstance(self.backends, Mapping) else ()
+        if not backends or not all(isinstance(backend, Backend) for backend in backends):
+            raise UserError("A Plugin's backends are a dict of one or more, such as {'sim': Backend(...)}.")
+        for settings in (self.settings, *(backend.settings for backend in backends)):
+            if not (isinstance(settings, type) and is_dataclass(settings)):
+                raise UserError(f"Settings are declared by a class marked @dataclass, not by {settings!r}.")
+        if not callable(self.preset):
+            raise UserError("A Plugin's preset is a function, such as lambda choice: {'n_envs': 16}.")

@@ -2,8 +2,10 @@
 
 import hashlib
 import importlib
+import importlib.machinery
 import importlib.metadata
 import importlib.util
+import os
 import pkgutil
 import sys
 import traceback
@@ -14,6 +16,7 @@ from typing import Any
 from playloop.plugins.contract import Game, HostGames, JaxGame
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.plugin import Launch, Plugin
+from playloop.plugins.specs import GameSpec
 
 DEFAULT_GAME = "starcraft"
 _GAMES = "playloop.games"  # Both the package of built-in games and the entry point group.
@@ -23,11 +26,7 @@ _USERS_PACKAGES: set[str] = set()
 def load(reference: str) -> Any:
     """The object named by `module:name` or `file.py:name`."""
     source, _, name = reference.rpartition(":")
-    try:
-        module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
-    except (ModuleNotFoundError, ValueError) as error:
-        raise UserError(f"Cannot load {reference}: {error}. Install it, or give file.py:name.") from error
-    _USERS_PACKAGES.add(module.__name__.partition(".")[0])
+    module = _import_file(Path(source)) if source.lower().endswith(".py") else _import_module(source)
     if not hasattr(module, name):
         raise UserError(f"{source} defines nothing called {name!r}.")
     return getattr(module, name)
@@ -55,7 +54,7 @@ def names_code(game: str) -> bool:
 def canonical(game: str) -> str:
     """`--game` as a run stores it, meaning the same from any folder."""
     name, colon, member = game.partition(":")
-    return str(Path(game).resolve()) if is_file(game) else name.lower() + colon + member
+    return os.path.realpath(game) if is_file(game) else name.lower() + colon + member
 
 
 def find(game: str) -> Plugin:
@@ -113,6 +112,12 @@ def build(plugin: Plugin, backend_name: str, launch: Launch) -> Game:
         ) from None
     if not isinstance(game, JaxGame | HostGames):
         raise UserError(f"{plugin.name} must build a JaxGame or HostGames, not {type(game).__name__}.")
+    if not isinstance(getattr(game, "spec", None), GameSpec):
+        raise UserError(f"{type(game).__name__} declares no specs. Give it a GameSpec as its `spec`.")
+    if isinstance(game, HostGames) and not hasattr(game, "count"):
+        raise UserError(
+            f"{type(game).__name__} does not say how many games it plays. Set `count` to launch.n_envs."
+        )
     return game
 
 
@@ -123,17 +128,30 @@ def _references() -> dict[str, str]:
     return dict(sorted((installed | built_in).items()))
 
 
+def _import_module(name: str) -> ModuleType:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise UserError(f"Cannot load {name!r}: it is no module's name. Give module:name or file.py:name.")
+    _USERS_PACKAGES.add(name.partition(".")[0])
+    try:
+        return importlib.import_module(name)
+    except (ModuleNotFoundError, SyntaxError) as error:
+        fix = "Mend it there." if isinstance(error, SyntaxError) else "Install it, or give file.py:name."
+        raise UserError(f"Cannot load {name}: {error}. {fix}") from error
+
+
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise UserError(f"There is no file {path}. Check the path.")
     name = "playloop_user_" + hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
+        loader = importlib.machinery.SourceFileLoader(name, str(path.absolute()))
+        spec = importlib.util.spec_from_file_location(name, loader.path, loader=loader)
+        assert spec
+        _USERS_PACKAGES.add(name)
         # Dataclasses look their module up while it is still being executed.
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            loader.exec_module(module)
         except Exception as error:
             del sys.modules[name]
             raise UserError(f"{path} failed to load: {_describe(error, path)}") from None
@@ -145,4 +163,4 @@ def _describe(error: Exception, path: Path) -> str:
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == path.name
     ]
     line = f" (line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{line}"
+    return f"{error}{line}" if isinstance(error, UserError) else f"{type(error).__name__}: {error}{line}"

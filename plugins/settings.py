@@ -14,6 +14,7 @@ import functools
 import math
 import os
 import re
+import reprlib
 import tomllib
 import types
 from collections.abc import Mapping
@@ -27,6 +28,8 @@ _TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
 _LARGEST_INTEGER = 2**62
 _LARGEST_TEXT_FILE = 2**20
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 120
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Setting:
     needs: str = ""
     choices: tuple[str, ...] = ()  # What a `str` may be, where that is too much to write as a Literal.
     synonyms: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Other words for its values.
+    variable: str = ""  # An environment variable that gives it where no flag or file does.
     secret: bool = False  # True for what no message or help text may repeat.
     name: str = ""
     kind: Any = None
@@ -75,7 +79,8 @@ class Setting:
         try:
             return self._convert(self.synonyms.get(str(value).lower(), value), self.kind)
         except ValueError as error:
-            raise UserError(f"{origin} {error}{'' if self.secret else f', not {value!r}'}.") from None
+            found = "" if self.secret else f", not {_BRIEF.repr(value)}"
+            raise UserError(f"{origin} {error}{found}.") from None
 
     def _convert(self, value: Any, kind: Any) -> Any:
         container, parts = get_origin(kind), get_args(kind)
@@ -93,10 +98,7 @@ class Setting:
                 raise ValueError("must be true or false")
             return _TRUTHS[str(value).lower()]
         if kind is str:
-            if isinstance(value, bool) or not isinstance(value, str | int | float | Path):
-                raise ValueError("must be text")
-            # A shell leaves the ~ of --flag=~/path alone, as does a settings file.
-            return os.path.expanduser(str(value)) if str(value).startswith("~/") else str(value)
+            return _text(value)
         return self._bounded(_number(value, kind))
 
     def _bounded(self, number: float) -> float:
@@ -136,7 +138,7 @@ def _declared(settings_class: type) -> dict[str, Setting]:
 
 
 def read_text(path: Path) -> str:
-    """A small text file as people save them: UTF-8 or UTF-16, with any line endings."""
+    """A small UTF-8 file, with or without a byte-order mark, and with any line endings."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST_TEXT_FILE + 1)
@@ -145,7 +147,7 @@ def read_text(path: Path) -> str:
     if len(data) > _LARGEST_TEXT_FILE:
         raise UserError(f"{path} is over 1 MB, too large to be the file meant. Check the path.")
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -154,13 +156,18 @@ def read_text(path: Path) -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not valid TOML: {error}.") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(
+            f"{path} is not valid TOML: {error}. Write name = value, with text in quotes "
+            "(single ones for a path with backslashes), and true and false in lower case."
+        ) from None
 
 
 def _unmet(condition: str, values: Mapping[str, Any]) -> str | None:
     name, sign, listed = [*re.split("(!?=)", condition), "", ""][:3]
     value, options = values.get(name), listed.split(",")
+    if sign == "=" and listed == "None":
+        return None if value is None else f"no --{name}"
     if sign == "=":
         listing = " or ".join(options) if len(options) <= 6 else f"such as {', '.join(options[:6])}"
         return None if str(value) in options else f"--{name} {listing}"
@@ -178,6 +185,17 @@ def _choice(value: Any, options: tuple[str, ...]) -> str:
     suggestion = nearest(text, options)
     hint = f" (did you mean {suggestion}?)" if suggestion else ""
     raise ValueError(f"must be one of {', '.join(options)}{hint}")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | os.PathLike):
+        raise ValueError("must be text")
+    text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    # No path can hold the first. The rest stand for bytes that are no text in this locale.
+    if re.search("[\0\ud800-\udfff]", text):
+        raise ValueError("must be text without NUL or bytes of another encoding")
+    # A shell leaves the ~ of --flag=~/path alone, as does a settings file.
+    return os.path.expanduser(text) if re.match(r"~[/\\]", text) else text
 
 
 def _items(value: Any) -> list[Any]:

@@ -11,6 +11,10 @@ from playloop.plugins.errors import UserError, unknown
 Scaling = Literal["unit", "signed", "log"]
 
 
+class SpecError(UserError):
+    """Specs that contradict themselves: a fault of the game, whatever the user asked for."""
+
+
 @dataclass(frozen=True)
 class Image:
     """Quantities on a grid, `[height, width, channels]`.
@@ -119,19 +123,26 @@ class GameSpec:
 
     def __post_init__(self) -> None:
         if not self.observations or not self.heads:
-            raise UserError("A game needs at least one observation and one action head.")
+            raise SpecError("A game needs at least one observation and one action head.")
+        for name, kind in self.observations.items():
+            if not (isinstance(kind, Observable) and isinstance(kind.shape, tuple | list)):
+                raise SpecError(
+                    f"The observation {name!r} must be an Image, Layer or Vector with a tuple for its shape."
+                )
+        if isinstance(self.metrics, str):
+            raise SpecError(f"Metrics are a tuple of names, such as ({self.metrics!r},).")
         for name, head in self.heads.items():
             if head.used_by and head.used_by.head not in self.heads:
-                raise UserError(f"Head {name!r} is used by {head.used_by.head!r}, which is no head.")
+                raise SpecError(f"Head {name!r} is used by {head.used_by.head!r}, which is no head.")
         for grid, names in self.grids.items():
             sizes = sorted({self.observations[name].shape[:2] for name in names})
             if len(sizes) > 1:
-                raise UserError(
+                raise SpecError(
                     f"The grid {grid!r} has arrays of sizes {sizes}. Give each size its own grid."
                 )
         paid = {channel for term in self.terms.values() for channel in term.channels}
         if paid != set(self.channels):
-            raise UserError(
+            raise SpecError(
                 f"Reward terms pay into {sorted(paid)}, but the heads learn from {sorted(self.channels)}."
             )
 

@@ -29,6 +29,7 @@ def call(*words, **flags):
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = cli.main(arguments(*words, **flags))
+    assert "Unforeseen failure" not in err.getvalue(), err.getvalue()
     return code, out.getvalue(), err.getvalue()
 
 

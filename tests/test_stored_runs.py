@@ -2,13 +2,14 @@
 
 import io
 import json
+import pickle
 import shutil
 import zipfile
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, call, run, saved
+from helpers import ROOT, call, refusal, run, saved
 
 from playloop import checkpoints
 from playloop.run_folder import RunFolder
@@ -88,6 +89,35 @@ def test_an_array_that_is_missing_or_replaced_is_damaged(stored, capsys, kind):
     assert_gives_way(stored, capsys, lambda _, files: files.popitem(), kind)
     for content in (b"text", as_npy(np.zeros((7, 7))), claiming((2**40,)), claiming((2**70, 0))):
         assert_gives_way(stored, capsys, lambda _, files, new=content: files.update({max(files): new}), kind)
+
+
+def test_a_pickled_array_is_never_unpickled(stored, capsys, tmp_path):
+    class Touches:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    # Padded to the size that its shape claims, so that only the ban on pickle stands in its way.
+    content = pickle.dumps(Touches()).ljust(8 * 512, b".")
+    layout = {"descr": "|O", "fortran_order": False, "shape": (512,)}
+    np.lib.format.write_array_header_1_0(file := io.BytesIO(), layout)
+    assert_gives_way(stored, capsys, lambda _, files: files.update({max(files): file.getvalue() + content}))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("content", [None, b"", b"{", b"[]", b"\xff\xfe{", b'{"format": 1}'])
+def test_lost_settings_are_taken_from_a_checkpoint(stored, capsys, content):
+    whole, path = stored.settings(), stored.path / "run.json"
+    path.unlink() if content is None else path.write_bytes(content)
+    assert stored.settings() == whole
+    assert "run.json is missing or damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["game", "map_name", "backend", "preset", "agent_mode", "memory_size"])
+def test_a_saved_setting_of_another_type_is_named(stored, tmp_path, name):
+    description = json.loads((stored.path / "run.json").read_text())
+    description["settings"][name] = [5]
+    (stored.path / "run.json").write_text(json.dumps(description))
+    assert f"old: the saved setting {name} must be" in refusal("eval", output_dir=tmp_path)
 
 
 def test_a_file_that_is_only_zipped_again_or_lists_no_arrays_is_read(stored):

@@ -3,24 +3,32 @@
 from collections.abc import Iterator
 from typing import Any
 
-from playloop import failures
+from playloop import failures, flags
 from playloop.authoring import play_checks, spec_checks
 from playloop.authoring.settings import CheckSettings
 from playloop.commands import COMMANDS
 from playloop.config import Config, resolve
-from playloop.flags import Given
 from playloop.players import on_host
 from playloop.plugins.contract import JaxGame
-from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.errors import UserError
+from playloop.plugins.specs import SpecError
+
+
+class _NotOfferedError(Exception):
+    """A backend may refuse some of its game's maps, with a reason."""
 
 
 def check(config: Config) -> dict[str, Any]:
-    selected, problems = config.selected, []
-    maps = [selected.choice.map_name]
-    if "map_name" not in config.typed:
-        maps = [name for name in selected.plugin.maps if name in maps or _is_offered(config.typed, name)]
-    for map_name in maps:
-        found = list(dict.fromkeys(_guarded(_faults(config.typed | {"map_name": map_name}))))
+    selected, maps, problems = config.selected, [], []
+    chosen = selected.choice.map_name
+    for map_name in [chosen] if "map_name" in config.typed else selected.plugin.maps:
+        try:
+            faults = _faults(config.typed | {"map_name": map_name}, may_refuse=map_name != chosen)
+            found = list(dict.fromkeys(_guarded(faults)))
+        except _NotOfferedError as reason:
+            print(f"{map_name}: not checked. {reason}")
+            continue
+        maps.append(map_name)
         print(f"{map_name} on {selected.backend.label}: {'broken' if found else 'keeps the contract'}.")
         for problem in found:
             print(f"  {problem}")
@@ -33,35 +41,29 @@ def check(config: Config) -> dict[str, Any]:
     }
 
 
-def _is_offered(typed: dict[str, Any], map_name: str) -> bool:
-    """A backend may refuse some of its game's maps, with a reason."""
-    try:
-        _resolve("check", typed | {"map_name": map_name}).build_game(1, evaluation=False)
-    except UserError as error:
-        print(f"{map_name}: not checked. {error}")
-        return False
-    except Exception:  # The check itself will name it.
-        pass
-    return True
-
-
 def _guarded(faults: Iterator[str]) -> Iterator[str]:
     """A game that raises has one more fault, and the last that can be found."""
     try:
         yield from faults
+    except _NotOfferedError:
+        raise
     except Exception as error:
-        known = error if isinstance(error, UserError | RunError) else failures.explained(error)
-        yield str(known or f"{type(error).__name__}: {error}")
+        yield str(failures.explained(error) or f"{type(error).__name__}: {error}")
 
 
-def _faults(typed: dict[str, Any]) -> Iterator[str]:
-    config = _resolve("check", typed)
+def _faults(typed: dict[str, Any], may_refuse: bool) -> Iterator[str]:
+    try:
+        config = _resolve("check", typed)
+        game = config.build_game(config.values["n_envs"], evaluation=False)
+    except UserError as error:
+        if may_refuse and not isinstance(error, SpecError):
+            raise _NotOfferedError(error) from None
+        raise
     settings, seed = config.section(CheckSettings), config.values["seed"]
     for preset in ("fast", "reference"):
         chosen = {name: config.values[name] for name in ("game", "map_name", "backend")}
         _resolve("train", chosen | {"preset": preset})
 
-    game = config.build_game(settings.n_envs, evaluation=False)
     if config.build_game(settings.n_envs, evaluation=True).spec != game.spec:
         yield "The spec changes with launch.evaluation, so trained weights would not fit. Keep it the same."
     # Each stage relies on the one before it.
@@ -74,5 +76,4 @@ def _faults(typed: dict[str, Any]) -> Iterator[str]:
 
 
 def _resolve(word: str, values: dict[str, Any]) -> Config:
-    given = [Given(name.lower(), value, f"--{name}") for name, value in values.items()]
-    return resolve(COMMANDS[word], given, find_source=False)
+    return resolve(COMMANDS[word], flags.from_values(values, "--"), find_source=False)

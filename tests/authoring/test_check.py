@@ -15,6 +15,13 @@ class Host(JaxGames):
         self.before = step
         return step
 """
+THREE_MAPS = """
+from playloop.plugins import UserError
+def build(launch):
+    if launch.map_name == "absent":
+        raise UserError("Not here.")
+    return GameSpec({}, {}) if launch.map_name == "broken" else Game(launch.settings)
+"""
 
 
 @pytest.fixture
@@ -67,6 +74,36 @@ def test_a_slip_in_a_jax_game_is_named(slip, right, wrong, words):
 def test_a_slip_in_a_host_game_is_named(slip, line, words):
     slip("plugin = Plugin(", f"{HOST.format(line)}\nplugin = Plugin(")
     assert words in problems(slip("Game(launch.settings)", "Host(Game(launch.settings), launch.n_envs)"))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ('maps=("coin",)', 'maps=("coin")', "maps are a tuple"),
+        (
+            '{"sim": Backend("its simulator", lambda launch: Game(launch.settings))}',
+            "{}",
+            "backends are a dict",
+        ),
+        ("@dataclass(frozen=True)", "", "marked @dataclass"),
+        ("preset=lambda choice:", "preset=", "preset is a function"),
+        ("self.spec =", "self.specs =", "Game declares no specs"),
+        ("Layer((self.size, self.size)", "Layer(self.size", "a tuple for its shape"),
+        ('("steps_to_coin",)', '("steps_to_coin")', "Metrics are a tuple"),
+    ],
+)
+def test_a_slip_in_a_declaration_is_named_by_any_command(slip, right, wrong, words):
+    assert words in refusal("eval", game=slip(right, wrong), policy="random")
+
+
+def test_a_map_that_the_backend_refuses_is_passed_over_but_a_broken_one_is_not(slip):
+    slip('maps=("coin",)', 'maps=("coin", "absent", "broken")')
+    slip("lambda launch: Game(launch.settings)", "build")
+    game = slip("plugin = Plugin(", f"{THREE_MAPS}\nplugin = Plugin(")
+    code, out, _ = call("check", "--json", game=game, n_steps=1)
+    result = json.loads(out.splitlines()[-1])
+    assert (code, result["maps"], len(result["problems"])) == (2, ["coin", "broken"], 1)
+    assert "absent: not checked. Not here." in out
 
 
 @pytest.mark.slow

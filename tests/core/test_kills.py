@@ -38,7 +38,7 @@ def test_30_kills_each_lose_one_interval_at_most_and_change_nothing(tmp_path):
             finally:
                 process.kill()
             err = process.stderr.read()
-        assert "damaged" not in err and "Traceback" not in err
+        assert not re.search("damaged|Traceback|playloop:", err), err
         assert (
             re.findall(r"Continuing from ([\d,]+) steps\.", err) == [f"{kept:,}"]
             or not kept

@@ -6,6 +6,7 @@ import json
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +14,11 @@ from helpers import QUICK, TOYS, assert_same_arrays, call, charts, refusal, run,
 
 import playloop.devices  # noqa: F401  Loads TensorFlow in time for conftest to split the CPU.
 from playloop import checkpoints
+from playloop.charts import Charts
 from playloop.plugins import RunError
 from playloop.plugins.jax_batch import JaxGames
 from playloop.run_folder import RunFolder
+from playloop.trainer import Trainer
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +112,9 @@ def test_the_charts(folder):
 
 def test_a_run_is_overwritten_only_when_asked_and_only_its_own_files(folder):
     before = saved(folder, "run").parts["weights"]
-    (folder / "models" / "run" / "notes.txt").write_text("mine")
+    mine = ["notes.txt", "checkpoint-good.npz", "checkpoint-5.npz", "state-of-play.npz", "video.partial"]
+    for name in mine:
+        (folder / "models" / "run" / name).write_text("mine")
     assert "--if_output_exists" in refusal(game=TOYS, output_dir=folder, model_name="run")
     assert "minibatches" in refusal(
         game=TOYS, output_dir=folder, model_name="run", if_output_exists="overwrite", num_minibatches=7
@@ -119,7 +124,14 @@ def test_a_run_is_overwritten_only_when_asked_and_only_its_own_files(folder):
     train(folder, game=TOYS, model_name="run", if_output_exists="overwrite", num_updates=1)
     assert RunFolder(folder / "models" / "run").saved_steps() == [128]
     assert len(list((folder / "summaries" / "run").iterdir())) == 1
-    assert (folder / "models" / "run" / "notes.txt").read_text() == "mine"
+    assert {(folder / "models" / "run" / name).read_text() for name in mine} == {"mine"}
+
+
+def test_ctrl_c_before_the_first_update_overwrites_nothing(folder, monkeypatch):
+    monkeypatch.setattr(Trainer, "_iterate", lambda _: signal.raise_signal(signal.SIGINT))
+    code, _, err = call(game=TOYS, output_dir=folder, model_name="run", if_output_exists="overwrite", **QUICK)
+    assert (code, err.splitlines()[-1]) == (130, "playloop: interrupted.")
+    assert RunFolder(folder / "models" / "run").saved_steps() == [768, 896, 1024]
 
 
 def test_another_runs_charts_and_the_weights_to_start_from_are_kept(folder):
@@ -189,6 +201,24 @@ def test_a_full_disk_keeps_the_last_checkpoint(folder, monkeypatch):
     assert not list(folder.rglob("*.partial"))
 
 
+def test_a_full_disk_under_the_charts_is_named(tmp_path, monkeypatch):
+    if not Path("/dev/full").exists():
+        pytest.skip("needs /dev/full")
+    monkeypatch.setattr(time, "time", lambda: 1.0)
+    (tmp_path / "events.out.tfevents.1.000000").symlink_to("/dev/full")
+    with pytest.raises(RunError, match=r"Could not write .*tfevents.*: No space left on device"):
+        Charts(tmp_path, 0)
+
+
+def test_a_checkpoint_of_a_newer_format_is_not_set_aside(folder, monkeypatch):
+    newest = folder / "models" / "run" / "checkpoint-000000001024.npz"
+    with monkeypatch.context() as later:
+        later.setattr(checkpoints, "FORMAT", checkpoints.FORMAT + 1)
+        checkpoints.write(newest, checkpoints.read(newest))
+    code, _, err = go_on(folder, total_steps=2048)
+    assert (code, "Upgrade Playloop" in err, newest.exists()) == (2, True, True)
+
+
 def test_a_newer_format_is_named(folder):
     path = folder / "models" / "run" / "run.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": checkpoints.FORMAT + 1}))
@@ -223,8 +253,10 @@ def test_a_run_cannot_smuggle_in_code_or_choose_where_files_go(folder, tmp_path)
 def test_init_from_takes_weights_only_and_checks_specs(folder):
     assert "activation is relu there" in refusal(output_dir=folder, init_from="run", activation="tanh")
     assert "activation is relu there" in refusal("eval", output_dir=folder, activation="tanh")
-    result = train(folder, model_name="child", init_from="run", num_updates=1, lr=1e-12)
-    assert result["steps"] == 128
+    result = train(folder, model_name="child", init_from="run", num_updates=2, lr=1e-12)
+    assert result["steps"] == 256
+    # It saves at once, so that a kill cannot leave it to continue from new weights.
+    assert RunFolder(folder / "models" / "child").saved_steps() == [128, 256]
     for name, array in saved(folder, "run").parts["weights"].items():
         np.testing.assert_allclose(saved(folder, "child").parts["weights"][name], array, atol=1e-9)
     assert "observation board" in refusal(output_dir=folder, game=TOYS, map_name="recall", init_from="run")

@@ -11,6 +11,7 @@ import playloop.devices  # noqa: F401  Loads TensorFlow in time for conftest to 
 from playloop import flags
 from playloop.commands import COMMANDS
 from playloop.config import resolve
+from playloop.sources import run_name
 
 
 def settled(*words, **named):
@@ -28,7 +29,7 @@ def test_flags_override_the_file_which_overrides_the_preset(tmp_path):
     assert (values["game"], values["map_name"], values["agent_mode"]) == ("starcraft", "MoveToBeacon", "a2c")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_as_people_save_it(tmp_path, encoding):
     text = (
         'Map_Name = "collectmineralshards"\r\nTOTAL-STEPS = 1e6\r\nn_envs = "1_024"\r\nagent_mode = "PPO"\r\n'
@@ -124,6 +125,14 @@ def test_curriculum_recipes(line, wanted):
         ("--episodes 3", "the eval command"),
         ("--model_name ../elsewhere", "cannot name a run"),
         ("--config missing.toml", "Cannot read missing.toml"),
+        ("--model_name ..", "cannot name a run"),
+        ("--model_name /elsewhere", "cannot name a run"),
+        ("--model_name a --machine /../../b", "cannot name a run"),
+        ("--model_name ../a --seeds 0-1", "cannot name a run"),
+        ("--model_name caf\udce9", "bytes of another encoding"),
+        (f"eval --model_name {'x' * 300}", "Check the path"),
+        ("eval --policy random --num_eval_steps 1e12", "at most 1,000,000,000"),
+        ("--network .mine:build", "no module's name"),
         ("--game missing.py", "no file missing.py"),
         ("--agent_mode ppo --ppo_batch_size 100", "does not divide"),
         ("--n_envs 3 --num_devices 2", "multiple of 2"),
@@ -149,6 +158,11 @@ def test_a_flag_turns_off_a_files_curriculum(tmp_path):
     assert settled(config=tmp_path / "run.toml", curriculum="none")["curriculum"] == "none"
 
 
+def test_a_labelled_run_keeps_its_name_when_the_label_is_given_again():
+    names = [run_name({"model_name": name, "machine": "gpu"}) for name in ("a", "a-gpu", "a-gpu-2", "a-gpus")]
+    assert names == ["a-gpu", "a-gpu", "a-gpu-2", "a-gpus-gpu"]
+
+
 def test_a_tilde_is_the_home_folder():
     assert settled(output_dir="~/runs")["output_dir"] == os.path.expanduser("~/runs")
 
@@ -159,11 +173,31 @@ def test_a_training_command_line_also_evaluates(tmp_path):
     assert run(*line.split(), config=tmp_path / "run.toml", output_dir=tmp_path)["episodes"] == 5
 
 
-def test_a_slip_in_a_file_names_the_file_and_the_key(tmp_path):
-    (tmp_path / "run.toml").write_text("n_envs = true\n")
-    assert "run.toml: n_envs must be a whole number" in refusal(config=tmp_path / "run.toml")
-    (tmp_path / "run.toml").write_text("gama = 0.5\n")
-    assert "run.toml: gama. Did you mean --gamma" in refusal(config=tmp_path / "run.toml")
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"n_envs = true", ": n_envs must be a whole number"),
+        (b"gama = 0.5", ": gama. Did you mean --gamma"),
+        (b"game = 'maze.'", ": game: Unknown game 'maze.'"),
+        (b"Map_Name = ''\nbackend = 'x'", ": Map_Name: Unknown map"),
+        (b"memory_size = 3", ": memory_size: --memory_size would be ignored"),
+        (b"lr = 1\nLR = 2", ": LR set the same thing"),
+        (b"config = 'other.toml'", ": config names another file"),
+        (b'output_dir = "a\\u0000"', ": output_dir must be text without NUL"),
+        (b'output_dir = "C:\\Users"', " is not valid TOML"),
+        pytest.param(b"seed = " + b"9" * 5000, " is not valid TOML", id="digits"),
+        ("lr = 1".encode("utf-16"), " is not UTF-8 text"),
+        pytest.param(b"#" * (2**20 + 1), " is over 1 MB", id="size"),
+    ],
+)
+def test_a_slip_in_a_file_names_the_file_and_the_key(tmp_path, content, words):
+    (tmp_path / "run.toml").write_bytes(content)
+    assert f"run.toml{words}" in refusal(config=tmp_path / "run.toml", output_dir=tmp_path)
+
+
+def test_a_slip_in_a_flag_is_not_blamed_on_the_file(tmp_path):
+    (tmp_path / "run.toml").write_text("memory_size = 3")
+    assert "run.toml" not in refusal(config=tmp_path / "run.toml", memory_size=4)
 
 
 @pytest.mark.parametrize("word", [*COMMANDS])
