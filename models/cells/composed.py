@@ -1,5 +1,6 @@
 """Cells as Keras layers: a kind over an encoding, and the ways to combine several."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import keras
@@ -35,7 +36,7 @@ def lstm(drive: Tensor, recurrence: Tensor, state: State) -> State:
 _KINDS = {"rnn": (rnn, 1), "gru": (gru, 3), "lstm": (lstm, 4)}
 
 
-class Cell(keras.layers.Layer):
+class Cell(keras.layers.Layer, ABC):
     """Call it with `[N, O]` features, the state and an `[N, A]` action, for the output and the next state."""
 
     def __init__(self) -> None:
@@ -48,12 +49,13 @@ class Cell(keras.layers.Layer):
         state = self.advance(self.read(features, action), state)
         return state[0], state
 
+    @abstractmethod
     def read(self, features: Tensor, action: Tensor) -> Reading:
         """The part of a step that needs no state."""
-        raise NotImplementedError
 
+    @abstractmethod
     def advance(self, reading: Reading, state: State) -> State:
-        raise NotImplementedError
+        """The rest of it, which gives the next state."""
 
 
 class Single(Cell):

@@ -6,6 +6,7 @@ for a whole sequence at once.
 """
 
 import math
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import keras
@@ -32,18 +33,18 @@ class Sizes(NamedTuple):
         return self.blocks * self.units
 
 
-class Encoding(keras.layers.Layer):
+class Encoding(keras.layers.Layer, ABC):
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(dtype="float32")
         self.sizes = sizes
 
+    @abstractmethod
     def read(self, features: Tensor, action: Tensor) -> tuple[Tensor, ...]:
         """All that the terms need from `[N, O]` features and an `[N, A]` action. The drive comes first."""
-        raise NotImplementedError
 
+    @abstractmethod
     def terms(self, reading: tuple[Tensor, ...], hidden: Tensor) -> tuple[Tensor, Tensor]:
         """The drive and the recurrence."""
-        raise NotImplementedError
 
     def _uniform(self, name: str, *shape: int, fans: int | None = None) -> keras.Variable:
         """Starts within sqrt(6 / fans) of zero. `fans` is by default the sum of its dimensions."""
@@ -101,9 +102,8 @@ class Multiplicative(Encoding):
         self.bias = self._bias(actions)
 
     def read(self, features: Tensor, action: Tensor) -> tuple[Tensor, ...]:
-        return ops.matmul(_outer(action, features), self.from_features) + ops.matmul(
-            action, self.bias
-        ), action
+        drive = ops.matmul(_outer(action, features), self.from_features) + ops.matmul(action, self.bias)
+        return drive, action
 
     def terms(self, reading: tuple[Tensor, ...], hidden: Tensor) -> tuple[Tensor, Tensor]:
         drive, action = reading

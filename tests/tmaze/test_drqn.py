@@ -60,7 +60,7 @@ def test_a_time_limit_is_bootstrapped_and_unreadable_steps_are_not_learnt_from(b
         agent.learn(8000)
     percept = blank_percept(toys.Endless.spec, 2)
     percept.view.observation["first"][1] = 1
-    q_values, _ = agent.policy.q_values(percept, agent.policy.first_memory(2))
+    q_values, _ = agent._parts.policy.q_values(percept, agent._parts.policy.first_memory(2))
     np.testing.assert_allclose(q_values, [[5, 5], [0.8 * 5] * 2], atol=0.1)
 
 
@@ -196,7 +196,7 @@ def test_a_game_with_several_heads_is_refused(tmp_path):
 def test_unusual_settings_compile_and_move_every_weight(tmp_path, settings):
     settings = SMALL | {"xla": "on", "steps": 600} | settings
     result = train(tmp_path, **settings, num_eval_steps=20 if "eval_freq" in settings else 2048)
-    first = playloop.build_agent(settings).policy.get_weights()
+    first = playloop.build_agent(settings)._parts.policy.get_weights()
     last = saved(tmp_path, result["model_name"]).parts["weights"]
     unmoved = {name for name in first if np.array_equal(first[name], last[name])}
     assert unmoved == ({"memory.0/0"} if settings["hs_strategy"] == "refill" else set())
