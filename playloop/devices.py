@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.eager.context import context, coordination_config_pb2
 
 from playloop.cluster.team import Team
-from playloop.environment import quiet_native_logs
+from playloop.environment import quiet_native_logs, say
 from playloop.plugins.cache import processor
 from playloop.plugins.errors import UserError
 
@@ -88,6 +88,11 @@ def _cluster_strategy(kind: str, count: int, team: Team) -> tf.distribute.Strate
             f"The workers differ: {workers[0]} has {theirs[0]} and {workers[odd[0]]} has {theirs[odd[0]]}. "
             "Give them the same devices, with --num_devices or CUDA_VISIBLE_DEVICES."
         )
+    # Its gRPC server takes only the port from a worker's address, and has no setting for the interface.
+    say(
+        f"Warning: TensorFlow listens on port {team.layout.own.port} of every interface, whatever host TF_CONFIG "
+        "names. Whoever reaches that port can run code as you, so use a firewall or a network that you trust."
+    )
     # The workers have just met directly, and gRPC would go through any web proxy instead.
     unproxied = os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy", "")  # noqa: SIM112
     os.environ["no_grpc_proxy"] = ",".join([*(worker.host for worker in workers), unproxied]).strip(",")  # noqa: SIM112

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -29,6 +30,26 @@ def tf_configs():
     return make
 
 
+@pytest.fixture
+def private_network():
+    """The start of a command that runs in a network with nothing but its own loopback.
+
+    TensorFlow's server listens on every interface, which a test must not do to the machine's.
+    """
+    if os.environ.get("PLAYLOOP_OPEN_PORTS"):
+        yield []
+        return
+    advice = "Set PLAYLOOP_OPEN_PORTS=1 to let the workers listen on every interface instead."
+    if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
+        pytest.skip(f"A private network needs Linux's unshare, nsenter and ip. {advice}")
+    # The network lasts until this process's input is closed.
+    holding = ["unshare", "--map-root-user", "--net", "sh", "-c", "ip link set lo up && echo up && exec cat"]
+    with subprocess.Popen(holding, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+        if holder.stdout.readline() != "up\n":
+            pytest.skip(f"This system allows no private network. {advice}")
+        yield ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
+
+
 @dataclass
 class Worker:
     process: subprocess.Popen
@@ -54,12 +75,13 @@ class Worker:
 
 
 @pytest.fixture
-def launch(tmp_path, tf_configs):
+def launch(tmp_path, tf_configs, private_network):
     """Starts the same command as several workers. Each keeps its disk from one launch to the next."""
     workers = []
 
     def start(count=2, **flags):
         command = [
+            *private_network,
             sys.executable,
             ROOT / "run_agent.py",
             *arguments("--json", output_dir=".", **QUICK | flags),

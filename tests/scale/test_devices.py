@@ -1,5 +1,6 @@
 """One machine: GPUs as far as they can be checked without one, replicas, the host's calls, and the profiler."""
 
+import os
 import re
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ import toys
 from helpers import TOYS, call, run, train
 from numpy.testing import assert_array_equal
 
-from playloop import flags
+from playloop import environment, flags
 from playloop.agents.host_function import fastest
 from playloop.commands import COMMANDS
 from playloop.config import resolve
@@ -66,6 +67,15 @@ def test_each_machine_hosts_its_own_share_of_the_games():
     first, second = (share_out(config, devices("CPU", 2, 2, rank)).game for rank in (0, 1))
     assert first.count == second.count == 6
     assert not np.array_equal(first.start().observation["board"], second.start().observation["board"])
+
+
+def test_both_libraries_take_gpu_memory_on_demand_unless_told_otherwise(monkeypatch):
+    monkeypatch.delenv("TF_FORCE_GPU_ALLOW_GROWTH")
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE")
+    monkeypatch.setenv("JAX_PLATFORMS", "cuda")
+    environment.prepare()
+    names = "TF_FORCE_GPU_ALLOW_GROWTH", "XLA_PYTHON_CLIENT_PREALLOCATE", "JAX_PLATFORMS"
+    assert [os.environ[name] for name in names] == ["true", "false", "cuda"]
 
 
 def test_a_game_converted_for_cuda_steps_the_same_and_carries_no_int32():

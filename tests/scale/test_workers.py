@@ -1,5 +1,6 @@
 """Real worker processes on loopback, none of which sees another's disk."""
 
+import os
 import re
 import signal
 
@@ -29,6 +30,9 @@ def shared_result(workers):
 def test_a_killed_worker_stops_the_chief_and_the_run_goes_on_on_one_machine(launch):
     chief, other = launch(**ENDLESSLY, checkpoint_interval=5)
     chief.wait_for("models/run/checkpoint-*.npz")
+    if not os.environ.get("PLAYLOOP_OPEN_PORTS"):
+        assert os.readlink(f"/proc/{chief.process.pid}/ns/net") != os.readlink("/proc/self/ns/net")
+    assert [worker.said.count("of every interface") for worker in (chief, other)] == [1, 1]
     other.process.kill()
     assert chief.wait() == 1
     assert "Traceback" not in chief.said
