@@ -111,6 +111,14 @@ class LevelBuffer:
         filled = {name: array[: self.size] for name, array in self._arrays().items()}
         return filled | {"clock": np.array(self.clock)}
 
+    def fits(self, state: dict[str, np.ndarray]) -> bool:
+        """Whether saved levels have the shapes and dtypes of this buffer's."""
+        ours, theirs = (
+            {name: (leaf.shape[1:], leaf.dtype) for name, leaf in arrays.items() if name.startswith("level.")}
+            for arrays in (self._arrays(), state)
+        )
+        return ours == theirs
+
     def restore(self, state: dict[str, np.ndarray]) -> None:
         self.size, self.clock = len(state["scores"]), int(state["clock"])
         for name, array in self._arrays().items():

@@ -165,6 +165,11 @@ class Curriculum:
         """Take up a saved buffer, and its cycle too if that was of as many games."""
         if not state:
             return
+        if not self.buffer.fits(state):
+            raise UserError(
+                "The run's buffer holds levels of another size or kind than the game now makes. "
+                "Continue with the game's earlier settings, or start a new run with --init_from."
+            )
         self.buffer.restore(state)
         self._cycles = state["cycles"]
         if len(state["cycle.slots"]) == self._n_envs:

@@ -1,6 +1,7 @@
 import itertools
 import tracemalloc
 
+import jax
 import numpy as np
 import pytest
 import toys
@@ -15,6 +16,7 @@ from playloop.agents.settings import PPOSettings
 from playloop.devices import find_devices
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
+from playloop.plugins import UserError
 
 LOCKS = {
     "game": TOYS,
@@ -82,6 +84,42 @@ def test_each_game_keeps_its_level_through_its_episodes():
     agent.iterate(0.0)
     seen = agent.collector.collect(np.random.default_rng(0)).steps.percept.view.observation["level"]
     np.testing.assert_array_equal(seen, np.tile(played_levels(agent), (16, 1)))
+
+
+def test_each_level_gets_the_score_of_its_own_finished_episodes():
+    curriculum = Curriculum(toys.Locks(), CurriculumSettings(outer_rollout_steps=2), 3)
+    curriculum.begin_cycle(np.random.default_rng(0))
+    numbers = curriculum.levels["number"]
+    assert len(set(numbers)) == 3
+    # Two rollouts of one step. The first game ends once and starts again, the second never, the third twice.
+    for ended, rewards in (([1, 0, 1], [2, 50, 3]), ([0, 0, 1], [90, 50, 5])):
+        outcomes = Outcomes(*[np.array([ended], bool)] * 7)
+        curriculum.observe(Report(outcomes), np.reshape(rewards, (1, 3, 1)), *np.full((2, 1, 3, 1), 0.5))
+    held = curriculum.buffer.state()
+    assert dict(zip(held["level.0"], held["scores"], strict=True)) == {
+        numbers[0]: 2 - 0.5,
+        numbers[2]: 5 - 0.5,
+    }
+
+
+def test_a_buffer_of_levels_of_another_shape_is_refused():
+    class Pairs(toys.Locks):
+        def generate_level(self, key):
+            return {"number": jax.random.randint(key, (2,), 0, 64)}
+
+    singles, pairs = (Curriculum(game, CurriculumSettings(), 2) for game in (toys.Locks(), Pairs()))
+    singles.buffer.insert([np.arange(2)], np.ones(2), np.ones(2))
+    with pytest.raises(UserError, match="levels of another size or kind"):
+        pairs.restore(singles.state())
+
+
+@pytest.mark.slow
+def test_evaluations_leave_the_buffer_and_the_weights_as_they_were(tmp_path):
+    for folder, flags in (("plain", {}), ("watched", {"eval_freq": 1, "n_eval_levels": 8})):
+        train(tmp_path / folder, curriculum="plr", num_updates=4, **LOCKS, **flags)
+    assert len(charts(tmp_path / "watched", "run").Scalars("eval/score/sim")) == 4
+    for part in ("levels", "weights"):
+        assert_same_arrays(*(saved(tmp_path / folder, "run").parts[part] for folder in ("plain", "watched")))
 
 
 def test_memory_does_not_grow_with_the_length_of_a_cycle():
