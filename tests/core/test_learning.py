@@ -15,6 +15,7 @@ from playloop.devices import find_devices
 from playloop.models.percept import blank_percept
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
+from playloop.plugins.jax_batch import JaxGames
 
 
 def make_agent(game, settings, devices=1, precision="float32", xla=False, **network):
@@ -43,6 +44,25 @@ def test_the_critic_reaches_the_closed_form_under_a_time_limit(tmp_path, backend
     percept = blank_percept(policy.spec, 2)
     percept.view.observation["first"][1] = 1
     assert_allclose(policy.predict(percept, policy.first_memory(2)).values[:, 0], [5, 0.8 * 5], atol=0.05)
+
+
+@pytest.mark.parametrize("on_host", [False, True])
+def test_a_cut_episode_is_valued_with_its_own_memory_and_keeps_its_rewards(on_host):
+    game = JaxGames(toys.Endless(), 8, 0) if on_host else toys.Endless()
+    agent, policy, _ = make_agent(game, PPOSettings(n_steps_per_batch=8), memory="rnn", memory_size=4)
+    agent.start(None)
+    steps = agent.collector.collect(np.random.default_rng(0)).steps
+    assert np.flatnonzero(steps.outcomes.truncated[:, 0]).tolist() == [3, 7]
+    assert_allclose(steps.outcomes.terms[:, 0, 0], [0, 1, 1, 1] * 2)
+
+    # One game's four steps, and the fifth that it never took.
+    unbroken = blank_percept(policy.spec, 5)
+    unbroken.view.observation["first"][0] = 1
+    unbroken.episode_start[:] = np.arange(5) == 0
+    values = policy.predict(unbroken, policy.first_memory(1)).values[:, 0].numpy()
+    assert abs(values[4]) > 1e-4  # Without memory of the first view, it would be 0.
+    assert_allclose(steps.values[:, 0, 0], np.tile(values[:4], 2), atol=1e-6)
+    assert_allclose(steps.cut_values[3::4, 0, 0], [values[4]] * 2, atol=1e-6)
 
 
 @pytest.mark.parametrize("agent_mode", ["a2c", "ppo"])
@@ -85,25 +105,44 @@ def test_only_memory_recalls_the_cue(tmp_path, flags, low, high):
     assert low <= result["mean_score"] <= high
 
 
-@pytest.mark.parametrize(("precision", "xla"), [("float32", True), ("bfloat16", False)])
+@pytest.mark.parametrize(
+    ("precision", "xla"),
+    [
+        ("float32", True),
+        ("bfloat16", False),
+        pytest.param("float32", False, marks=pytest.mark.slow),
+        pytest.param("bfloat16", True, marks=pytest.mark.slow),
+    ],
+)
 def test_the_ratio_is_one_before_the_first_step(precision, xla):
-    settings = PPOSettings(n_steps_per_batch=7, ppo_epochs=1, num_minibatches=1, learning_rate=0.01)
+    """On two replicas, in shuffled minibatches of whole games. At the schedule's end the rate is 0."""
+    settings = PPOSettings(
+        n_steps_per_batch=7,
+        ppo_epochs=1,
+        num_minibatches=2,
+        learning_rate=0.03,
+        learning_rate_schedule="linear",
+    )
     agent, _, _ = make_agent(
         toys.Pointing(), settings, 2, precision, xla, memory="lstm", memory_size=8, previous_action=True
     )
     agent.start(None)
+    limit = 1e-9 if precision == "float32" else 1e-5
     for _ in range(3):
-        scalars = agent.iterate(0.0).scalars
-        assert scalars["policy/approximate_kl"] < (1e-9 if precision == "float32" else 1e-5)
+        assert agent.iterate(0.0).scalars["policy/approximate_kl"] > limit
+        scalars = agent.iterate(1.0).scalars
+        assert scalars["policy/approximate_kl"] < limit
         assert scalars["policy/clipped_share"] == 0
 
 
-def test_one_replica_and_two_make_the_same_update_with_clipping_active():
+@pytest.mark.parametrize("normalize", ["minibatch", pytest.param("rollout", marks=pytest.mark.slow)])
+def test_one_replica_and_two_make_the_same_update_with_clipping_active(normalize):
     # A large epsilon makes Adam's step grow with the gradient, so that any wrong scale shows.
     settings = PPOSettings(
         n_steps_per_batch=8,
         ppo_epochs=3,
         num_minibatches=1,
+        normalize_advantages=normalize,
         max_gradient_norm=0.05,
         adam_epsilon=1.0,
         learning_rate=1.0,

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from playloop.agents import losses
+from playloop.agents import losses, replicas
 from playloop.agents.advantages import generalized_advantages
 from playloop.agents.optimizer import scheduled
 from playloop.models import heads
@@ -67,6 +67,14 @@ def test_advantages_match_a_plain_loop():
                 break
     found = generalized_advantages(rewards, values, next_values, terminated, truncated, ~invalid, 0.9, 0.8)
     assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("valid", "wanted"), [((1, 1, 0), [-1, 1]), ((1, 0, 0), [0]), ((0, 0, 0), [])])
+def test_advantages_are_standardised_over_the_valid_steps_however_few(valid, wanted):
+    weights = replicas.mean_weights(floats(*valid)[:, None, None])
+    found = replicas.standardize(floats(3, 7, 100)[:, None, None], weights)[:, 0, 0]
+    assert_allclose(found[: len(wanted)], wanted)
+    assert np.isfinite(found).all()
 
 
 def test_policy_losses():
