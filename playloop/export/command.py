@@ -19,7 +19,7 @@ from playloop.tables import print_table
 if TYPE_CHECKING:
     from playloop.export.standalone import Interface
 
-_DESCRIPTION = "policy.json"
+_DESCRIPTION, _FORMAT = "policy.json", 1
 _OWN_FILES = ("policy.keras", "saved_model", _DESCRIPTION)
 
 
@@ -38,12 +38,13 @@ def export(config: Config) -> dict[str, Any]:
     interface = Interface(game)
     model = standalone(policy, interface)
     description: dict[str, Any] = {
+        "format": _FORMAT,
         "playloop": __version__,
         "game": selected.plugin.name,
         "map_name": selected.choice.map_name,
-    }
-    description |= {"backend": selected.choice.backend, "steps": checkpoint.header["steps"]}
-    description |= _describe(model, interface)
+        "backend": selected.choice.backend,
+        "steps": checkpoint.header["steps"],
+    } | _describe(model, interface)
     files = {name: FORMATS[name][0] for name in settings.formats}
 
     make_folder(folder)

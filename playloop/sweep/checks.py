@@ -17,24 +17,19 @@ from playloop.plugins.settings import declared
 from playloop.settings import TrainSettings
 from playloop.stopping import step_budget
 from playloop.sweep import space as spaces
+from playloop.sweep.job import TIMINGS
 from playloop.sweep.plan import Plan
 from playloop.sweep.space import Point
 
 _MOST_COMBINATIONS = 512
-_OF_TRAINING = (
-    "mean_score",
-    "steps",
-    "episodes",
-    "steps_per_second",
-    "compile_seconds",
-    "seconds",
-    "parameters",
-)
+# The numbers of --json that only one of the two gives. An evaluation's `episodes` is a setting, not a result.
+_OF_TRAINING = ("steps", "updates", "episodes", "parameters", *TIMINGS)
 _OF_EVALUATION = ("std_score", "max_score", "mean_length")
 
 
 def check(plan: Plan) -> None:
     """First all that the settings alone can tell, and then what takes the game to tell."""
+    _check_source_of_metric(plan)
     configs = []
     for point in _samples(plan):
         with _naming(point):
@@ -47,9 +42,8 @@ def check(plan: Plan) -> None:
         kind = repr([selected.game, selected.choice, [config.values[name] for name in names]])
         with _naming(point):
             if kind not in games:
-                games = {
-                    kind: config.build_game(1, evaluation=False)
-                }  # One at a time, since they can be large.
+                games.clear()  # One at a time, since they can be large.
+                games[kind] = config.build_game(1, evaluation=False)
             _check_against_game(config, games[kind])
             _check_metric(plan, games[kind])
 
@@ -82,6 +76,19 @@ def _naming(point: Point) -> Iterator[None]:
         raise UserError(f"{error} Found in the trial with {as_flags(point)}." if point else error) from None
 
 
+def _check_source_of_metric(plan: Plan) -> None:
+    metric, evaluates = plan.settings.metric, plan.settings.episodes
+    if metric in _OF_EVALUATION and not evaluates:
+        raise UserError(
+            f"The metric {metric} comes from an evaluation. Add episodes = 100 at the top of the file."
+        )
+    if metric in _OF_TRAINING and evaluates:
+        raise UserError(
+            f"The metric {metric} comes from training, so an evaluation would be ignored. "
+            f"Leave out episodes = {evaluates}."
+        )
+
+
 def _check_budget_and_batch(config: Config) -> None:
     settings = config.section(TrainSettings)
     if not step_budget(settings, 1) and not settings.max_minutes:
@@ -109,13 +116,9 @@ def _check_against_game(config: Config, game: Game) -> None:
 
 def _check_metric(plan: Plan, game: Game) -> None:
     metric, declared_metrics = plan.settings.metric, game.spec.metrics
-    if metric in _OF_EVALUATION and not plan.settings.episodes:
-        raise UserError(
-            f"The metric {metric} comes from an evaluation. Add episodes = 100 at the top of the file."
-        )
     with np.errstate(all="ignore"):
         summary = game.summarise({name: np.array([0.0, 1.0]) for name in declared_metrics})
-    known = dict.fromkeys((*_OF_TRAINING, *_OF_EVALUATION, *summary, *declared_metrics))
+    known = dict.fromkeys(("mean_score", *_OF_TRAINING, *_OF_EVALUATION, *summary, *declared_metrics))
     # The rows of ROW/metric depend on the episodes played.
     if metric not in known and metric.rpartition("/")[2] not in summary:
         raise unknown("metric", metric, known)

@@ -18,14 +18,13 @@ from playloop import environment, failures
 from playloop.commands import COMMANDS
 from playloop.config import resolve
 from playloop.files import replacing
-from playloop.flags import Given
+from playloop.flags import Given, from_values
 from playloop.plugins import registry
-from playloop.plugins.errors import RunError, UserError
-from playloop.stopping import handling_signals
+from playloop.signals import interruptible
 
 INTERRUPTED = 130
 SAVING_SECONDS = 120.0
-_TIMINGS = ("steps_per_second", "compile_seconds", "seconds")
+TIMINGS = ("steps_per_second", "compile_seconds", "seconds")
 
 
 def outcome_file(folder: Path, name: str) -> Path:
@@ -38,20 +37,20 @@ def train_and_score(
 ) -> dict[str, Any]:
     settings, place = [Given(*item) for item in given], {"output_dir": folder, "model_name": name}
     # The clock starts anew in each process, so a run that is limited or judged by it starts again too.
-    is_timed = metric in _TIMINGS or resolve(COMMANDS["train"], settings).values["max_minutes"]
+    is_timed = metric in TIMINGS or resolve(COMMANDS["train"], settings).values["max_minutes"]
     result = _run("train", settings, **place, if_output_exists="overwrite" if is_timed else "continue")
     if result["stopped"] == "signal":
         raise KeyboardInterrupt
     if episodes:
-        result |= _run("eval", [], **place, episodes=episodes)
+        counts = {"episodes": result["episodes"], "evaluation_episodes": episodes}
+        result |= _run("eval", [], **place, episodes=episodes) | counts
     return result
 
 
 def _run(word: str, given: list[Given], **flags: Any) -> dict[str, Any]:
-    config = resolve(COMMANDS[word], given + [Given(name, value, name) for name, value in flags.items()])
-    return registry.load(COMMANDS[word].run)(config) | (
-        {"seed": config.values["seed"]} if word == "train" else {}
-    )
+    config = resolve(COMMANDS[word], given + from_values(flags))
+    result = registry.load(COMMANDS[word].run)(config)
+    return result | {"seed": config.values["seed"]} if word == "train" else result
 
 
 def _stop_with_the_sweep() -> None:
@@ -70,11 +69,10 @@ def main() -> int:
     try:
         # The run of a sweep that was killed a moment ago may still be saving.
         lock = filelock.FileLock(path.with_name(".lock"), timeout=2 * SAVING_SECONDS)
-        with handling_signals(signal.default_int_handler), lock:
+        with interruptible(), lock:
             outcome: dict[str, Any] = {"result": train_and_score(**order)}
     except Exception as error:
-        known = error if isinstance(error, UserError | RunError) else failures.explained(error)
-        if known is None:
+        if (known := failures.explained(error)) is None:
             raise
         environment.say(str(known))
         outcome = {"error": str(known)}

@@ -1,6 +1,7 @@
 """A sweep's file and flags, read into what each of its runs is given."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from optuna.distributions import distribution_to_json
 from playloop import refusals, sources
 from playloop.commands import COMMANDS
 from playloop.config import Config, resolve
-from playloop.flags import Catalogue, Given, normalize
+from playloop.flags import Catalogue, Given, from_values
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, read_toml
 from playloop.run_folder import check_name
@@ -83,7 +84,7 @@ class Plan:
         }
         definition |= {name: getattr(self.settings, name) for name in ("metric", "goal", "episodes")}
         definition["seeds"] = self.settings.seed_numbers
-        definition |= {name: distribution_to_json(kind) for name, kind in self.space.items()}
+        definition |= {name: json.loads(distribution_to_json(kind)) for name, kind in self.space.items()}
         return json.loads(json.dumps(definition))
 
     def _located(self, item: Given) -> Given:
@@ -98,10 +99,11 @@ def read_plan(config: Config, training_flags: list[Given]) -> Plan:
     if config.values["file"] is None:
         raise UserError("Name the sweep's file: playloop sweep FILE.toml")
     file, output_dir = Path(config.values["file"]), Path(config.values["output_dir"])
-    own, tables = _sections(file)
-    written = [Given(normalize(key), value, f"{file}: {key}") for key, value in tables["settings"].items()]
+    top, tables = _sections(file)
+    own, written = (_lines(table, file) for table in (top, tables["settings"]))
     entries = [Entry.of(key, value, f"{file}: {key}") for key, value in tables["search"].items()]
-    settings = _sweep_settings(own, config)
+    with refusals.naming_files([*own, *from_values(config.typed, "--")]):
+        settings = _sweep_settings(own, config)
     if not entries and not settings.seeds:
         raise UserError(
             f"{file} searches nothing. Add a [search] table with a line such as discount = [0.9, 0.99]."
@@ -118,9 +120,9 @@ def read_plan(config: Config, training_flags: list[Given]) -> Plan:
     return Plan(file, output_dir, settings, tuple(fixed), space)
 
 
-def _sections(file: Path) -> tuple[list[Given], dict[str, dict[str, Any]]]:
+def _sections(file: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """The lines at the top, and the two tables."""
-    own: list[Given] = []
+    top: dict[str, Any] = {}
     tables: dict[str, dict[str, Any]] = {"settings": {}, "search": {}}
     for key, value in read_toml(file).items():
         is_table = isinstance(value, dict)
@@ -131,8 +133,16 @@ def _sections(file: Path) -> tuple[list[Given], dict[str, dict[str, Any]]]:
         if is_table:
             tables[key.lower()] = value
         else:
-            own.append(Given(normalize(key), value, f"{file}: {key}"))
-    return own, tables
+            top[key] = value
+    return top, tables
+
+
+def _lines(table: dict[str, Any], file: Path) -> list[Given]:
+    lines = from_values(table, f"{file}: ")
+    for spelling, count in Counter(item.spelling for item in lines).items():
+        if count > 1:
+            raise UserError(f"{file} sets {spelling} twice. Give it once.")
+    return lines
 
 
 def _sweep_settings(written: list[Given], config: Config) -> SweepSettings:

@@ -62,18 +62,8 @@ def write_files(plan: Plan, trials: list[Trial]) -> None:
 
 def write_csv(plan: Plan, trials: list[Trial]) -> None:
     seeds, metric = plan.settings.seed_numbers, plan.settings.metric
-    rows: list[list[Any]] = [
-        [
-            "trial",
-            "state",
-            *plan.space,
-            metric,
-            "deviation",
-            *(f"seed_{seed}" for seed in seeds),
-            "scored_on",
-            "error",
-        ]
-    ]
+    results = [metric, "deviation", *(f"seed_{seed}" for seed in seeds)]
+    rows: list[list[Any]] = [["trial", "state", *plan.space, *results, "scored_on", "error"]]
     for trial in trials:
         by_seed = {run["seed"]: run["value"] for run in trial.runs}
         rows.append(

@@ -22,6 +22,8 @@ Point = dict[str, Any]
 
 _RANGE_KEYS = {"low": "low", "high": "high", "min": "low", "max": "high", "step": "step", "log": "log"}
 _FORMS = "a list such as [0.1, 0.2], or a range such as { low = 0.1, high = 0.2 }"
+_MOST_DIMENSIONS, _MOST_CHOICES, _MOST_STEPS = 100, 1000, 100_000
+_FARTHEST_END = 1e15  # Optuna draws floats, which beyond this no longer tell whole numbers apart.
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ def read_space(entries: Sequence[Entry], catalogue: Catalogue) -> Space:
         for name, distribution in _dimensions(entry, catalogue):
             if name in space:
                 raise UserError(f"{entry.given.origin} searches {name} a second time. Give it once.")
+            if len(space) == _MOST_DIMENSIONS:
+                raise UserError(
+                    f"{entry.given.origin} is past the {_MOST_DIMENSIONS} settings that a sweep can search."
+                )
             space[name] = distribution
     return space
 
@@ -61,7 +67,9 @@ def values(distribution: Distribution) -> Sequence[Any] | None:
 
 def size(space: Space) -> float:
     """How many different points there are, which may be infinite."""
-    return math.prod(math.inf if found is None else len(found) for found in map(values, space.values()))
+    counts = [math.inf if found is None else len(found) for found in map(values, space.values())]
+    # A product of whole numbers can be too large to multiply by a float.
+    return math.inf if math.inf in counts else math.prod(counts)
 
 
 def grid(axes: Mapping[str, Any]) -> Iterator[Point]:
@@ -104,6 +112,8 @@ def _dimensions(entry: Entry, catalogue: Catalogue) -> Iterator[tuple[str, Distr
 
 
 def _choices(options: list[Any], origin: str) -> CategoricalDistribution:
+    if len(options) > _MOST_CHOICES:
+        raise UserError(f"{origin} lists over {_MOST_CHOICES:,} values. List fewer, or give a range.")
     # Optuna stores only scalars, so the rest are kept as the text of their flag.
     choices = [option if isinstance(option, int | float | str) else as_typed(option) for option in options]
     if repeated := [choice for index, choice in enumerate(choices) if choice in choices[:index]]:
@@ -122,12 +132,14 @@ def _range(written: Mapping[str, Any], read: Callable[[Any], Any], origin: str) 
         raise UserError(f"{origin} is no number, so it can have no range. List its values.")
     if low >= high:
         raise UserError(f"{origin} must have its low below its high, not {low} and {high}.")
+    if max(-low, high) > _FARTHEST_END:
+        raise UserError(f"{origin} must have its low and high within {_FARTHEST_END:.0e} of zero. Narrow it.")
     log = Setting(False, "", kind=bool).read(parts.get("log", False), f"{origin}.log")
     step = Setting(None, "", above=0, kind=type(low) | None).read(parts.get("step"), f"{origin}.step")
     if log and (step or low <= 0):
         raise UserError(f"{origin} has log = true, so it needs a low above 0 and no step.")
-    if step and (high - low) / step > 100_000:
-        raise UserError(f"{origin} has over 100,000 steps. Raise its step, or leave it out.")
+    if step and (high - low) / step > _MOST_STEPS:
+        raise UserError(f"{origin} has over {_MOST_STEPS:,} steps. Raise its step, or leave it out.")
     with warnings.catch_warnings(action="ignore"):  # Optuna lowers such a high, which is refused below.
         kind = IntDistribution if isinstance(low, int) else FloatDistribution
         found = kind(low, high, log, step or (1 if isinstance(low, int) else None))

@@ -15,6 +15,7 @@ from playloop.sweep import space as spaces
 from playloop.sweep.plan import Plan
 from playloop.sweep.space import Point
 
+_FORMAT = 1
 _STATES = {TrialState.COMPLETE: "complete", TrialState.FAIL: "failed"}
 _TPE_DRAWS = 8  # When TPE offers only what has been tried, chance takes over.
 
@@ -23,7 +24,7 @@ class Trial(NamedTuple):
     number: int  # From 1. A trial that is tried again keeps it.
     point: Point
     state: str  # complete, failed or unfinished.
-    runs: list[dict[str, Any]]  # The model_name, seed, backend and value of each that finished.
+    runs: list[dict[str, Any]]  # The model_name, seed, value and scored_on of each that finished.
     error: str
 
     @property
@@ -125,6 +126,13 @@ class Study:
         return point
 
     def _require_same_sweep(self) -> None:
+        if (found := self._study.user_attrs.get("format")) is None:
+            self._study.set_user_attr("format", _FORMAT)
+        elif found != _FORMAT:
+            raise UserError(
+                f"The sweep in {self._plan.folder} has format {found}, and this Playloop reads format {_FORMAT}. "
+                "Upgrade Playloop, or give another --sweep_name."
+            )
         ours = self._plan.definition()
         theirs = self._study.user_attrs.get("definition") if self.trials else None
         if theirs is None:

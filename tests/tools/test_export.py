@@ -127,6 +127,7 @@ def test_a_stranger_makes_the_same_choices(tmp_path):
     # Samples follow the probabilities, keep to the mask, and repeat with the seed.
     model, count = tf.saved_model.load(str(tmp_path / "board" / "saved_model")), 2000
     description = json.loads((tmp_path / "board" / "policy.json").read_text())
+    assert description["format"] == 1
     inputs = {
         name: np.ones((count, *kind["shape"]), kind["dtype"]) for name, kind in description["inputs"].items()
     }

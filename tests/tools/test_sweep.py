@@ -3,12 +3,14 @@
 import csv
 import json
 import math
+import re
 import signal
 from pathlib import Path
 
 import psutil
 import pytest
 from helpers import ROOT, TOYS, call, refusal, run, saved, spawn
+from optuna.distributions import FloatDistribution, IntDistribution
 from screen.toy import is_running, wait_for
 from tensorboard.backend.event_processing import data_provider, plugin_event_multiplexer
 from tensorboard.context import RequestContext
@@ -19,6 +21,7 @@ from playloop.commands import COMMANDS
 from playloop.config import resolve
 from playloop.sweep import command
 from playloop.sweep.runner import RunFailed
+from playloop.sweep.space import size
 
 SHAPES = json.dumps(str(Path(__file__).with_name("shapes.py")))
 QUICK = 'precision = "float32"\nxla = "off"\nclip_minutes = 0'
@@ -157,6 +160,37 @@ def test_a_small_space_is_tried_once_and_a_games_metric_can_be_minimized(write, 
     assert [trial["mean"] for trial in run(*sweep, startup_trials=1)["trials"]] == [0.1, 0.2, 0.3, 0.4]
 
 
+def test_the_widest_ranges_are_counted_and_drawn_from(write, formula):
+    sweep = write("total_steps = { low = 1, high = 1e15 }", 'method = "tpe"\ntrials = 3\nstartup_trials = 1')
+    assert len({point["total_steps"] for point in points(run(*sweep))}) == 3
+    wide = dict.fromkeys(range(30), IntDistribution(1, 10**15))
+    assert (size(wide), size(wide | {"lr": FloatDistribution(0, 1)})) == (10**450, math.inf)
+
+
+def test_a_file_as_people_save_it(tmp_path, formula):
+    path = tmp_path / "mes essais" / "café 1.TOML"
+    path.parent.mkdir()
+    text = f'Method = "GRID"\n[Settings]\nGame = {SHAPES}\n[SEARCH]\nTotal-Steps = [1e6, 2_000_000]\n'
+    path.write_text(text, "utf-16")
+    assert f"{path} is not UTF-8" in refusal("sweep", path, output_dir=path.parent)
+    path.write_text(text, "utf-8-sig", newline="\r\n")
+    result = run("sweep", path, output_dir=path.parent)
+    assert points(result) == [{"total_steps": 1_000_000}, {"total_steps": 2_000_000}]
+    assert result["folder"] == str(path.parent / "sweeps" / "café 1")
+
+
+def test_a_sweep_of_a_newer_format_is_named(write, formula):
+    sweep = write("lr = [0.1]")
+    journal = Path(run(*sweep)["folder"], "study.jsonl")
+    newer = re.sub(r'"format": ?1', '"format": 2', journal.read_text())
+    journal.write_text(newer)
+    assert "has format 2, and this Playloop reads format 1" in refusal(*sweep)
+
+
+def test_seeds_alone_make_one_trial(write, formula):
+    assert [trial["mean"] for trial in run(*write("", "seeds = '0-2'", "lr = 1e-3"))["trials"]] == [1]
+
+
 def test_a_sweep_whose_trials_all_fail_fails(write, formula):
     formula.faults["trial-001"] = RunFailed("It broke.")
     code, _, message = call(*write("lr = [0.1]"))
@@ -177,6 +211,11 @@ def test_a_sweep_whose_trials_all_fail_fails(write, formula):
         (["discount = { low = 0, high = 1, step = 0.3 }"], "pass over 1.0"),
         (["discount = { low = 0, high = 1, log = true }"], "a low above 0"),
         (["discount = { from = 0, to = 1 }"], "It must be a list"),
+        ([f"lr = [1]\ntotal_steps = {{ low = 1, high = {2**62} }}"], "within 1e+15 of zero"),
+        (["reward_weights.score = { low = -1e308, high = 1e308 }"], "within 1e+15 of zero"),
+        (["discount = { low = 0, high = 1, step = 1e-6 }"], "over 100,000 steps"),
+        ([f"seed = {list(range(1001))}"], "over 1,000 values"),
+        (["\n".join(f"reward_weights.r{index} = [1]" for index in range(101))], "past the 100 settings"),
         (["activation = { low = 'relu', high = 'tanh' }"], "is no number"),
         (["num_minibatches = [2, 3]"], "Found in the trial with --num_minibatches 3."),
         (["memory_size = [8, 16]"], "--memory_size would be ignored"),
@@ -186,13 +225,15 @@ def test_a_sweep_whose_trials_all_fail_fails(write, formula):
         (["head_entropy_coef.verbs = [1]"], "Did you mean 'verb'"),
         (["lr = [1]", "metric = 'hieght'"], "Did you mean 'height'"),
         (["lr = [1]", "metric = 'max_score'"], "Add episodes"),
+        (["lr = [1]", "metric = 'episodes'\nepisodes = 5"], "comes from training"),
         (["lr = [1]", "", "total_steps = 'none'"], "would never end"),
         (["lr = [1]", "n_envs = 4"], "go under [settings]"),
         (["lr = [1]\ntrials = 3"], "top of the file"),
         (["lr = [1]", "", "run_name = 'mine'"], "names its runs"),
         (["lr = [1]", "", "rtmp_url = 'rtmp://127.0.0.1/live/key'"], "use `playloop stream`"),
         (["seed = [1, 2]", "seeds = [3]"], "Give only one"),
-        (["lr = [1]", "sampler_seed = 1"], "it needs --method random or tpe"),
+        (["lr = [1]", "sampler_seed = 1"], "study.toml: sampler_seed: --sampler_seed would be ignored"),
+        (["lr = [1]", "", "seed = 1\nSeed = 2"], "study.toml sets seed twice"),
         (["lr = [1]", "name = '../up'"], "cannot name"),
         (["lr = [1]\n[parameters]"], "two tables"),
         ([""], "searches nothing"),
@@ -215,6 +256,9 @@ def test_a_run_is_trained_and_evaluated_in_its_own_process(write):
         *write("lr = [0.01]", "episodes = 2\nmetric = 'mean_length'", f"map_name = 'corridor'\n{QUICK}")
     )
     assert result["best"]["mean"] >= 1
+    logged = json.loads(Path(result["folder"], "logs", "trial-001.json").read_text())["result"]
+    assert logged["episodes"] == saved(result["folder"], "trial-001").header["episodes"] > 2
+    assert logged["evaluation_episodes"] == 2
     assert saved(result["folder"], "trial-001").header["settings"]["learning_rate"] == 0.01
 
 
