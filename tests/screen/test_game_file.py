@@ -229,3 +229,12 @@ def test_the_reference_is_a_whole_game(tmp_path):
     shutil.copytree(EXAMPLE.parent / "digits", tmp_path / "digits")
     shutil.copy(EXAMPLE.parent / "digits/8.png", tmp_path / "skull.png")
     assert load_game(saved(tmp_path, toml_blocks("screen-games.md"))).spec.channels == ("move", "look", "aim")
+
+
+def test_the_references_python_plugin_adds_its_reader(tmp_path):
+    shutil.copytree(EXAMPLE.parent, tmp_path, dirs_exist_ok=True)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/screen-games.md").read_text(), re.DOTALL)
+    (tmp_path / "mine.py").write_text(code)
+    plugin = registry.find(str(tmp_path / "mine.py"))
+    games = registry.build(plugin, "window", Launch("mine", backend_settings=ScreenSettings()))
+    assert games.spec.metrics[-1] == "final_aliens"
