@@ -8,8 +8,7 @@ import numpy as np
 from playloop.games.gym.spaces import Actions, Part
 from playloop.plugins import GameSpec, Launch, UserError, View
 from playloop.plugins.contract import Arrays, Step
-from playloop.plugins.process import Recipe
-from playloop.plugins.process.bridge import ProcessGames
+from playloop.plugins.process import ProcessGames, Recipe
 from playloop.plugins.process.hosts import GameFailed
 
 

@@ -1,6 +1,7 @@
 """Solo games as a batch that steps together and outlives any one of them."""
 
 import atexit
+import json
 import logging
 import time
 from collections.abc import Sequence
@@ -54,6 +55,7 @@ class ProcessGames(HostGames):
         self._retired: list[Host] = []
         self._picture: np.ndarray | None = None
         if not inline:
+            _require_json(recipe)
             require_memory(self.count * recipe.memory, f"Running {self.count:,} games", "Lower --n_envs.")
 
     def start(self) -> View:
@@ -180,13 +182,30 @@ class ProcessGames(HostGames):
                     )
 
     def _batch(self, views: Sequence[View]) -> View:
-        return View(
-            {
+        try:
+            observation = {
                 name: np.array([view.observation[name] for view in views], kind.dtype)
                 for name, kind in self.spec.observations.items()
-            },
-            {name: np.array([view.masks[name] for view in views], bool) for name in self.spec.masked_heads},
-        )
+            }
+            masks = {
+                name: np.array([view.masks[name] for view in views], bool) for name in self.spec.masked_heads
+            }
+        except (KeyError, ValueError):  # Checking every view beforehand would slow each step.
+            for view in views:
+                self._check(view)
+            raise
+        return View(observation, masks)
+
+
+def _require_json(recipe: Recipe) -> None:
+    for name, value in recipe.options.items():
+        try:
+            json.dumps(value)
+        except (TypeError, ValueError) as error:
+            raise UserError(
+                f"The option {name!r} of {recipe.build} cannot be sent to a worker: {error}. "
+                "Give text, numbers, lists or dicts."
+            ) from None
 
 
 def _columns(rows: Sequence[Arrays], defaults: Arrays) -> np.ndarray:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-GRACE_SECONDS = 2.0
+_GRACE_SECONDS = 2.0
 
 
 def guard(folder: Path, command: list[str]) -> None:
@@ -51,7 +51,7 @@ def guard(folder: Path, command: list[str]) -> None:
             for process in family:
                 with suppress(psutil.Error):
                     process.kill() if force else process.terminate()
-            watcher.join(GRACE_SECONDS)
+            watcher.join(_GRACE_SECONDS)
 
 
 def _signal_group(group: int, number: int) -> bool:

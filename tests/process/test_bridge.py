@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import socket
 import subprocess
 import sys
@@ -15,9 +16,8 @@ from helpers import ROOT
 from process.games import EXIT, RAISE, SCORE, SPEC, WAIT, WIN
 from screen.toy import is_running, wait_for
 
-from playloop.plugins import Launch, RunError, UserError, Vector
-from playloop.plugins.process import ProcessSettings, Recipe
-from playloop.plugins.process.bridge import ProcessGames
+from playloop.plugins import Launch, RunError, UserError, Vector, View
+from playloop.plugins.process import ProcessGames, ProcessSettings, Recipe
 from playloop.plugins.process.channel import Channel
 
 TIME, SEED, PID, TENSORFLOW = range(4)
@@ -147,14 +147,27 @@ def test_what_cannot_work_is_refused():
         games.start()
     with pytest.raises(UserError, match="Lower --n_envs"):
         counters(10**6)
+    with pytest.raises(UserError, match=r"'gate' of process\.games:Counter cannot be sent"):
+        counters(1, gate=ROOT)
 
 
-def test_nothing_outlives_a_killed_trainer():
+def test_a_view_that_changes_shape_in_play_is_named(monkeypatch):
+    with counters(2, inline=True) as games:
+        view = games.start()
+        short = View({"state": np.zeros(3)}, {"act": view.masks["act"][0]})
+        monkeypatch.setattr("process.games.Counter.reset", lambda game: short)
+        with pytest.raises(UserError, match=r"'state' with shape \(4,\) but gives \(3,\)"):
+            act(games, WAIT, WIN)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
+def test_nothing_outlives_a_trainer(ending):
     code = (
-        f"import sys, time; sys.path.append({str(ROOT / 'tests')!r})\n"
+        f"import signal, sys, time; sys.path.append({str(ROOT / 'tests')!r})\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from process.games import SPEC\n"
         "from playloop.plugins import Launch\n"
-        "from playloop.plugins.process.bridge import ProcessGames, Recipe\n"
+        "from playloop.plugins.process import ProcessGames, Recipe\n"
         "games = ProcessGames(SPEC, Recipe('process.games:Counter', {'child': True}), Launch(''))\n"
         "games.start(); print(flush=True); time.sleep(600)"
     )
@@ -162,6 +175,8 @@ def test_nothing_outlives_a_killed_trainer():
         try:
             trainer.stdout.readline()
             family = psutil.Process(trainer.pid).children(recursive=True)
+            trainer.send_signal(ending)
+            assert trainer.wait(60) == -ending
         finally:
             trainer.kill()
     assert len(family) == 3  # The guardian, the worker, and what its game launched.

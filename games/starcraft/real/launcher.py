@@ -9,8 +9,7 @@ from playloop.games.starcraft.maps import MINIGAMES
 from playloop.games.starcraft.real import compatibility, install
 from playloop.games.starcraft.specs import game_spec
 from playloop.plugins import Launch, UserError
-from playloop.plugins.process import Recipe
-from playloop.plugins.process.bridge import ProcessGames
+from playloop.plugins.process import ProcessGames, Recipe
 
 _GAME_BYTES = 600e6
 
