@@ -10,7 +10,17 @@ import numpy as np
 from playloop.games.starcraft import combat, fog
 from playloop.games.starcraft.maps import Minigame
 from playloop.games.starcraft.rules import Rules
-from playloop.games.starcraft.world import NOBODY, World, clamp, distances, heading, huddle, length, middle_of
+from playloop.games.starcraft.world import (
+    NOBODY,
+    World,
+    clamp,
+    distances,
+    either,
+    heading,
+    huddle,
+    length,
+    middle_of,
+)
 from playloop.plugins.contract import Array, Arrays
 
 _FIRST_MARINES = 9
@@ -49,10 +59,7 @@ class Waves(_Battle):
 
     def replenish(self, key: Array, minigame: Minigame, world: World) -> World:
         cleared = _is_cleared(minigame, world)
-        fresh = self._wave(key, minigame, world, self.reinforcements)
-        return jax.tree.map(
-            lambda new, old: old if new is old else jnp.where(cleared, new, old), fresh, world
-        )
+        return either(cleared, self._wave(key, minigame, world, self.reinforcements), world)
 
     def tallies(self, minigame: Minigame, world: World) -> Arrays:
         """From the end of their line, enemies come into range one at a time. That is the flank."""

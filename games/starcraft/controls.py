@@ -1,13 +1,12 @@
 """Which of pysc2's functions are available, and what calling one does."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from playloop.games.starcraft import combat, economy, fog, orders, production, selection, worker_orders
 from playloop.games.starcraft.maps import Minigame
 from playloop.games.starcraft.tables import ALWAYS_AVAILABLE, FUNCTION_COUNT, FUNCTIONS, POINT_ARGUMENTS
-from playloop.games.starcraft.world import NOBODY, World, clamp, minimap_grid, screen_grid
+from playloop.games.starcraft.world import NOBODY, World, clamp, either, minimap_grid, screen_grid
 from playloop.plugins.contract import Array, Arrays
 
 
@@ -62,12 +61,7 @@ def call(minigame: Minigame, resolution: int, world: World, function: Array, arg
             "selected": selection.idle_workers(world, idle, arguments["select_worker"])
         }
     for name, fields in changes.items():
-        called = function == FUNCTIONS[name].id
-        world = jax.tree.map(
-            lambda new, old, called=called: old if new is old else jnp.where(called, new, old),
-            world._replace(**fields),
-            world,
-        )
+        world = either(function == FUNCTIONS[name].id, world._replace(**fields), world)
 
     order, aims_at_minimap = (jnp.asarray(table)[function] for table in _ability_tables())
     able = jnp.asarray(minigame.own_column(lambda unit: _among(*unit.abilities)))[:, function]

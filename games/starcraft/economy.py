@@ -10,7 +10,7 @@ from playloop.games.starcraft.units import COMMAND_CENTRE, MINERAL_FIELD, REFINE
 from playloop.games.starcraft.world import NOBODY, Economy, Order, World, distances, length, nearest
 from playloop.plugins.contract import Array
 
-MOST_SUPPLY = 200
+_MOST_SUPPLY = 200
 _MINERAL_LOAD, _MINERAL_LOOPS, _PAUSE_LOOPS = 5, 2.786 * LOOPS_PER_SECOND, 8
 _GAS_LOAD, _GAS_LOOPS = 4, 1.981 * LOOPS_PER_SECOND
 _MINERAL_LINE = 10  # How far a worker will go for a less crowded field.
@@ -61,7 +61,7 @@ def supply(minigame: Minigame, world: World) -> tuple[Array, Array]:
     """Supply in use, with that of the units in training, and its cap."""
     used = (minigame.column(lambda unit: unit.supply) * world.alive + (world.economy.trained > 0)).sum()
     cap = (minigame.column(lambda unit: unit.supply_given) * finished(world)).sum()
-    return used, jnp.minimum(cap, MOST_SUPPLY)
+    return used, jnp.minimum(cap, _MOST_SUPPLY)
 
 
 def idle_workers(minigame: Minigame, world: World) -> Array:

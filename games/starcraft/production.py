@@ -10,7 +10,7 @@ from playloop.games.starcraft.units import COMMAND_CENTRE, SCV, TRAINS, UnitType
 from playloop.games.starcraft.world import NOBODY, Order, World, clamp, first, heading, length, slot_of
 from playloop.plugins.contract import Array, Arrays
 
-QUEUE_LENGTH = 5
+_QUEUE_LENGTH = 5
 _CANCEL_REFUND = 0.75  # Of an unfinished structure's cost. A unit's comes back whole.
 _DOORS = 12  # Places around a barracks that are tried for a new marine.
 
@@ -18,7 +18,7 @@ _DOORS = 12  # Places around a barracks that are tried for a new marine.
 def conditions(minigame: Minigame, world: World) -> Arrays:
     """Whether each of the structures' functions that needs more than a selected structure is available."""
     selected, queue = _selected(world), world.economy.queue
-    ready = selected & economy.finished(world) & (queue < QUEUE_LENGTH)
+    ready = selected & economy.finished(world) & (queue < _QUEUE_LENGTH)
     training = (selected & (queue > 0)).any()
     return {
         name: (ready & minigame.holds(producer)).any() & (world.minerals >= unit.cost)
@@ -40,7 +40,7 @@ def obey(minigame: Minigame, world: World, command: Command, clicked: Array, que
     )
     for name, (producer, unit) in TRAINS.items():
         able = selected & economy.finished(world) & minigame.holds(producer) & command.calls(name)
-        chosen = first(able & (queue == jnp.where(able, queue, QUEUE_LENGTH).min()))
+        chosen = first(able & (queue == jnp.where(able, queue, _QUEUE_LENGTH).min()))
         change = chosen.astype(jnp.int32) - (dropped & minigame.holds(producer))
         queue, minerals = queue + change, minerals - unit.cost * change.sum()
     restarts = dropped & ((queue == 0) | (by_panel & (queue_place == 0)))

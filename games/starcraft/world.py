@@ -8,6 +8,7 @@ row first.
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -93,6 +94,13 @@ def empty_world(minigame: Minigame) -> World:
         minerals=zero,
         last_function=zero,
         subjects=jnp.full((own, places), NOBODY) if minigame.has_combat or minigame.has_economy else None,
+    )
+
+
+def either(condition: Array, changed: World, unchanged: World) -> World:
+    """`changed` where the scalar `condition` holds. The parts that the two share cost nothing."""
+    return jax.tree.map(
+        lambda new, old: old if new is old else jnp.where(condition, new, old), changed, unchanged
     )
 
 
