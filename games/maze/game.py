@@ -16,7 +16,7 @@ from playloop.games.maze.scripted import shortest_path_action
 from playloop.games.maze.settings import MazeSettings
 from playloop.plugins import Categorical, GameSpec, Image, JaxGame, Launch, Layer, Outcome
 from playloop.plugins.contract import Array, Arrays
-from playloop.plugins.errors import unknown
+from playloop.plugins.errors import match
 
 ACTIONS = ("left", "right", "forward", "pickup", "drop", "toggle", "done")  # The last four do nothing.
 _TURNS = np.array([-1, 1, 0, 0, 0, 0, 0])
@@ -137,11 +137,9 @@ class FixedMazes(Maze):
 
 def build(launch: Launch) -> Maze:
     settings = launch.settings
-    mazes = read_mazes(Path(settings.maze_file).expanduser() if settings.maze_file else HELD_OUT)
-    for name in settings.maze_names:
-        if name not in mazes:
-            raise unknown("maze", name, mazes)
-    mazes = {name: mazes[name] for name in settings.maze_names or mazes}
+    mazes = read_mazes(Path(settings.maze_file) if settings.maze_file else HELD_OUT)
+    chosen = [name if name in mazes else match("maze", name, mazes) for name in settings.maze_names]
+    mazes = {name: mazes[name] for name in chosen or mazes}
     return FixedMazes(settings, mazes) if launch.evaluation else Maze(settings, tuple(mazes))
 
 

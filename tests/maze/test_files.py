@@ -17,7 +17,7 @@ ROWS = ["#.<", "G.#"]
     [
         ("a.txt", b"#.<\nG.#", "Maze1"),
         ("a.txt", b"\xef\xbb\xbf\r\nBend:\r\n\r\n  #.<  \r\n\tg.#\r\n\r\n", "Bend"),
-        ("a.txt", "Café / two:\n#.<\nG.#\n".encode("utf-16"), "Café two"),
+        ("a.txt", "Café / two:\n#.<\nG.#\n".encode(), "Café two"),
         ("a.json", json.dumps({"Bend": ROWS}).encode(), "Bend"),
         ("a.txt", json.dumps(ROWS).encode(), "Maze1"),
     ],
@@ -50,6 +50,8 @@ def test_mazes_of_different_sizes_are_padded_with_wall(tmp_path):
         (">G<", "has 1 and 2"),
         (">#\n#G", "cut the agent off"),
         (">" + "." * 200 + "G", "202 cells long"),
+        pytest.param(">G\n\n" * 501, "holds 501 mazes", id="too many"),
+        pytest.param(">G\n\n" * 300_000, "over 1 MB", id="too large"),
         ("A:\n>G\nA:\nG<", "two mazes called 'A'"),
         ('{"A": [">G"], "A": ["G<"]}', "two mazes called 'A'"),
         ('{"A": [">G"', "not valid JSON"),

@@ -100,7 +100,7 @@ def test_evaluation_plays_each_held_out_maze_in_turn_and_all_can_be_solved():
 
 
 def test_the_solve_rate_weighs_mazes_equally():
-    game = build(Launch("Maze", MazeSettings(maze_names=("Comb", "Spiral")), evaluation=True))
+    game = build(Launch("Maze", MazeSettings(maze_names=("Comb", "SPIRAL")), evaluation=True))
     episodes = {
         "solved": np.array([1.0, 1, 1, 0]),
         "Comb/solved": np.array([1, 1, 1, np.nan]),
