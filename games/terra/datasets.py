@@ -3,7 +3,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from playloop.plugins import UserError
 from playloop.plugins.settings import read_text
 
 LAYERS = {"images": (-1, 0, 1), "occupancy": (0, 1), "dumpability": (0, 1)}
-_NUMBERED = re.compile(r"img_([0-9]+)\.npy")
+_NUMBERED = re.compile(r"images/img_([0-9]+)\.npy", re.IGNORECASE)
+_IMAGES = "[iI][mM][aA][gG][eE][sS]/"  # A glob for that folder in any letter case.
 _AXES_EXAMPLE = '{"axes_ABC": [{"A": 0.0, "B": -19.0, "C": 400.0}]}'
 _machine = cache(lambda side: Machine("tracked", side))  # Both vehicles have one footprint.
 
@@ -34,22 +35,27 @@ def write_level(folder: Path, maps: Sequence[Map]) -> None:
 
 def level_folders(root: Path) -> list[str]:
     """The levels of a dataset, as far down as Terra's own layouts put them."""
-    found = (path for depth in range(1, 5) for path in root.glob("*/" * depth + "images"))
+    found = (path for depth in range(1, 5) for path in root.glob("*/" * depth + _IMAGES))
     return sorted(path.parent.relative_to(root).as_posix() for path in found)
+
+
+def is_level(folder: Path) -> bool:
+    return any(folder.glob(_IMAGES))
 
 
 def map_files(folder: Path) -> list[Path]:
     """A level's image files, in the order of their numbers, which may have gaps."""
-    numbered = [
-        (int(name[1]), path) for path in folder.glob("images/*") if (name := _NUMBERED.fullmatch(path.name))
-    ]
+    numbered = [(int(number), path) for path in folder.glob("*/*") if (number := _number(path))]
     if not numbered:
         raise UserError(f"{folder / 'images'} holds no maps. Name them img_1.npy, img_2.npy and so on.")
     return [path for _, path in sorted(numbered)]
 
 
 def read_level(images: Sequence[Path]) -> dict[Path, Map]:
-    maps = {path: read_numbered_map(path) for path in images}
+    """Some of one level's maps, each by its target layer `LEVEL/images/img_N.npy`."""
+    # Windows and macOS ignore letter case, and a dataset from there must read the same everywhere.
+    files = {_name(path).lower(): path for path in images[0].parent.parent.glob("*/*")}
+    maps = {path: _read_map(path, files) for path in images}
     without_axes = [path for path, one in maps.items() if not len(one.axes)]
     if 0 < len(without_axes) < len(maps):
         raise UserError(
@@ -60,23 +66,11 @@ def read_level(images: Sequence[Path]) -> dict[Path, Map]:
 
 
 def is_numbered_map(path: Path) -> bool:
-    return path.parent.name == "images" and _NUMBERED.fullmatch(path.name) is not None
+    return _number(path) is not None
 
 
 def read_numbered_map(image: Path) -> Map:
-    """The map whose target layer is `LEVEL/images/img_N.npy`."""
-    paths = [image.parent.parent / name / image.name for name in LAYERS]
-    layers = [read_array(path) for path in paths]
-    for path, layer, allowed in zip(paths, layers, LAYERS.values(), strict=True):
-        if layer.shape != layers[0].shape:
-            raise UserError(
-                f"{path} has shape {layer.shape}, but {image} has {layers[0].shape}. Make them agree."
-            )
-        check_values(layer, allowed, str(path))
-    metadata = _metadata_path(image)
-    one = as_map(*layers)._replace(axes=_read_axes(metadata) if metadata.exists() else np.zeros((0, 3)))
-    check_map(one, *paths)
-    return one
+    return read_level([image])[image]
 
 
 def as_map(target: np.ndarray, occupancy: np.ndarray, dumpability: np.ndarray) -> Map:
@@ -100,7 +94,7 @@ def read_array(path: Path) -> np.ndarray:
         ) from None
     if array.dtype.kind not in "biuf":
         raise UserError(f"{path} holds {array.dtype} values. Save it again as int8.")
-    if array.size > 3 * LARGEST_SIDE**2:
+    if array.size > 3 * LARGEST_SIDE**2 or max(array.shape, default=0) > LARGEST_SIDE:
         raise UserError(f"{path} has shape {array.shape}. A map's side is at most {LARGEST_SIDE} tiles.")
     return np.array(array)
 
@@ -142,8 +136,34 @@ def check_map(
         )
 
 
+def _read_map(image: Path, files: Mapping[str, Path]) -> Map:
+    """`files` holds those of the level, by their names in lower case."""
+    wanted = [*(image.parent.parent / name / image.name for name in LAYERS), _metadata_path(image)]
+    *paths, metadata = (files.get(_name(path).lower(), path) for path in wanted)
+    layers = [read_array(path) for path in paths]
+    for path, layer, allowed in zip(paths, layers, LAYERS.values(), strict=True):
+        if layer.shape != layers[0].shape:
+            raise UserError(
+                f"{path} has shape {layer.shape}, but {image} has {layers[0].shape}. Make them agree."
+            )
+        check_values(layer, allowed, str(path))
+    one = as_map(*layers)._replace(axes=_read_axes(metadata) if metadata.exists() else np.zeros((0, 3)))
+    check_map(one, *paths)
+    return one
+
+
+def _name(path: Path) -> str:
+    """A file's name within its level."""
+    return f"{path.parent.name}/{path.name}"
+
+
+def _number(image: Path) -> str | None:
+    found = _NUMBERED.fullmatch(_name(image))
+    return found[1] if found else None
+
+
 def _metadata_path(image: Path) -> Path:
-    return image.parent.parent / "metadata" / f"trench_{image.stem.removeprefix('img_')}.json"
+    return image.parent.parent / "metadata" / f"trench_{_number(image)}.json"
 
 
 def _read_axes(path: Path) -> np.ndarray:

@@ -38,13 +38,17 @@ def draw_preview(levels: Mapping[str, Sequence[Map]]) -> np.ndarray:
     )
 
 
-def draw_world(machine: Machine, world: World, layers: Mapping[str, np.ndarray], caption: str) -> np.ndarray:
-    """The site with its holes and heaps, the cone under the arm, and the machine."""
+def draw_world(
+    machine: Machine, world: World, layers: Mapping[str, np.ndarray], caption: str, trail: np.ndarray | None
+) -> np.ndarray:
+    """The site with its holes and heaps, any trail, the cone under the arm, and the machine."""
     from_site = Map(layers["target_map"], layers["padding_mask"] > 0, bits.unpack(world.site.dumpable))
     tiles, soil = draw_map(from_site), layers["dig_map"]
     tiles[soil < 0] = _HOLE
     height = np.minimum(soil[soil > 0, None] - 1, 6) / 6
     tiles[soil > 0] = (1 - height) * _LOW_HEAP + height * _HIGH_HEAP
+    if trail is not None:
+        tiles[trail] = 0.75 * tiles[trail] + 0.25 * np.array(_OBSTACLE)
 
     centre, direction = np.array([world.x, world.y]), int(rules.direction(world))
     cone = centre + machine.cone_offsets[rules.cone(world)]

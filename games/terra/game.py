@@ -37,6 +37,7 @@ class State(NamedTuple):
     distance: Array
     least_work: Array
     idle_steps: Array  # Since the work left was last at its least.
+    trail: Array = None  # [N, N] Where the machine has stood, if that is to be drawn.
 
 
 class Terra(JaxGame):
@@ -47,6 +48,7 @@ class Terra(JaxGame):
         self._evaluation = evaluation
         self._has_curriculum = settings.climb_levels and not evaluation
         self._patience = None if evaluation else settings.patience
+        self._keeps_trail = settings.progressive_gif and evaluation
         self._observer = (
             CentredObserver(self.machine)
             if settings.observation == "centred"
@@ -96,6 +98,7 @@ class Terra(JaxGame):
             distance=distance,
             least_work=jnp.minimum(work, state.least_work),
             idle_steps=jnp.where(work < state.least_work, 0, state.idle_steps + 1),
+            trail=state.trail | rules.footprint(machine, world) if self._keeps_trail else None,
         )
         completed, timed_out = rules.completed(world), state.steps >= level.max_steps
         stalled = self._patience is not None and after.idle_steps >= self._patience
@@ -141,9 +144,8 @@ class Terra(JaxGame):
     def draw(self, state: State) -> np.ndarray:
         dug, to_dig = (int(bits.unpack(board).sum()) for board in (state.world.dug, state.world.site.dig))
         caption = f"step {state.steps}   dug {dug}/{to_dig}   load {state.world.loaded}"
-        return drawing.draw_world(
-            self.machine, state.world, jax.device_get(self._layers(state.world)), caption
-        )
+        layers = jax.device_get(self._layers(state.world))
+        return drawing.draw_world(self.machine, state.world, layers, caption, state.trail)
 
     def describe(self, state: State) -> dict[str, Any]:
         world = state.world
@@ -174,9 +176,9 @@ class Terra(JaxGame):
     def _begin(self, job: Job) -> State:
         world, zero = rules.begin(job.site, job.pose), jnp.int32(0)
         work, distance = _work_left(world), self._distance_to_work(world)
-        return State(
-            world, job.level, curriculum.first_standing(), zero, zero, zero, work, distance, work, zero
-        )
+        standing = curriculum.first_standing()
+        trail = rules.footprint(self.machine, world) if self._keeps_trail else None
+        return State(world, job.level, standing, zero, zero, zero, work, distance, work, zero, trail)
 
     def _distance_to_work(self, world: World) -> Array:
         """Tiles to drive until the box around the unfinished work is within the arm's nearer ring."""

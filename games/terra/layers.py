@@ -12,7 +12,7 @@ from playloop.plugins.contract import Arrays
 from playloop.plugins.specs import Observable
 
 _SIGNED_SUMS = ("action_neg", "action_pos", "target_neg", "target_pos")
-LOCAL_MAPS = tuple(f"local_map_{name}" for name in (*_SIGNED_SUMS, "dumpability", "obstacles"))
+_LOCAL_MAPS = tuple(f"local_map_{name}" for name in (*_SIGNED_SUMS, "dumpability", "obstacles"))
 _HEIGHT_MAPS = ("action_map", "do_preview", "dig_map")
 _SOURCE_MAPS = ("traversability_mask", "target_map", "do_preview", "dig_map", "dumpability_mask")
 MAPS = (*_SOURCE_MAPS, "action_map", "padding_mask")
@@ -24,9 +24,7 @@ def terra_observation(machine: Machine, world: World) -> Arrays:
     operation = rules.plan_operation(machine, world, seen)
     scooped = rules.add_soil(world.soil, operation.tiles[0], -operation.units[0])
     obstacles = ~bits.unpack(site.open)
-    rows, columns = jnp.asarray([machine.half_sizes(base) for base in range(4)])[world.base]
-    index = np.arange(machine.side)
-    footprint = (abs(index - world.x) <= rows)[:, None] & (abs(index - world.y) <= columns)
+    footprint = rules.footprint(machine, world)
     maps = {
         "action_map": world.soil,
         "target_map": bits.unpack(site.zone).astype(jnp.int8) - bits.unpack(site.dig),
@@ -58,7 +56,7 @@ class MapObserver:
             "pose": Layer((5,), classes=max(machine.side, 8), embedding=8),
             "load": Vector((1,), "uint8", high=settings.loaded_max, scaling="signed"),
             "maps": Image((machine.side, machine.side, len(self._maps)), "int8", high=1),
-            "local_maps": Vector((8 * self._rings * len(LOCAL_MAPS),)),
+            "local_maps": Vector((8 * self._rings * len(_LOCAL_MAPS),)),
         }
 
     def __call__(self, world: World) -> Arrays:
@@ -66,8 +64,8 @@ class MapObserver:
         if self._settings.clip_action_maps:
             seen |= {name: jnp.clip(seen[name], -1, 1) for name in _HEIGHT_MAPS}
         low, high = self._settings.local_map_normalization_bounds
-        sums = jnp.stack([seen[name][:, : self._rings] for name in LOCAL_MAPS], -1).astype(jnp.float32)
-        is_scaled = np.arange(len(LOCAL_MAPS)) < len(_SIGNED_SUMS)
+        sums = jnp.stack([seen[name][:, : self._rings] for name in _LOCAL_MAPS], -1).astype(jnp.float32)
+        is_scaled = np.arange(len(_LOCAL_MAPS)) < len(_SIGNED_SUMS)
         return {
             "pose": seen["agent_state"][:5],
             "load": seen["agent_state"][5:],
@@ -86,4 +84,4 @@ def _local_maps(machine: Machine, world: World) -> Arrays:
     on_map = ((tiles >= 0) & (tiles < machine.side)).all(-1)
     heaps = (rules.heights(world.soil, tiles).clip(0) * on_map).sum(-1)
     sums = (-dug, heaps, -dig, zone, dumpable, blocked)
-    return {name: values.reshape(8, 2) for name, values in zip(LOCAL_MAPS, sums, strict=True)}
+    return {name: values.reshape(8, 2) for name, values in zip(_LOCAL_MAPS, sums, strict=True)}

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from playloop.plugins.errors import UserError, unknown
 
-SQUARE_SIDES = (2, 3, 5, 8, 13)
-_SQUARE = {side: f"squares/64x64/{side}" for side in SQUARE_SIDES}
+_SQUARE_SIDES = (2, 3, 5, 8, 13)
+_SQUARE = {side: f"squares/64x64/{side}" for side in _SQUARE_SIDES}
 _TRENCHES = tuple(f"terra/trenches/{difficulty}" for difficulty in ("easy", "medium", "hard"))
 _LARGE_TRENCHES = tuple(f"trenches/{difficulty}_size_large" for difficulty in ("easy", "medium", "hard"))
 

@@ -1,6 +1,5 @@
 """Gather each level's maps from where the settings say: one file, a dataset, or the generators."""
 
-import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +11,10 @@ from playloop.games.terra.map_file import read_map_file
 from playloop.games.terra.settings import SourceOfMaps
 from playloop.games.terra.site import Map
 from playloop.plugins import UserError
-from playloop.plugins.settings import declared
+from playloop.plugins.capacity import require_memory
 
 _GENERATED_MAPS = 1000
+_BYTES_A_TILE = 4  # Three layers, and their packed copies.
 
 
 class Library(NamedTuple):
@@ -27,23 +27,19 @@ class Library(NamedTuple):
         return len(self.maps[self.levels[0].folder][0].target)
 
 
-def dataset_root(settings: SourceOfMaps) -> Path | None:
-    text = settings.dataset_path or os.environ.get("DATASET_PATH")
-    return Path(text).expanduser() if text else None
-
-
 def gather(map_name: str, settings: SourceOfMaps, evaluation: bool, held_out: int = 0) -> Library:
     """The maps for training or for evaluation, which has a dataset's last `held_out` maps to itself."""
     if settings.map_file:
-        path = Path(settings.map_file).expanduser().absolute()
+        path = Path(settings.map_file).absolute()
         return Library([Level(path.stem)], {path.stem: [read_map_file(path, settings.map_size)]})
     levels = levels_of(map_name, settings.levels)
-    if root := dataset_root(settings):
-        return _read_dataset(root, levels, settings, evaluation, held_out)
+    if settings.dataset_path:
+        return _read_dataset(Path(settings.dataset_path).absolute(), levels, settings, evaluation, held_out)
     if held_out:
         raise UserError("--held_out_maps splits a dataset. Give --dataset_path, or drop it.")
     count = settings.dataset_size or _GENERATED_MAPS
     folders = dict.fromkeys(level.folder for level in levels)
+    _require_memory(count * len(folders), settings.map_size)
     maps = {
         folder: generate(folder, count, settings.map_size, settings.map_seed, evaluation)
         for folder in folders
@@ -54,41 +50,47 @@ def gather(map_name: str, settings: SourceOfMaps, evaluation: bool, held_out: in
 def _read_dataset(
     root: Path, levels: list[Level], settings: SourceOfMaps, evaluation: bool, held_out: int
 ) -> Library:
-    origin = "--dataset_path" if settings.dataset_path else "DATASET_PATH"
     if not root.is_dir():
-        raise UserError(f"{origin} is {root}, which is no folder. Correct it, or drop it to generate maps.")
+        raise UserError(
+            f"--dataset_path is {root}, which is no folder. Correct it, or give none to generate maps."
+        )
     count = settings.dataset_size
-    if count is None and os.environ.get("DATASET_SIZE"):
-        count = declared(SourceOfMaps)["dataset_size"].read(os.environ["DATASET_SIZE"], "DATASET_SIZE")
-    if (root / "images").is_dir() and not settings.levels:  # The path is that of a single level.
+    origin = str(root)
+    if datasets.is_level(root) and not settings.levels:
+        origin += ", as the only level"
         root, levels = root.resolve().parent, [Level(root.resolve().name)]
-    paths = {level.folder: _locate(root, level.folder) for level in levels}
-    files = {
-        folder: datasets.read_level(_share(path, count, evaluation, held_out))
-        for folder, path in paths.items()
-    }
+    folders = dict.fromkeys(level.folder for level in levels)
+    images = {folder: _share(_locate(root, folder), count, evaluation, held_out) for folder in folders}
+    total, first = sum(map(len, images.values())), datasets.read_numbered_map(images[levels[0].folder][0])
+    _require_memory(total, len(first.target))
+    files = {folder: datasets.read_level(paths) for folder, paths in images.items()}
 
     sides = {len(one.target): path for maps in files.values() for path, one in maps.items()}
     if len(sides) > 1:
         described = " but ".join(f"{path} is {side} x {side}" for side, path in list(sides.items())[:2])
         raise UserError(f"{described}. All the maps of a dataset must have one size.")
-    # A variable left in the shell changes what a score means, so say that it took effect.
     overlap = " No maps are held out from training." if evaluation and not held_out else ""
-    total = sum(map(len, files.values()))
-    print(f"Read {total:,} Terra maps from {root} ({origin}).{overlap}", file=sys.stderr)
+    print(f"Read {total:,} Terra maps from {origin}.{overlap}", file=sys.stderr)
     return Library(levels, {folder: list(maps.values()) for folder, maps in files.items()})
+
+
+def _require_memory(count: int, side: int) -> None:
+    require_memory(count * side**2 * _BYTES_A_TILE, f"Holding {count:,} maps", "Lower --dataset_size.")
 
 
 def _locate(root: Path, folder: str) -> Path:
     """Terra's earlier datasets keep their levels one folder further down, under terra/."""
     for path in (root / folder, root / "terra" / folder, root / folder.removeprefix("terra/")):
-        if (path / "images").is_dir():
+        if datasets.is_level(path):
             return path
-    found = datasets.level_folders(root)
-    advice = (
-        f"Choose with --levels from: {', '.join(found)}." if found else "`playloop maps` writes a dataset."
+    if found := datasets.level_folders(root):
+        raise UserError(
+            f"{root / folder / 'images'} is missing. Choose with --levels from: {', '.join(found)}."
+        )
+    raise UserError(
+        f"{root} holds no level, which is a folder with images, occupancy and dumpability in it. "
+        "Correct --dataset_path, or write a dataset with `playloop maps`."
     )
-    raise UserError(f"{root / folder / 'images'} is missing. {advice}")
 
 
 def _share(folder: Path, count: int | None, evaluation: bool, held_out: int) -> list[Path]:

@@ -31,7 +31,7 @@ class Pose(NamedTuple):
 
 
 _STRAIGHT = (Drive("forward", 1), Drive("backward", -1))
-DRIVES = {
+_DRIVES = {
     "tracked": (*_STRAIGHT, Drive("clockwise", 0, CLOCKWISE), Drive("anticlockwise", 0, ANTICLOCKWISE)),
     "wheeled": (
         *_STRAIGHT,
@@ -53,7 +53,7 @@ class Machine:
     def __init__(self, vehicle: str, side: int) -> None:
         self.side, self.tile = side, MAP_METRES / side
         self.length, self.width = (round(metres / self.tile) | 1 for metres in (LENGTH_METRES, WIDTH_METRES))
-        self.drives = DRIVES[vehicle]
+        self.drives = _DRIVES[vehicle]
         self.labels = (*(drive.label for drive in self.drives), *_UPPER_ACTIONS)
         self.cabin_clockwise, self.cabin_anticlockwise, self.extend, self.retract, self.do = range(
             len(self.drives), len(self.labels)

@@ -1,6 +1,7 @@
 """Read one map of a user's: an array, or a picture drawn in any paint program."""
 
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from playloop.games.terra import datasets
 from playloop.games.terra.site import Map
 from playloop.plugins import UserError
 
+_MOST_PIXELS = 40_000_000
 _GREY_CHROMA, _BLACK, _WHITE = 40, 64, 224
 _RED, _GREEN = (0, 16), (120, 48)  # Hues and how far from them a colour may be, in degrees.
 _KEY = (
@@ -84,12 +86,17 @@ def _read_picture(path: Path, side: int) -> Map:
 
 def _open_on_white(path: Path) -> Image.Image:
     try:
-        with Image.open(path) as file:
+        # Pillow would take any format that it knows, and runs another program to read some.
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=("PNG", "JPEG")) as file:
+            if file.width * file.height > _MOST_PIXELS:
+                raise Image.DecompressionBombError
             picture = ImageOps.exif_transpose(file)
             if picture.mode.startswith("I"):  # Converting 16-bit grey would clip it instead of scaling it.
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
             picture = picture.convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        reason = getattr(error, "strerror", None) or "it is not a whole picture of a usable size"
+    except Image.DecompressionBombError:
+        raise UserError(f"{path} has over {_MOST_PIXELS:,} pixels. Save a smaller copy.") from None
+    except (OSError, ValueError, SyntaxError) as error:
+        reason = getattr(error, "strerror", None) or "it is not a whole picture in the PNG format"
         raise UserError(f"Cannot read {path}: {reason}. Check the path, or save it again as a PNG.") from None
     return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")

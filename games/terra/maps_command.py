@@ -1,5 +1,6 @@
 """`playloop maps`: write generated maps as a Terra dataset, or check and preview a user's."""
 
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,16 +12,16 @@ from PIL import Image
 from playloop.games.terra.datasets import level_folders, write_level
 from playloop.games.terra.drawing import draw_preview
 from playloop.games.terra.levels import MAPS
-from playloop.games.terra.library import Library, dataset_root, gather
+from playloop.games.terra.library import Library, gather
 from playloop.games.terra.settings import MapsSettings
 from playloop.plugins.errors import UserError, match
 
 
 def run(settings: MapsSettings, output_dir: Path) -> dict[str, Any]:
     map_name = match("Terra map", settings.map_name or "earthworks", MAPS)
-    if (root := dataset_root(settings)) and not (settings.map_name or settings.levels):
-        settings = replace(settings, levels=tuple(level_folders(root)))
-    folder = Path(settings.out_path).expanduser() if settings.out_path else Path(output_dir) / "maps"
+    if settings.dataset_path and not (settings.map_name or settings.levels):
+        settings = replace(settings, levels=tuple(level_folders(Path(settings.dataset_path))))
+    folder = Path(settings.out_path) if settings.out_path else output_dir / "maps"
     library = gather(map_name, settings, evaluation=settings.held_out)
     writes_dataset = library.generated and not settings.preview_only
     preview = draw_preview({name: maps[: settings.preview_count] for name, maps in library.maps.items()})
@@ -34,7 +35,8 @@ def run(settings: MapsSettings, output_dir: Path) -> dict[str, Any]:
 
     counts = {name: len(maps) for name, maps in library.maps.items()}
     if writes_dataset:
-        print(f"Wrote {sum(counts.values()):,} maps. Use them with --dataset_path {folder}", file=sys.stderr)
+        flag = f"--dataset_path {shlex.quote(str(folder))}"
+        print(f"Wrote {sum(counts.values()):,} maps. Use them with {flag}", file=sys.stderr)
     print(f"Preview: {folder / 'preview.png'}", file=sys.stderr)
     return {
         "dataset": str(folder) if writes_dataset else None,

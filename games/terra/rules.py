@@ -101,6 +101,13 @@ def cone(world: World) -> Array:
     return 2 * direction(world) + world.arm
 
 
+def footprint(machine: Machine, world: World) -> Array:
+    """`[N, N]`, true under the machine."""
+    rows, columns = jnp.asarray([machine.half_sizes(base) for base in range(4)])[world.base]
+    index = np.arange(machine.side)
+    return (abs(index - world.x) <= rows)[:, None] & (abs(index - world.y) <= columns)
+
+
 def dumpable(world: World) -> Array:
     """Terra's dumpability_mask: the site's own, less the holes and their edges."""
     return world.site.dumpable & ~bits.grow(world.dug)

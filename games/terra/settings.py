@@ -9,6 +9,7 @@ from playloop.plugins import UserError, setting
 # The arm's reach must fit the 64-tile window that the rules read, and a fresh load the bucket.
 SMALLEST_SIDE, LARGEST_SIDE = 16, 128
 _SHOWS_MAPS, _MANY_MAPS = "observation=source,full", "map_file=None"
+_GENERATES = f"{_MANY_MAPS} dataset_path=None"
 # Level replay chooses the maps itself.
 _NO_REPLAY = "curriculum!=dr,plr,robust_plr,accel,custom"
 _CLIMBS = f"climb_levels {_NO_REPLAY}"
@@ -16,6 +17,9 @@ _CLIMBS = f"climb_levels {_NO_REPLAY}"
 
 @dataclass(frozen=True)
 class SourceOfMaps:
+    map_file: str | None = setting(
+        None, "Use only this map of your own, a .npy or a .png.", replaces_map=True
+    )
     levels: tuple[str, ...] = setting(
         (),
         "Level folders in place of the map's own, easiest first, each FOLDER[:dense][:penalty][:STEPS].",
@@ -23,24 +27,27 @@ class SourceOfMaps:
         replaces_map=True,
     )
     dataset_path: str | None = setting(
-        None, "Read maps from this Terra dataset. Defaults to $DATASET_PATH.", needs=_MANY_MAPS
+        None,
+        "Read maps from this Terra dataset. Defaults to $DATASET_PATH.",
+        needs=_MANY_MAPS,
+        variable="DATASET_PATH",
     )
     dataset_size: int | None = setting(
         None,
-        "Maps in each level. Defaults to 1,000 generated ones, or to a dataset's $DATASET_SIZE or all.",
+        "Maps in each level. Defaults to $DATASET_SIZE, or else to 1,000 generated ones or all of a dataset.",
         at_least=1,
         at_most=100_000,
         needs=_MANY_MAPS,
-    )
-    map_file: str | None = setting(
-        None, "Use only this map of your own, a .npy or a .png.", replaces_map=True
+        variable="DATASET_SIZE",
     )
     map_size: int = setting(
-        64, "Tiles along a generated map, or one read from a picture.", at_least=32, at_most=LARGEST_SIDE
+        64,
+        "Tiles along a generated map, or one read from a picture.",
+        at_least=32,
+        at_most=LARGEST_SIDE,
+        needs="dataset_path=None|map_file",
     )
-    map_seed: int = setting(
-        0, "Seeds the generated maps.", at_least=0, needs=f"{_MANY_MAPS} dataset_path=None"
-    )
+    map_seed: int = setting(0, "Seeds the generated maps.", at_least=0, needs=_GENERATES)
 
     def __post_init__(self) -> None:
         for text in self.levels:
@@ -97,6 +104,13 @@ class TerraSettings(SourceOfMaps):
     )
     loaded_max: int = setting(100, "The load shown as 1.", needs=_SHOWS_MAPS, at_least=1)
 
+    progressive_gif: bool = setting(
+        False,
+        "In pictures, shade the ground that the machine has stood on.",
+        aliases=("pg",),
+        remembered=False,
+    )
+
     def __post_init__(self) -> None:
         super().__post_init__()
         bounds = self.local_map_normalization_bounds
@@ -109,11 +123,15 @@ class MapsSettings(SourceOfMaps):
     """Maps"""
 
     map_name: str | None = setting(
-        None, f"Whose levels: {', '.join(MAPS)}. Defaults to earthworks, or to all that a dataset has."
+        None,
+        f"Whose levels: {', '.join(MAPS)}. Defaults to earthworks, or to all that a dataset has.",
+        needs=_MANY_MAPS,
     )
     out_path: str | None = setting(
         None, "The folder to write; by default OUTPUT_DIR/maps.", aliases=("out", "output", "o")
     )
-    held_out: bool = setting(False, "Generate the evaluation maps instead of the training maps.")
+    held_out: bool = setting(
+        False, "Generate the evaluation maps instead of the training maps.", needs=_GENERATES
+    )
     preview_only: bool = setting(False, "Write only preview.png, as is always done for maps that are read.")
     preview_count: int = setting(8, "Maps of each level in the preview.", at_least=1, at_most=32)

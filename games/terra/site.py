@@ -11,6 +11,7 @@ from playloop.games.terra.machine import Machine
 from playloop.plugins.contract import Array
 
 MOST_AXES = 3
+_PACKED_AT_ONCE = 256  # Packing takes several times the memory of the maps themselves.
 
 
 class Map(NamedTuple):
@@ -35,16 +36,22 @@ class Site(NamedTuple):
 
 def pack_maps(maps: Sequence[Map], machine: Machine) -> Site:
     """The maps as one `Site` of NumPy arrays with a leading axis."""
+    starts = range(0, len(maps), _PACKED_AT_ONCE)
+    parts = [_pack(maps[start : start + _PACKED_AT_ONCE], machine) for start in starts]
+    return Site(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _pack(maps: Sequence[Map], machine: Machine) -> Site:
     target, occupancy, dumpability = (np.stack([one[layer] for one in maps]) for layer in range(3))
     axes = np.zeros((len(maps), MOST_AXES, 3), np.float16)  # Terra rounds its axes to float16.
     for rows, one in zip(axes, maps, strict=True):
         rows[: len(one.axes)] = one.axes
     dig, zone, is_open, dumpable = map(bits.pack, (target < 0, target > 0, ~occupancy, dumpability))
-    extents = np.array([spawn_extent(layer, machine) for layer in occupancy], np.int32)
+    extents = np.array([_spawn_extent(layer, machine) for layer in occupancy], np.int32)
     return Site(dig, zone, is_open, dumpable, axes.astype(np.float32), extents)
 
 
-def spawn_extent(occupancy: np.ndarray, machine: Machine) -> tuple[int, int]:
+def _spawn_extent(occupancy: np.ndarray, machine: Machine) -> tuple[int, int]:
     """Terra takes the free tiles of the first column and row as the size of a map padded with obstacles.
 
     That leaves nothing of a map with a fence around it, where the machine may start anywhere instead.

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from helpers import refusal
 from PIL import Image
 from terra.helpers import pit_map
 
@@ -12,10 +13,17 @@ from playloop.config import resolve
 from playloop.games.terra.drawing import draw_map
 from playloop.models.settings import NetworkSettings
 from playloop.plugins import UserError
+from playloop.run_folder import RunFolder
 
 
-def configured(line):
-    return resolve(COMMANDS["train"], flags.from_arguments(line.split()))
+@pytest.fixture(autouse=True)
+def no_dataset_from_the_shell(monkeypatch):
+    monkeypatch.delenv("DATASET_PATH", raising=False)
+    monkeypatch.delenv("DATASET_SIZE", raising=False)
+
+
+def configured(line, command="train"):
+    return resolve(COMMANDS[command], flags.from_arguments(line.split()))
 
 
 @pytest.fixture
@@ -51,11 +59,64 @@ def test_the_published_train_config_is_the_reference_preset():
 
 @pytest.mark.parametrize(
     "flag",
-    ["--loaded_max 50", "--curriculum plr --increase_level_threshold 2", "--map_file a.png --dataset_size 5"],
+    [
+        "--loaded_max 50",
+        "--curriculum plr --increase_level_threshold 2",
+        "--map_file a.png --dataset_size 5",
+        "--dataset_path maps --map_size 32",
+    ],
 )
 def test_a_setting_without_effect_is_refused(flag):
     with pytest.raises(UserError, match="would be ignored"):
         configured(f"--game terra {flag}")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--map_file a.png --map_name trenches",
+        "--dataset_path maps --map_seed 1",
+        "--dataset_path maps --held_out",
+    ],
+)
+def test_the_maps_command_refuses_them_too(words):
+    assert "would be ignored: it needs no --" in refusal("maps", *words.split())
+
+
+def test_a_score_is_headed_with_what_was_played():
+    def title(words):
+        return configured(f"--game terra --pretrained {words}", "eval").title
+
+    assert title("--map_name trenches").startswith("trenches on ")
+    assert title("--map_file sites/yard.png").startswith("yard.png on ")
+    assert title("--levels foundations").startswith("foundations on ")
+
+
+def test_a_run_keeps_the_dataset_that_the_environment_named(tmp_path, monkeypatch):
+    def dataset(words, command):
+        values = configured(f"--output_dir {tmp_path} --model_name run {words}", command).values
+        return values["dataset_path"], values["dataset_size"]
+
+    monkeypatch.setenv("DATASET_PATH", "first")
+    monkeypatch.setenv("DATASET_SIZE", "1e2")
+    (folder := tmp_path / "models" / "run").mkdir(parents=True)
+    RunFolder(folder).begin(configured("--game terra").remembered, 0)
+    monkeypatch.setenv("DATASET_PATH", "second")
+    monkeypatch.delenv("DATASET_SIZE")
+    assert dataset("--if_output_exists continue", "train") == ("first", 100)
+    assert dataset("", "eval") == ("second", 100)
+    assert dataset("--dataset_path third", "eval") == ("third", 100)
+    monkeypatch.delenv("DATASET_PATH")
+    assert dataset("", "eval") == ("first", 100)
+    monkeypatch.setenv("DATASET_SIZE", "many")
+    assert "DATASET_SIZE must be a whole number" in refusal("maps")
+
+
+def test_the_published_recording_flags_carry_over():
+    words = "--game terra --pretrained -nx 2 -ny 3 -steps 9 -s 4 -o a.gif -pg 1"
+    values = configured(words, "record").values
+    names = ("n_envs_x", "n_envs_y", "n_steps", "seed", "out_path", "progressive_gif")
+    assert [values[name] for name in names] == [2, 3, 9, 4, "a.gif", True]
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from terra.helpers import game_on, pit_map, quick_jit, site_of, world_on
 
-from playloop.games.terra import bits, curriculum
+from playloop.games.terra import bits, curriculum, rules
 from playloop.games.terra.game import build
 from playloop.games.terra.generators import generate
 from playloop.games.terra.mutation import Job
@@ -206,6 +206,16 @@ def test_the_picture_shows_the_machine_where_it_stands():
     rows, columns = np.nonzero((picture == (250, 196, 30)).all(-1))
     assert picture.dtype == np.uint8
     assert [(rows.min() - 28) // 6, (rows.max() - 28) // 6, (columns.min() - 4) // 6] == [8, 12, 46]
+
+
+def test_a_progressive_picture_shades_where_the_machine_has_stood():
+    game, plain = game_on(pit_map(), evaluation=True, progressive_gif=True), play(["backward"])[0]
+    start = play([])[0]
+    start = start._replace(trail=rules.footprint(game.machine, start.world))
+    trail = quick_jit(lambda state: game.step(KEY, state, {"action": np.int32(1)})[0].trail)(start)
+    assert np.argwhere(trail)[[0, -1]].tolist() == [[29, 16], [33, 30]]
+    shaded = (GAME.draw(plain._replace(trail=np.asarray(trail))) != GAME.draw(plain)).any(-1)
+    assert shaded[28 + 6 * 29, 4 + 6 * 25] and not shaded[28 + 6 * 28, 4 + 6 * 25] and plain.trail is None
 
 
 def test_levels_carry_their_own_rules():

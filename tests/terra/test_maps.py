@@ -8,23 +8,19 @@ import pytest
 from PIL import Image
 from terra.helpers import pit_map
 
-from playloop.games.terra import maps_command
+from playloop.games.terra import bits, maps_command
 from playloop.games.terra.datasets import write_level
 from playloop.games.terra.drawing import draw_map
 from playloop.games.terra.generators import GENERATORS, generate
 from playloop.games.terra.levels import MAPS, levels_of
 from playloop.games.terra.library import gather
+from playloop.games.terra.machine import Machine
 from playloop.games.terra.map_file import read_map_file
 from playloop.games.terra.settings import MapsSettings, SourceOfMaps
+from playloop.games.terra.site import pack_maps
 from playloop.plugins import UserError
 
 TRENCH = "trenches/easy_size_small"
-
-
-@pytest.fixture(autouse=True)
-def no_dataset_from_the_shell(monkeypatch):
-    monkeypatch.delenv("DATASET_PATH", raising=False)
-    monkeypatch.delenv("DATASET_SIZE", raising=False)
 
 
 @pytest.fixture
@@ -33,8 +29,9 @@ def level(tmp_path):
     return tmp_path / TRENCH
 
 
-def read(root, **settings):
-    return gather("trenches_easy", SourceOfMaps(dataset_path=str(root), **settings), False).maps[TRENCH]
+def read(root, evaluation=False, held_out=0, **settings):
+    source = SourceOfMaps(dataset_path=str(root), **settings)
+    return gather("trenches_easy", source, evaluation, held_out).maps[TRENCH]
 
 
 def box(layer):
@@ -90,22 +87,17 @@ def test_training_never_sees_an_evaluation_map():
     assert fingerprints(True) == fingerprints(True)
 
 
-def test_the_command_writes_what_the_environment_variables_read(tmp_path, monkeypatch):
+def test_the_command_writes_a_dataset_whose_last_maps_can_be_held_out(tmp_path):
     settings = MapsSettings(map_name="trenches_easy", dataset_size=12)
     result = maps_command.run(settings, tmp_path)
     assert Image.open(result["preview"]).size == (1600, 224)
     with pytest.raises(UserError, match="already exists"):
         maps_command.run(settings, tmp_path)
-    monkeypatch.setenv("DATASET_PATH", result["dataset"])
-    monkeypatch.setenv("DATASET_SIZE", "11")
-    assert_same(gather("trenches_easy", SourceOfMaps(), False).maps[TRENCH], generate(TRENCH, 11))
-    assert_same(gather("trenches_easy", SourceOfMaps(), False, 2).maps[TRENCH], generate(TRENCH, 10))
-    for size in ("11", "3"):  # A smaller size must not move the held-out maps onto trained ones.
-        monkeypatch.setenv("DATASET_SIZE", size)
-        assert_same(gather("trenches_easy", SourceOfMaps(), True, 2).maps[TRENCH], generate(TRENCH, 12)[10:])
-    monkeypatch.setenv("DATASET_SIZE", "many")
-    with pytest.raises(UserError, match="DATASET_SIZE must be"):
-        gather("trenches_easy", SourceOfMaps(), False)
+    root = result["dataset"]
+    assert_same(read(root, dataset_size=11), generate(TRENCH, 11))
+    assert_same(read(root, held_out=2, dataset_size=11), generate(TRENCH, 10))
+    for size in (11, 3):  # A smaller size must not move the held-out maps onto trained ones.
+        assert_same(read(root, evaluation=True, held_out=2, dataset_size=size), generate(TRENCH, 12)[10:])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int64", ">i2"])
@@ -116,6 +108,30 @@ def test_other_dtypes_and_gaps_in_the_numbering_load(level, tmp_path, dtype):
         path.rename(path.with_stem(path.stem.replace("3", "10")))
     (level / "images" / "._img_1.npy").write_bytes(b"Finder")
     assert_same(read(tmp_path), generate(TRENCH, 3))
+
+
+def test_the_letter_case_of_a_levels_files_does_not_matter(level, tmp_path):
+    for path in list(level.glob("*/*_2.*")):
+        path.rename(path.with_name(path.name.upper()))
+    for folder in list(level.iterdir()):
+        folder.rename(folder.with_name(folder.name.title()))
+    assert_same(read(tmp_path), generate(TRENCH, 3))
+    assert_same([read_map_file(level / "Images" / "IMG_2.NPY", 64)], generate(TRENCH, 2)[1:])
+
+
+def test_maps_that_would_not_fit_in_memory_are_refused(level, tmp_path, monkeypatch):
+    monkeypatch.setattr("playloop.plugins.capacity.free_memory", lambda: 40_000)
+    with pytest.raises(UserError, match=r"Holding 3 maps .* Lower --dataset_size"):
+        read(tmp_path)
+    assert len(read(tmp_path, dataset_size=2)) == 2
+    with pytest.raises(UserError, match="Holding 500,000 maps"):
+        gather("squares", SourceOfMaps(dataset_size=100_000), False)
+
+
+def test_many_maps_are_packed_in_their_order():
+    maps = generate(TRENCH, 300, side=32)
+    sites = pack_maps(maps, Machine("tracked", 32))
+    np.testing.assert_array_equal(bits.unpack(sites.dig), [one.target < 0 for one in maps])
 
 
 def test_the_path_of_one_level_is_a_dataset_too(level):
@@ -170,6 +186,8 @@ def test_faults_of_a_whole_dataset_are_named(level, tmp_path):
     write_level(tmp_path / "small", generate("foundations", 1, side=32))
     with pytest.raises(UserError, match=r"is 64 x 64 but .*small.* is 32 x 32"):
         read(tmp_path, levels=(TRENCH, "small"))
+    with pytest.raises(UserError, match="images holds no level"):
+        read(level / "images")
     shutil.rmtree(tmp_path / "trenches")
     with pytest.raises(UserError, match="which is no folder"):
         read(tmp_path / "trenches")
@@ -206,6 +224,23 @@ def test_an_array_is_one_layer_or_three(tmp_path):
     for axis in (0, -1):
         np.save(path, np.stack(one[:3], axis))
         assert_same([read_map_file(path, 64)], [one])
+
+
+def test_an_oversized_map_is_refused_from_its_header(tmp_path):
+    np.save(tmp_path / "strip.npy", -np.ones((1, 2000), np.int8))  # Padding would square its size.
+    with pytest.raises(UserError, match=r"strip\.npy has shape \(1, 2000\).* at most 128"):
+        read_map_file(tmp_path / "strip.npy", 64)
+    for side in (7000, 10_000):  # Pillow itself warns of the second.
+        Image.new("1", (side, side)).save(path := tmp_path / "scan.png", compress_level=1)
+        path.write_bytes(path.read_bytes()[:100])
+        with pytest.raises(UserError, match=r"scan\.png has over 40,000,000 pixels"):
+            read_map_file(path, 64)
+
+
+def test_another_format_is_not_read_under_the_name_of_a_png(tmp_path):
+    Image.fromarray(draw_map(pit_map())).save(tmp_path / "site.png", "TIFF")
+    with pytest.raises(UserError, match="save it again as a PNG"):
+        read_map_file(tmp_path / "site.png", 64)
 
 
 def test_a_datasets_image_brings_its_other_layers(level, monkeypatch):
