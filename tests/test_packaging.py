@@ -6,13 +6,26 @@ import shutil
 import site
 import subprocess
 import sys
+import tomllib
 import venv
 import zipfile
 
 import pytest
 from helpers import ROOT
+from packaging.requirements import Requirement
 
 FOLDERS = ("agents", "games", "models", "plugins")
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PINS = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if "==" in line]
+# For each game's extra: a command that needs it, and what it must then be able to do beside TensorFlow.
+EXTRAS = {
+    "craftax": (["--game", "craftax"], "import craftax.craftax_env"),
+    "gym": (["--game", "gym:CartPole-v1"], "import playloop.games.gym.game"),
+    "starcraft": (
+        ["--backend", "real"],
+        "from playloop.games.starcraft.real import install; install.check()",
+    ),
+}
 
 
 def shell(*command, **options):
@@ -71,3 +84,48 @@ def test_an_installed_playloop_trains_outside_the_checkout(way, wheel, tmp_path)
     command = [python.with_name("playloop"), "--map_name", "MoveToBeacon", "--total_steps", "1000", "--json"]
     assert json.loads(shell(*command, cwd=tmp_path, env=environment).splitlines()[-1])["steps"] >= 1000
     assert list((tmp_path / "_files" / "models").glob("*/checkpoint-*.npz"))
+
+
+def test_the_tested_set_pins_the_core_and_every_game_within_their_ranges():
+    pinned = {pin.name.lower(): next(iter(pin.specifier)).version for pin in map(Requirement, PINS)}
+    extras = [line for name in EXTRAS for line in PROJECT["optional-dependencies"][name]]
+    for wanted in map(Requirement, PROJECT["dependencies"] + extras):
+        if not wanted.marker or wanted.marker.evaluate({"sys_platform": "linux"}):
+            assert pinned[wanted.name.lower()] in wanted.specifier, wanted
+
+
+def install(folder, *arguments):
+    """Into the environment in `folder`, at the tested versions."""
+    (folder / "pins.txt").write_text("\n".join(PINS))
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python"]
+    shell(*pip, "install", "--no-compile", "--constraint", folder / "pins.txt", *arguments)
+
+
+@pytest.fixture(scope="module")
+def core(wheel, tmp_path_factory):
+    """A clean environment with no extra. Taking only wheels shows that the core needs no compiler."""
+    venv.create(folder := tmp_path_factory.mktemp("core"))
+    install(folder, "--only-binary", ":all:", wheel)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_a_clean_install_names_a_missing_extra_and_works_with_it(extra, core, wheel, tmp_path, monkeypatch):
+    from starcraft import stand_in
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("SC2PATH", str(stand_in.install(tmp_path / "StarCraft").parents[2]))
+    flags, code = EXTRAS[extra]
+    command = [core / "bin" / "playloop", "eval", "--policy", "random", *flags]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert refused.returncode == 2 and f"[{extra}]" in refused.stderr, refused.stderr
+
+    # The extra goes into an environment of its own, which borrows the core's libraries.
+    venv.create(folder := tmp_path / "env")
+    libraries = next(core.glob("lib/*/site-packages"))
+    (folder / libraries.relative_to(core) / "core.pth").write_text(str(libraries))
+    install(folder, f"{wheel}[{extra}]")
+    shell(folder / "bin" / "python", "-c", f"import tensorflow; {code}")
