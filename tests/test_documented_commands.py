@@ -20,7 +20,8 @@ SMALL = {
     "eval": {"episodes": 2, "num_eval_steps": 8},
     "record": {"n_steps": 3},
     "stream": {"max_minutes": 0.05, "stream_port": 0},
-    "sweep": {"trials": 1, "total_steps": 256},
+    # Terra's grid has up to 128 minibatches of whole games, and its preset 4,096 games.
+    "sweep": {"trials": 1, "total_steps": 256, "n_envs": 128} | QUICK,
 }
 # Flags of the manual's that those would clash with.
 SIZES = re.compile(r" (--(total_steps|num_updates|n_envs|episodes|max_minutes|trials)|-n|-steps) \S+")
