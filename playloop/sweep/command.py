@@ -29,8 +29,9 @@ def sweep(config: Config, training_flags: list[Given]) -> dict[str, Any]:
     if read_layout():
         raise UserError("A sweep runs on one machine, and TF_CONFIG names several. Unset it.")
     plan = read_plan(config, training_flags)
-    runs = plan.trials * len(plan.seeds)
-    description = f"{plan.name}: {plan.trials:,} trials by {plan.settings.method}, {runs:,} runs"
+    counts = {"trial": plan.trials, "run": plan.trials * len(plan.seeds)}
+    in_trials, in_runs = (f"{count:,} {word}{'s' * (count > 1)}" for word, count in counts.items())
+    description = f"{plan.name}: {in_trials} by {plan.settings.method}, {in_runs}"
     say(f"Checking {description}.")
     checks.check(plan)
     if plan.settings.dry_run:

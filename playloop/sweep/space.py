@@ -94,7 +94,7 @@ def _dimensions(entry: Entry, catalogue: Catalogue) -> Iterator[tuple[str, Distr
     is_table = get_origin(setting.kind) is dict
     if key and not is_table:
         raise UserError(f"{origin}: {name} is no table, so it has no entry {key!r}. Search {name} itself.")
-    if is_table and not key and isinstance(written, dict):
+    if is_table and not key and isinstance(written, dict) and written:
         for inner, value in written.items():
             yield from _dimensions(Entry(Given(name, value, f"{origin}.{inner}"), inner), catalogue)
         return

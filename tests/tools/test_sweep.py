@@ -221,6 +221,7 @@ def test_a_sweep_whose_trials_all_fail_fails(write, formula):
         (["memory_size = [8, 16]"], "--memory_size would be ignored"),
         (["agent_mode = ['ppo', 'a2c']\nclip_eps = [0.1]"], "Found in the trial with --agent_mode a2c"),
         (["convolutions = ['8x3/1']", "", "map_name = 'corridor'"], "--convolutions would be ignored"),
+        (["reward_weights = {}"], "reward_weights has nothing"),
         (["reward_weights.scor = [1]"], "Unknown reward term 'scor'"),
         (["head_entropy_coef.verbs = [1]"], "Did you mean 'verb'"),
         (["lr = [1]", "metric = 'hieght'"], "Did you mean 'height'"),
