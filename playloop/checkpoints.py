@@ -34,6 +34,7 @@ _TO_CONTINUE = {
     "run_id": (str,),
     "compute": (list,),
 }
+_OF_A_RUN = {"weights", "episodes"}  # Parts. A copy of best.npz in a checkpoint's place lacks the second.
 
 
 class DamagedError(UserError):
@@ -138,6 +139,8 @@ def _read(file: BinaryIO, path: Path, parts: Collection[str] | None, of_run: boo
         listed = header.pop("arrays", None)  # The earliest files of format 1 have no list.
         if listed is not None and (odd := set(listed) ^ (set(keys) - {_HEADER})):
             raise ValueError(f"{min(odd)} is {'missing' if min(odd) in listed else 'not its own'}")
+        if of_run and (absent := _OF_A_RUN - {key.partition("/")[0] for key in keys}):
+            raise ValueError(f"it has no {min(absent)}")
         for key in keys:
             part, _, name = key.partition("/")
             if key != _HEADER and (parts is None or part in parts):

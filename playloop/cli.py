@@ -13,6 +13,7 @@ from playloop.signals import interruptible
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. Returns 0 when done, 2 for wrong input or set-up, and 1 for a failure while running."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    variables = list(os.environ)  # The user's, before Playloop sets its own.
     _prepare_streams()
     try:
         with interruptible():
@@ -25,17 +26,17 @@ def main(arguments: list[str] | None = None) -> int:
         print("playloop: interrupted.", file=sys.stderr)
         return 130
     except Exception as error:
-        return _report(error, arguments)
+        return _report(error, arguments, variables)
     finally:
         _drop_unwritable_output()
 
 
-def _report(error: Exception, arguments: list[str]) -> int:
+def _report(error: Exception, arguments: list[str], variables: list[str]) -> int:
     from playloop import failures
     from playloop.plugins.errors import UserError
     from playloop.stream.address import without_keys
 
-    known = failures.explained(error) or failures.unforeseen(error)
+    known = failures.explained(error) or failures.unforeseen(error, variables)
     if known is None:
         raise error
     if not isinstance(error, BrokenPipeError):  # A reader such as `head` has had enough.

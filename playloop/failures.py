@@ -4,9 +4,10 @@ import errno
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from playloop.plugins import registry
+from playloop.plugins.cache import cache_folder
 from playloop.plugins.errors import RunError, UserError
 
 _LONGEST_REASON = 600
@@ -28,6 +29,11 @@ def explained(error: Exception) -> UserError | RunError | None:
     if place := _innermost(error, registry.is_users):
         return UserError(f"{place}: {_reason(error)}. Mend it there. {_MORE}")
     tensorflow = sys.modules.get("tensorflow")
+    if tensorflow and isinstance(error, tensorflow.errors.OpError) and str(cache_folder()) in str(error):
+        return RunError(
+            f"Could not keep a compiled program in {cache_folder()}. "
+            "Make room there, delete that folder, or name another in PLAYLOOP_CACHE_DIR."
+        )
     if isinstance(error, MemoryError) or (
         tensorflow and isinstance(error, tensorflow.errors.ResourceExhaustedError)
     ):
@@ -42,13 +48,14 @@ def explained(error: Exception) -> UserError | RunError | None:
     return None
 
 
-def unforeseen(error: Exception) -> RunError | None:
+def unforeseen(error: Exception, variables: Iterable[str]) -> RunError | None:
     """For what `explained` does not know. None when PLAYLOOP_TRACEBACK asks for the traceback."""
     if _wants_traceback():
         return None
     place = _innermost(error, lambda module: module.startswith("playloop."))
+    suspects = " and ".join(name for name in variables if name.startswith(_LIBRARY_PREFIXES))
     return RunError(
-        f"Unforeseen failure at {place}: {_reason(error)}. "
+        f"Unforeseen failure at {place}: {_reason(error)}. {suspects and f'Try without {suspects}. '}"
         f"`playloop check` tries a game of your own, and `playloop doctor` the installation. {_MORE}"
     )
 

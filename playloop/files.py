@@ -31,8 +31,8 @@ def replacing(path: Path) -> Iterator[Path]:
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
+    except OSError as error:
+        reason = "A file has that name" if isinstance(error, FileExistsError) else error.strerror
         raise UserError(f"Cannot make the folder {folder}: {reason}. Choose another place.") from None
     if not os.access(folder, os.W_OK):
         raise UserError(f"Cannot write in {folder}. Choose another place, or change its permissions.")

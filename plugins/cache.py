@@ -5,11 +5,13 @@ import hashlib
 import importlib.metadata
 import os
 import platform
+import shutil
 from pathlib import Path
 
 import platformdirs
 
 _MOST_COMPILED_BYTES = 2 * 10**9
+_LEAST_FREE_BYTES = 10**9  # TensorFlow fails a program that it cannot store.
 
 
 def cache_folder() -> Path:
@@ -30,7 +32,7 @@ def processor() -> tuple[str, list[str]]:
 
 
 def compiled_folder() -> Path | None:
-    """Where compiled programs go, or None if nothing can be written. The oldest make room for new ones."""
+    """Where compiled programs go, or None if there is no room to write. The oldest make room for new ones."""
     # Machines can share a home folder, and a program runs only on the kind it was compiled for.
     kind = [processor(), *map(importlib.metadata.version, ("tensorflow", "jaxlib"))]
     folder = cache_folder() / "compiled" / hashlib.sha256(repr(kind).encode()).hexdigest()[:12]
@@ -41,4 +43,5 @@ def compiled_folder() -> Path | None:
             size += path.stat().st_size
             if size > _MOST_COMPILED_BYTES:
                 path.unlink()
-    return folder if os.access(folder, os.W_OK) else None
+    is_usable = os.access(folder, os.W_OK) and shutil.disk_usage(folder).free >= _LEAST_FREE_BYTES
+    return folder if is_usable else None

@@ -5,10 +5,12 @@ import importlib
 import importlib.machinery
 import importlib.metadata
 import importlib.util
+import inspect
 import os
 import pkgutil
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -30,6 +32,16 @@ def load(reference: str) -> Any:
     if not hasattr(module, name):
         raise UserError(f"{source} defines nothing called {name!r}.")
     return getattr(module, name)
+
+
+def load_function(reference: str, *parameters: str) -> Callable[..., Any]:
+    """As `load`, for a function of the user's that must take these parameters."""
+    function = load(reference)
+    try:
+        inspect.signature(function).bind(*parameters)
+    except (TypeError, ValueError):
+        raise UserError(f"{reference} must be a function of ({', '.join(parameters)}).") from None
+    return function
 
 
 def is_users(module_name: str) -> bool:
@@ -101,7 +113,8 @@ def owner(map_name: str) -> str:
 def build(plugin: Plugin, backend_name: str, launch: Launch) -> Game:
     backend = plugin.backends[backend_name]
     try:
-        game = (load(backend.build) if isinstance(backend.build, str) else backend.build)(launch)
+        make = load_function(backend.build, "launch") if isinstance(backend.build, str) else backend.build
+        game = make(launch)
     except (ModuleNotFoundError, UserError) as error:
         missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__
         if backend.extra is None or not isinstance(missing, ModuleNotFoundError):

@@ -1,6 +1,7 @@
 """However the program is started or stopped, it ends with one message at most."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from helpers import ROOT, call, refusal
 
 from playloop import cli, dispatch
+from playloop.plugins.cache import cache_folder, compiled_folder
 
 PROGRAM = [sys.executable, str(ROOT / "run_agent.py")]
 
@@ -75,11 +77,29 @@ def test_a_library_variable_that_an_error_names_is_blamed(monkeypatch):
     assert "Unset JAX_PLATFORMS, which is 'tpu'" in refusal()
 
 
+def test_a_full_disk_under_the_cache_is_avoided_or_named(tmp_path, monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.setenv("PLAYLOOP_CACHE_DIR", str(tmp_path))
+    usage = shutil.disk_usage(tmp_path)
+    for free, is_used in ((10**10, True), (10**6, False)):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: usage._replace(free=free))
+        assert (compiled_folder() is not None) == is_used
+
+    def compile_a_game():
+        raise tf.errors.ResourceExhaustedError(None, None, f"{cache_folder()}/a.tmp; No space left on device")
+
+    running(monkeypatch, compile_a_game)
+    code, _, err = call()
+    assert (code, "PLAYLOOP_CACHE_DIR" in err) == (1, True)
+
+
 def test_an_unforeseen_failure_gives_its_place_and_the_traceback_on_request(monkeypatch, capsys):
     running(monkeypatch, lambda: 1 / 0)
+    monkeypatch.setenv("JAX_ODD", "1")
     assert cli.main([]) == 1
     (message,) = capsys.readouterr().err.splitlines()
-    assert "cli.py, line" in message and "ZeroDivisionError" in message
+    assert "cli.py, line" in message and "ZeroDivisionError" in message and "JAX_ODD" in message
     monkeypatch.setenv("PLAYLOOP_TRACEBACK", "1")
     with pytest.raises(ZeroDivisionError):
         cli.main([])

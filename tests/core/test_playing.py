@@ -10,7 +10,7 @@ from helpers import TOYS, call, charts, refusal, run, saved, train
 from PIL import Image
 
 from playloop.players import play, play_episodes, random_player
-from playloop.plugins import Categorical, GameSpec, JaxGame, Outcome, UserError, Vector
+from playloop.plugins import Categorical, GameSpec, JaxGame, Outcome, RewardTerm, UserError, Vector
 from playloop.plugins.jax_batch import JaxGames
 
 
@@ -28,9 +28,9 @@ def test_a_step_limit_cuts_episodes():
 
 
 class Lengths(JaxGame):
-    """Each game keeps its own episode length, and pays it at the end."""
+    """Each game keeps its own episode length, and scores it at the end. Its reward is another matter."""
 
-    spec = GameSpec({"time": Vector((1,))}, {"act": Categorical(1)})
+    spec = GameSpec({"time": Vector((1,))}, {"act": Categorical(1)}, {"shaping": RewardTerm(2.0)})
     reset_ratio = 4
 
     def reset(self, key):
@@ -41,13 +41,13 @@ class Lengths(JaxGame):
 
     def step(self, key, state, actions):
         length, time = state[0], state[1] + 1
-        return (length, time), Outcome(length * (time == length), time == length)
+        return (length, time), Outcome(length * (time == length), time == length, terms={"shaping": 7})
 
     def observe(self, state):
         return {"time": state[1][None]}
 
 
-def test_short_episodes_are_not_favoured():
+def test_scores_are_raw_and_short_episodes_are_not_favoured():
     games = JaxGames(Lengths(), 8)
     episodes = play_episodes(games, play(games, random_player(games.spec, 0)), 24)
     lengths = np.asarray(games.state.games[0])

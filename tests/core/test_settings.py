@@ -133,6 +133,7 @@ def test_curriculum_recipes(line, wanted):
         (f"eval --model_name {'x' * 300}", "Check the path"),
         ("eval --policy random --num_eval_steps 1e12", "at most 1,000,000,000"),
         ("--network .mine:build", "no module's name"),
+        ("--network os:getcwd", "must be a function of (inputs, settings)"),
         ("--game missing.py", "no file missing.py"),
         ("--agent_mode ppo --ppo_batch_size 100", "does not divide"),
         ("--n_envs 3 --num_devices 2", "multiple of 2"),
