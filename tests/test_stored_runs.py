@@ -29,10 +29,17 @@ def stored(tmp_path):
 def test_a_run_of_format_1_is_evaluated_and_continued(stored, tmp_path):
     flags = {"output_dir": tmp_path, "model_name": "old"}
     before = stored.load()
-    assert run("eval", episodes=32, **flags)["mean_score"] > 3  # Guessing earns under 1.5.
+    played = run("eval", episodes=32, **flags)
+    assert played["mean_score"] > 3  # Guessing earns under 1.5.
+    assert (played["player"], played["deterministic"]) == ("old after 30,720 steps, sampled actions", False)
 
-    code, _, err = call(if_output_exists="continue", total_steps=LATEST + 512, clip_minutes=0, **flags)
+    code, out, err = call(
+        "--json", if_output_exists="continue", total_steps=LATEST + 512, clip_minutes=0, **flags
+    )
     assert code == 0, err
+    promised = json.loads((ROOT / "tests" / "public.json").read_text())["json"]
+    assert set(promised["eval"].split()) <= played.keys()
+    assert set(promised["train"].split()) <= json.loads(out.splitlines()[-1]).keys()
     assert f"Continuing from {LATEST:,} steps." in err
     after = saved(tmp_path, "old")
     assert after.header["steps"] == LATEST + 512
@@ -89,6 +96,12 @@ def test_an_array_that_is_missing_or_replaced_is_damaged(stored, capsys, kind):
     assert_gives_way(stored, capsys, lambda _, files: files.popitem(), kind)
     for content in (b"text", as_npy(np.zeros((7, 7))), claiming((2**40,)), claiming((2**70, 0))):
         assert_gives_way(stored, capsys, lambda _, files, new=content: files.update({max(files): new}), kind)
+
+
+@pytest.mark.parametrize("name", ["best.npz", f"state-{LATEST:012d}.npz"])
+def test_another_of_the_runs_files_is_no_checkpoint(stored, name):
+    shutil.copy(stored.path / name, stored.path / f"checkpoint-{LATEST:012d}.npz")
+    assert stored.load().header["steps"] == EARLIER
 
 
 def test_a_pickled_array_is_never_unpickled(stored, capsys, tmp_path):
