@@ -183,6 +183,7 @@ def test_a_budget_that_ends_before_any_replay_is_warned_of(tmp_path):
     assert "curriculum is robust_plr there" in refusal(curriculum="none", **go_on)
 
 
-def test_a_buffer_too_large_for_memory_is_refused(tmp_path):
-    message = refusal(output_dir=tmp_path, curriculum="plr", **LOCKS | {"level_buffer_capacity": "1e12"})
+def test_a_buffer_too_large_for_memory_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("playloop.plugins.capacity.free_memory", lambda: 10**8)
+    message = refusal(output_dir=tmp_path, curriculum="plr", **LOCKS | {"level_buffer_capacity": "1e7"})
     assert "Lower --level_buffer_capacity" in message
