@@ -98,7 +98,7 @@ class OnPolicyAgent:
     def _blame(self, rollout: Rollout, diagnostics: dict[str, float]) -> str:
         """Name the earliest thing that was not finite, from the game's numbers to the gradient."""
         steps = replicas.join(self._setup.strategy, rollout.steps, 1)
-        terms = np.moveaxis(steps.outcomes.terms, -1, 0)
+        terms = steps.outcomes.terms[steps.outcomes.valid].T
         from_game = {f"observation {name!r}": array for name, array in steps.percept.view.observation.items()}
         from_game |= {
             f"reward term {name!r}": terms[i] for i, name in enumerate(self._setup.policy.spec.terms)

@@ -20,6 +20,8 @@ from playloop.plugins.contract import Array, Arrays, HostGames, JaxGame, Level, 
 from playloop.plugins.jax_batch import game_keys
 from playloop.plugins.jax_bridge import JaxBridge, Leaves
 
+_SMALLEST_CHUNK = 32  # A pass of the network over fewer games is hardly faster.
+
 
 class Transition(NamedTuple):
     percept: Percept
@@ -62,7 +64,7 @@ class _Collector:
         self._policy: Policy = setup.policy
 
     def _estimate(self, percept: Percept, memory: Array) -> Array:
-        return self._policy.predict(percept, memory).values
+        return self._policy.outputs(percept, memory).values
 
     def _seeds(self, random: np.random.Generator, count: int) -> np.ndarray:
         """`[count, H, 2]`."""
@@ -75,9 +77,13 @@ class JaxCollector(_Collector):
     def __init__(self, setup: Setup, length: int) -> None:
         super().__init__(setup, length)
         assert isinstance(setup.game, JaxGame)
-        predict, choose = self._policy.predict, compiled(self._policy.choose, setup.fuses)
+        policy = self._policy
+        choose = compiled(
+            lambda outputs, masks, seeds: policy.choose(outputs.masked(masks), seeds), setup.fuses
+        )
         self._decide = compiled(
-            lambda percept, memory, seeds: choose(predict(percept, memory), seeds), setup.xla
+            lambda percept, memory, seeds: choose(policy.outputs(percept, memory), percept.view.masks, seeds),
+            setup.xla,
         )
         self._values = compiled(self._estimate, setup.xla)
         on_gpu = "GPU" in setup.strategy.extended.worker_devices[0]
@@ -119,16 +125,31 @@ class JaxCollector(_Collector):
         def play_one(playing: _Playing, time: Tensor) -> tuple[_Playing, Transition]:
             decision = self._decide(playing.percept, playing.memory, seeds[time])
             games, step = self._bridge.step(playing.games, decision.actions, levels)
-            cut_values = tf.cond(
-                tf.reduce_any(step.truncated),
-                lambda: self._values(_before_restart(decision, step), decision.memory),
-                lambda: decision.values,
-            )
+            cut_values = self._cut_values(decision, step)
             after = _Playing(games, playing.percept.followed_by(decision.actions, step), decision.memory)
             return after, _transition(playing.percept, decision, step, cut_values)
 
         final, steps = scan(play_one, playing, self._length)
         return final, Rollout(steps, playing.memory[None], self._values(final.percept, final.memory)[None])
+
+    def _cut_values(self, decision: Decision, step: Step) -> Tensor:
+        """`[B, C]`, estimated for a chunk of the truncated games at a time. On most steps few or none are."""
+        games = step.truncated.shape[0]
+        chunk = min(games, max(_SMALLEST_CHUNK, games // 16))
+
+        def estimate_chunk(values: Tensor, waiting: Tensor) -> tuple[Tensor, Tensor]:
+            places = tf.math.top_k(tf.cast(waiting, tf.float32), chunk).indices
+            percept, memory = tf.nest.map_structure(
+                lambda tensor: tf.gather(tensor, places), (_before_restart(decision, step), decision.memory)
+            )
+            return (
+                tf.tensor_scatter_nd_update(values, places[:, None], self._values(percept, memory)),
+                tf.tensor_scatter_nd_update(waiting, places[:, None], tf.zeros(chunk, tf.bool)),
+            )
+
+        return tf.while_loop(
+            lambda _, waiting: tf.reduce_any(waiting), estimate_chunk, (decision.values, step.truncated)
+        )[0]
 
 
 class HostCollector(_Collector):

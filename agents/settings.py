@@ -99,7 +99,11 @@ class A2CSettings(CurriculumSettings, AgentSettings):
 @dataclass(frozen=True)
 class PPOSettings(A2CSettings):
     ppo_epochs: int = setting(
-        4, "Passes over each rollout.", at_least=1, aliases=("epochs", "epoch_ppo", "update_epochs")
+        4,
+        "Passes over each rollout.",
+        at_least=1,
+        at_most=1000,
+        aliases=("epochs", "epoch_ppo", "update_epochs"),
     )
     num_minibatches: int | None = setting(
         4,

@@ -114,7 +114,6 @@ def action_log_probs(spec: GameSpec, log_probs: dict[str, Tensor], actions: dict
 
 
 def _chosen(log_probs: Tensor, actions: Tensor) -> Tensor:
-    starts = np.arange(0, log_probs.shape.num_elements(), log_probs.shape[-1], dtype=np.int32).reshape(
-        actions.shape
-    )
-    return tf.gather(tf.reshape(log_probs, [-1]), starts + actions)
+    """A sum rather than a gather, whose gradient is a scatter that XLA cannot fuse."""
+    is_chosen = actions[..., None] == tf.range(log_probs.shape[-1])
+    return tf.reduce_sum(tf.where(is_chosen, log_probs, 0.0), axis=-1)

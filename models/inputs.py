@@ -1,5 +1,6 @@
 """Widen narrow observations inside the network, and hand them to an architecture."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ import tensorflow as tf
 from playloop.plugins.specs import GameSpec, Layer, Observable
 
 Tensor = Any  # A symbolic Keras tensor while a network is built, a TensorFlow one when it runs.
+_FEW_NUMBERS = 48
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,15 @@ class Widen(keras.layers.Layer):
     def __init__(self, *kinds: Observable) -> None:
         super().__init__(autocast=False)
         self.kinds = kinds
-        # Unfused, these few cheap operations take as long as a small network's convolutions.
-        self._fused = tf.function(self._floats, jit_compile=True, autograph=False)
+        # Unfused, widening a picture takes as long as a small network's convolutions. For a few
+        # numbers, the call into XLA would cost more than it saves.
+        is_large = sum(math.prod(kind.shape) for kind in kinds) > _FEW_NUMBERS
+        self._widen = (
+            tf.function(self._floats, jit_compile=True, autograph=False) if is_large else self._floats
+        )
 
     def call(self, *arrays: Tensor) -> Tensor:
-        return self._fused(*arrays)
+        return self._widen(*arrays)
 
     def _floats(self, *arrays: Tensor) -> Tensor:
         floats = [_as_floats(kind, array) for kind, array in zip(self.kinds, arrays, strict=True)]

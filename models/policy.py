@@ -25,6 +25,16 @@ from playloop.plugins.specs import Categorical, GameSpec, Layer, Spatial
 _DTYPE_POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 
 
+class Outputs(NamedTuple):
+    logits: dict[str, Tensor]  # [..., A] for each head, unmasked.
+    values: Tensor  # [..., C]
+    memory: Tensor  # [B, S], after the last step.
+
+    def masked(self, masks: Arrays) -> "Prediction":
+        log_probs = {name: heads.masked_log_probs(own, masks.get(name)) for name, own in self.logits.items()}
+        return Prediction(log_probs, self.values, self.memory)
+
+
 class Prediction(NamedTuple):
     log_probs: dict[str, Tensor]  # [..., A] for each head, masked.
     values: Tensor  # [..., C]
@@ -61,18 +71,20 @@ class Policy:
 
     def predict(self, percept: Percept, memory: Tensor) -> Prediction:
         """For `[B]` percepts, or for `[T * B]` with time first. `memory` is from before the first step."""
-        outputs, masks = self._run(percept, memory), percept.view.masks
+        outputs, masks = self.outputs(percept, memory), percept.view.masks
+        if not self.q_network:
+            return outputs.masked(masks)
+        ((name, q_values),) = outputs.logits.items()
+        best = tf.one_hot(best_action(q_values, masks.get(name)), q_values.shape[-1], True, False)
+        values = tf.reduce_sum(tf.where(best, q_values, 0.0), -1, keepdims=True)
+        return outputs._replace(values=values).masked({name: best})
+
+    def outputs(self, percept: Percept, memory: Tensor) -> Outputs:
+        """The network's part of `predict`, for callers that compile the rest apart from it."""
+        outputs = self._run(percept, memory)
         last_memory = outputs["memory"][-memory.shape[0] :] if self.memory_size else memory
-        if self.q_network:
-            (name,), (q_values,) = self.spec.heads, outputs["logits"]
-            best = tf.one_hot(best_action(q_values, masks.get(name)), q_values.shape[-1], True, False)
-            values = tf.reduce_sum(tf.where(best, q_values, 0.0), -1, keepdims=True)
-            return Prediction({name: heads.masked_log_probs(q_values, best)}, values, last_memory)
-        log_probs = {
-            name: heads.masked_log_probs(outputs["logits"][index], masks.get(name))
-            for index, name in enumerate(self.spec.heads)
-        }
-        return Prediction(log_probs, outputs["values"], last_memory)
+        logits = dict(zip(self.spec.heads, outputs["logits"], strict=True))
+        return Outputs(logits, outputs.get("values"), last_memory)
 
     def q_values(self, percept: Percept, memory: Tensor) -> tuple[Tensor, Tensor]:
         """A Q-network's unmasked `[T * B, A]` values, and its `[T * B, S]` memory after each step."""
@@ -198,7 +210,7 @@ class Policy:
                 vectors.append(Widen(choices)(source(f"previous_{index}", (), "int32")))
 
         name = architecture_name(spec, settings)
-        architecture = registry.load(NETWORKS.get(name, name))
+        architecture = registry.load_function(NETWORKS.get(name, name), "inputs", "settings")
         features = architecture(Inputs(spec, observation, grids, vectors, remember), settings)
         if not isinstance(features, Features):
             raise UserError(f"The network {name} must return Features, not {type(features).__name__}.")

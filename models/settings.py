@@ -46,6 +46,7 @@ class NetworkSettings:
         (),
         "Widths of the dense layers that policy and value share.",
         at_least=1,
+        at_most=65_536,
         fixed=True,
         needs=_HAS_TOWERS,
     )
@@ -53,6 +54,7 @@ class NetworkSettings:
         None,
         "Widths of the dense layers that policy and value each have; by default 64,64 if none are shared.",
         at_least=1,
+        at_most=65_536,
         fixed=True,
         needs=_HAS_TOWERS,
     )

@@ -92,21 +92,10 @@ def _gpus() -> str:
 
 
 def _bridge() -> str:
-    """JAX and TensorFlow must agree on the format of compiled programs."""
     environment.load_tensorflow()
-    import numpy as np
-    import tensorflow as tf
-    from jax.experimental import jax2tf
+    from playloop.plugins.jax_bridge import probe
 
-    doubled = tf.function(
-        jax2tf.convert(lambda x: 2 * x, native_serialization_platforms=("cpu", "cuda")),
-        jit_compile=True,
-        autograph=False,
-    )
-    if doubled(np.float32(3)).numpy() != 6:
-        raise UserError(
-            "A JAX program gave a wrong result in TensorFlow. Run: pip install -r requirements.txt"
-        )
+    probe()
     return "a JAX program runs inside TensorFlow"
 
 

@@ -1,5 +1,7 @@
 """Step a `JaxGame` from inside a TensorFlow graph."""
 
+import functools
+
 import jax
 import numpy as np
 import numpy.typing as npt
@@ -8,8 +10,25 @@ from jax.experimental import jax2tf
 
 from playloop.plugins import jax_batch
 from playloop.plugins.contract import Array, Arrays, JaxGame, Level, Step, View
+from playloop.plugins.errors import UserError
 
 Leaves = list[Array]  # A flattened pytree. TensorFlow cannot look inside JAX's own containers.
+
+
+@functools.cache
+def probe() -> None:
+    """JAX and TensorFlow must agree on the format of compiled programs, which changes between versions."""
+    try:
+        converted = jax2tf.convert(lambda x: 2 * x, native_serialization_platforms=("cpu", "cuda"))
+        result = tf.function(converted, jit_compile=True, autograph=False)(np.float32(3)).numpy()
+        fault = None if result == 6 else f"2 x 3 gave {result}"
+    except Exception as error:
+        fault = type(error).__name__
+    if fault:
+        raise UserError(
+            f"Programs of JAX {jax.__version__} do not run in TensorFlow {tf.__version__} ({fault}). "
+            "Install the tested pair: pip install -r requirements.txt"
+        )
 
 
 class JaxBridge:
@@ -17,6 +36,7 @@ class JaxBridge:
 
     def __init__(self, game: JaxGame, platform: str = "cpu") -> None:
         """For "cuda" the step is converted for the CPU too. That needs neither a GPU nor CUDA in JAX."""
+        probe()
         self.game = game
         # TensorFlow keeps int32 tensors in the host's memory, so on a GPU the state travels as uint32.
         self._carried_integers = np.int32 if platform == "cpu" else np.uint32

@@ -28,12 +28,14 @@ class CurriculumSettings:
     replay_prob: float = _level_setting(0.8, "Chance that a cycle replays levels.", at_least=0, at_most=1)
     use_accel: bool = _level_setting(False, "Follow each replay with a cycle on its levels' children.")
     outer_rollout_steps: int = _level_setting(
-        8, "Rollouts in a cycle, over which levels are scored.", at_least=1
+        8, "Rollouts in a cycle, over which levels are scored.", at_least=1, at_most=100_000
     )
     score_function: Literal["MaxMC", "pvl"] = _level_setting(
         "MaxMC", "The estimate of regret that ranks levels."
     )
-    level_buffer_capacity: int = _level_setting(4000, "Levels kept for replay.", at_least=1, fixed=True)
+    level_buffer_capacity: int = _level_setting(
+        4000, "Levels kept for replay.", at_least=1, at_most=10_000_000, fixed=True
+    )
     minimum_fill_ratio: float = _level_setting(
         0.5, "Share of the buffer that must be filled before any replay.", at_least=0, at_most=1
     )
@@ -42,7 +44,11 @@ class CurriculumSettings:
         0.3, "Lower favours the best ranks more.", "prioritization=rank", above=0
     )
     topk_k: int = _level_setting(
-        4, "How many of the best levels share the chances.", "prioritization=topk", at_least=1
+        4,
+        "How many of the best levels share the chances.",
+        "prioritization=topk",
+        at_least=1,
+        at_most=10_000_000,
     )
     staleness_coeff: float = _level_setting(
         0.3, "Share of the chances given by time since a level was last played.", at_least=0, at_most=1

@@ -27,6 +27,7 @@ class CraftaxSettings:
         16,
         "New worlds are made for one game in this many at a time, and only on steps where one ended.",
         at_least=1,
+        at_most=2**20,
         aliases=("optimistic_reset_ratio",),
     )
     action_masks: bool = setting(
