@@ -61,7 +61,7 @@ class Setup:
     # Called after each step of games that run on the host, with the percept and memory that the actions
     # were chosen from, the actions and the `Step`. Returning False ends the rollout early.
     on_step: Callable[..., bool] = lambda *played: True
-    # Whatever `xla` says of the network, XLA may compile sampling, losses and the optimiser: many small operations.
+    # Whatever `xla` says of the network, XLA may compile the sampling, which is many small operations.
     fuses: bool = False
 
 

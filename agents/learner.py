@@ -20,7 +20,7 @@ from playloop.agents.settings import A2CSettings
 from playloop.models import heads
 from playloop.models.inputs import Tensor
 from playloop.models.percept import Percept
-from playloop.models.policy import Outputs, Policy
+from playloop.models.policy import Policy
 from playloop.plugins.contract import Arrays
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.specs import GameSpec, Spatial
@@ -35,13 +35,6 @@ class Batch(NamedTuple):
     targets: Tensor  # [T, B, C]
     valid: Tensor  # [T, B, 1] floats
     memory: Tensor  # [1, B, S], from before the first step.
-
-
-class _Weights(NamedTuple):
-    """Each sums to 1 over the steps of all replicas."""
-
-    steps: Tensor  # [T, B, 1]
-    heads: Tensor  # [T, B, H]
 
 
 @dataclass(frozen=True)
@@ -89,12 +82,7 @@ class Learner:
             variables = [variable for variable in self._policy.variables.values() if variable.trainable]
             self.optimizer = Optimizer(variables, settings)
         self.advantages = compiled(lambda rollout: self._strategy.run(self._advantages, (rollout,)))
-        self._gradients = compiled(self._network_gradients, setup.xla)
-        # Whatever compiles the network, the rest of a gradient step is hundreds of small operations.
-        self._slopes = compiled(self._loss_slopes, setup.fuses)
-        self._weigh, self._apply = self._weigh_steps, self.optimizer.apply
-        if setup.fuses and self._strategy.num_replicas_in_sync == 1:  # Replicas cannot meet inside XLA.
-            self._weigh, self._apply = compiled(self._weigh, True), compiled(self._apply, True)
+        self._gradients = compiled(self._loss_gradients, setup.xla)
         self._update = compiled(self._run_epochs)
 
     def update(
@@ -178,71 +166,52 @@ class Learner:
     ) -> dict[str, Tensor]:
         if self._algorithm.minibatches > 1:
             batch = tf.nest.map_structure(lambda tensor: tf.gather(tensor, minibatches[index], axis=1), batch)
-        weights, advantages = self._weigh(batch.valid, batch.actions, batch.advantages)
-        gradients, diagnostics = self._gradients(
-            batch._replace(advantages=advantages), weights, entropy_scale
-        )
+        # Each loss is a mean over the steps of all replicas, so their gradients simply add up.
+        step_weights = replicas.mean_weights(batch.valid)
+        head_weights = replicas.mean_weights(batch.valid * heads.heads_in_use(self._spec, batch.actions))
+        if self._settings.normalize_advantages == "minibatch":
+            batch = batch._replace(advantages=replicas.standardize(batch.advantages, step_weights))
+        gradients, diagnostics = self._gradients(batch, step_weights, head_weights, entropy_scale)
         totals = tf.unstack(replicas.global_sum(tf.stack(list(diagnostics.values()))))
-        norm = self._apply(gradients)
+        norm = self.optimizer.apply(gradients)
         return dict(zip(diagnostics, totals, strict=True)) | {"optimizer/gradient_norm": norm}
 
-    def _weigh_steps(self, valid: Tensor, actions: Arrays, advantages: Tensor) -> tuple[_Weights, Tensor]:
-        """Each loss is a mean over the steps of all replicas, so their gradients simply add up."""
-        weights = _Weights(
-            replicas.mean_weights(valid),
-            replicas.mean_weights(valid * heads.heads_in_use(self._spec, actions)),
-        )
-        if self._settings.normalize_advantages == "minibatch":
-            advantages = replicas.standardize(advantages, weights.steps)
-        return weights, advantages
-
-    def _network_gradients(
-        self, batch: Batch, weights: _Weights, entropy_scale: Tensor
+    def _loss_gradients(
+        self, batch: Batch, step_weights: Tensor, head_weights: Tensor, entropy_scale: Tensor
     ) -> tuple[list[Tensor], dict[str, Tensor]]:
-        """The chain rule in two parts: the loss by the network's outputs, and those by its weights."""
-        with tf.GradientTape() as tape:
-            outputs = self._policy.outputs(tf.nest.map_structure(_merge_time, batch.percept), batch.memory[0])
-        slopes, diagnostics = self._slopes(outputs, batch, weights, entropy_scale)
-        gradients = tape.gradient(
-            (outputs.logits, outputs.values), self.optimizer.variables, slopes, unconnected_gradients="zero"
-        )
-        return [tf.convert_to_tensor(gradient) for gradient in gradients], diagnostics
-
-    def _loss_slopes(
-        self, outputs: Outputs, batch: Batch, weights: _Weights, entropy_scale: Tensor
-    ) -> tuple[tuple[dict[str, Tensor], Tensor], dict[str, Tensor]]:
-        with tf.GradientTape() as tape:
-            tape.watch((outputs.logits, outputs.values))
-            diagnostics = self._losses(outputs, batch, weights, entropy_scale)
-        return tape.gradient(diagnostics["loss/total"], (outputs.logits, outputs.values)), diagnostics
-
-    def _losses(
-        self, outputs: Outputs, batch: Batch, weights: _Weights, entropy_scale: Tensor
-    ) -> dict[str, Tensor]:
-        """The loss as "loss/total", with its parts and the other diagnostics."""
         spec, settings = self._spec, self._settings
 
         def with_time(tensor: Tensor) -> Tensor:
             return tf.reshape(tensor, [*batch.valid.shape[:2], *tensor.shape[1:]])
 
-        prediction = outputs.masked(tf.nest.map_structure(_merge_time, batch.percept.view.masks))
-        head_log_probs, values = tf.nest.map_structure(with_time, (prediction.log_probs, prediction.values))
-        log_probs = heads.action_log_probs(spec, head_log_probs, batch.actions)
-        per_step = self._algorithm.objective(batch, log_probs, values)
-        per_step["policy/approximate_kl"] = losses.approximate_kl(log_probs - batch.behaviour_log_probs)
-        means = {tag: tf.reduce_sum(weights.steps * value, [0, 1]) for tag, value in per_step.items()}
-        entropies = tf.reduce_sum(weights.heads * self._entropies(head_log_probs), [0, 1])
+        with tf.GradientTape() as tape:
+            prediction = self._policy.predict(
+                tf.nest.map_structure(_merge_time, batch.percept), batch.memory[0]
+            )
+            head_log_probs, values = tf.nest.map_structure(
+                with_time, (prediction.log_probs, prediction.values)
+            )
+            log_probs = heads.action_log_probs(spec, head_log_probs, batch.actions)
+            per_step = self._algorithm.objective(batch, log_probs, values)
+            per_step["policy/approximate_kl"] = losses.approximate_kl(log_probs - batch.behaviour_log_probs)
+            means = {tag: tf.reduce_sum(step_weights * value, [0, 1]) for tag, value in per_step.items()}
+            entropies = tf.reduce_sum(head_weights * self._entropies(head_log_probs), [0, 1])
 
-        value_weight = settings.value_coef * (0.5 if settings.halve_value_loss else 1.0)
-        entropy_losses = -entropy_scale * self._entropy_weights * entropies
-        loss = tf.reduce_sum(means["loss/policy"] + value_weight * means["loss/value"])
-        diagnostics = {"loss/total": loss + tf.reduce_sum(entropy_losses)}
+            value_weight = settings.value_coef * (0.5 if settings.halve_value_loss else 1.0)
+            entropy_losses = -entropy_scale * self._entropy_weights * entropies
+            loss = tf.reduce_sum(means["loss/policy"] + value_weight * means["loss/value"])
+            loss += tf.reduce_sum(entropy_losses)
+
+        gradients = tape.gradient(loss, self.optimizer.variables, unconnected_gradients="zero")
+        diagnostics = {"loss/total": loss}
         for tag, mean in means.items():
             diagnostics |= self._by_channel(tag, mean)
         for index, name in enumerate(spec.heads):
-            diagnostics[f"entropy/{name}"] = entropies[index]
-            diagnostics[f"loss/entropy/{name}"] = entropy_losses[index]
-        return diagnostics
+            diagnostics |= {
+                f"entropy/{name}": entropies[index],
+                f"loss/entropy/{name}": entropy_losses[index],
+            }
+        return [tf.convert_to_tensor(gradient) for gradient in gradients], diagnostics
 
     def _entropies(self, log_probs: dict[str, Tensor]) -> Tensor:
         """`[T, B, H]`. A head without a bonus is spared the backward pass."""

@@ -13,6 +13,7 @@ from playloop.plugins.specs import GameSpec, Spatial
 # Finite, so that an illegal action adds 0 * _ILLEGAL to the entropy rather than NaN.
 _ILLEGAL = -1e9
 _BLOCK = 32
+_FEW_OPTIONS = 2 * _BLOCK
 
 
 def head_logits(spec: GameSpec, features: Features) -> dict[str, Tensor]:
@@ -70,7 +71,7 @@ def sample(log_probs: Tensor, seed: Tensor) -> Tensor:
     """
     games, options = tf.shape(log_probs)[0], log_probs.shape[-1]
     probabilities, draws = tf.exp(log_probs), tf.random.stateless_uniform([2, games, 1], seed)
-    if options <= 2 * _BLOCK:
+    if options <= _FEW_OPTIONS:
         return _pick(probabilities, draws[0])
     padded = tf.pad(probabilities, [(0, 0), (0, -options % _BLOCK)])
     blocks = tf.reshape(padded, [-1, padded.shape[-1] // _BLOCK, _BLOCK])
@@ -114,6 +115,9 @@ def action_log_probs(spec: GameSpec, log_probs: dict[str, Tensor], actions: dict
 
 
 def _chosen(log_probs: Tensor, actions: Tensor) -> Tensor:
-    """A sum rather than a gather, whose gradient is a scatter that XLA cannot fuse."""
-    is_chosen = actions[..., None] == tf.range(log_probs.shape[-1])
-    return tf.reduce_sum(tf.where(is_chosen, log_probs, 0.0), axis=-1)
+    """Among few options a sum is faster than a gather, whose gradient is a scatter that XLA cannot fuse."""
+    options = log_probs.shape[-1]
+    if options <= _FEW_OPTIONS:
+        return tf.reduce_sum(tf.where(actions[..., None] == tf.range(options), log_probs, 0.0), axis=-1)
+    starts = np.arange(0, log_probs.shape.num_elements(), options, dtype=np.int32).reshape(actions.shape)
+    return tf.gather(tf.reshape(log_probs, [-1]), starts + actions)

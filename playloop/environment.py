@@ -15,6 +15,9 @@ def prepare() -> None:
     defaults = {
         "TF_CPP_MIN_LOG_LEVEL": "3",
         "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+        # Reuse freed memory. Fresh pages for each rollout's large arrays can cost a tenth of the time.
+        "TF_CPU_ALLOCATOR_USE_BFC": "true",
+        "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(2**24),  # Or that allocator would stop at 64 GB.
         # Two libraries share any GPU, so each must take memory only as it needs it.
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",

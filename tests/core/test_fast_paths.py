@@ -1,6 +1,5 @@
 """Each shortcut taken for speed gives what the plain way gives."""
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,12 +7,10 @@ import toys
 from numpy.testing import assert_allclose
 
 from playloop.agents.agent import Setup
-from playloop.agents.ppo import ppo
 from playloop.agents.rollouts import JaxCollector
-from playloop.agents.settings import PPOSettings
 from playloop.devices import find_devices
 from playloop.export.plain import foreign_layers, plain
-from playloop.models import sparse
+from playloop.models import heads, sparse
 from playloop.models.percept import Percept, blank_percept
 from playloop.models.policy import Decision, Policy
 from playloop.models.settings import NetworkSettings
@@ -75,28 +72,16 @@ def test_every_truncated_game_is_valued_however_many_chunks_they_fill(cut):
     assert (found == 99).all() == (cut == 0)
 
 
-def test_the_fused_loss_and_optimiser_match_the_plain_graph():
-    def after_one_round(fuses):
-        keras.utils.set_random_seed(0)
-        game, strategy = toys.Pointing(), find_devices(1).strategy
-        with strategy.scope():
-            policy = Policy(game.spec, NetworkSettings(network="mlp"))
-        before = policy.get_weights()
-        setup = Setup(game, policy, strategy, n_envs=8, seed=0, fuses=fuses)
-        agent = ppo(setup, PPOSettings(n_steps_per_batch=8, optimizer="Momentum", learning_rate=0.1))
-        agent.start(None)
-        rollout = shared.setdefault("rollout", agent.collector.collect(np.random.default_rng(0)))
-        scalars = agent.learner.update(
-            rollout, agent.learner.advantages(rollout), 0, np.random.default_rng(0)
-        )
-        return scalars, {name: array - before[name] for name, array in policy.get_weights().items()}
-
-    shared = {}
-    (fused_scalars, fused), (plain_scalars, changes) = after_one_round(True), after_one_round(False)
-    assert fused_scalars == pytest.approx(plain_scalars, abs=1e-4)
-    assert max(np.abs(change).max() for change in changes.values()) > 1e-2
-    for name, change in changes.items():
-        assert_allclose(fused[name], change, atol=1e-5)
+@pytest.mark.parametrize("options", [5, 1024])
+def test_the_chosen_action_alone_gets_a_gradient_among_few_options_or_many(options):
+    spec, random = GameSpec(TILES.observations, {"act": Categorical(options)}), np.random.default_rng(0)
+    log_probs = tf.constant(-random.random((2, 3, options), np.float32))
+    actions = random.integers(options, size=(2, 3), dtype=np.int32)
+    with tf.GradientTape() as tape:
+        tape.watch(log_probs)
+        chosen = heads.action_log_probs(spec, {"act": log_probs}, {"act": tf.constant(actions)})
+    assert_allclose(chosen, np.take_along_axis(log_probs.numpy(), actions[..., None], -1))
+    assert_allclose(tape.gradient(chosen, log_probs), np.eye(options)[actions])
 
 
 @pytest.mark.parametrize("convert", [lambda *_, **__: 1 / 0, lambda *_, **__: lambda x: x + 1])
