@@ -30,14 +30,17 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--total_steps", default="1e12")
+    parser.add_argument("--output_dir", help="keep the run there")
     options, flags = parser.parse_known_args()
 
     samples = []
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
-        limits = ["--total_steps", "1e12", "--max_minutes", str(options.minutes)]
-        command = [sys.executable, "-m", "playloop", *(flags or ["--agent_mode", "ppo"]), *limits]
+        command = [sys.executable, "-m", "playloop", *(flags or ["--agent_mode", "ppo"]), "--json"]
+        command += [f"--max_minutes={options.minutes}", f"--total_steps={options.total_steps}"]
+        command += [f"--output_dir={options.output_dir or folder}"]
         began = time.monotonic()
-        with psutil.Popen([*command, "--output_dir", folder, "--json"], stdout=output) as process:
+        with psutil.Popen(command, stdout=output) as process:
             # Sampling ends with the training, before the process begins to give its memory back.
             while process.poll() is None and (minutes := (time.monotonic() - began) / 60) < options.minutes:
                 with contextlib.suppress(psutil.NoSuchProcess):
