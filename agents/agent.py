@@ -64,6 +64,11 @@ class Setup:
     # Whatever `xla` says of the network, XLA may compile the sampling, which is many small operations.
     fuses: bool = False
 
+    @property
+    def platform(self) -> str:
+        """The replicas' kind of device, as JAX names it."""
+        return "cuda" if "GPU" in self.strategy.extended.worker_devices[0] else "cpu"
+
 
 class Agent(Protocol):
     def start(self, saved: SavedState | None) -> bool:

@@ -14,8 +14,9 @@ import tensorflow as tf
 from playloop.agents import losses, replicas
 from playloop.agents.advantages import generalized_advantages
 from playloop.agents.agent import Setup
+from playloop.agents.graphs import compiled
 from playloop.agents.optimizer import Optimizer, scheduled
-from playloop.agents.rollouts import Rollout, compiled
+from playloop.agents.rollouts import Rollout
 from playloop.agents.settings import A2CSettings
 from playloop.models import heads
 from playloop.models.inputs import Tensor
@@ -188,14 +189,12 @@ class Learner:
             prediction = self._policy.predict(
                 tf.nest.map_structure(_merge_time, batch.percept), batch.memory[0]
             )
-            head_log_probs, values = tf.nest.map_structure(
-                with_time, (prediction.log_probs, prediction.values)
-            )
-            log_probs = heads.action_log_probs(spec, head_log_probs, batch.actions)
+            logits, values = tf.nest.map_structure(with_time, (prediction.logits, prediction.values))
+            log_probs = heads.action_log_probs(spec, logits, batch.actions)
             per_step = self._algorithm.objective(batch, log_probs, values)
             per_step["policy/approximate_kl"] = losses.approximate_kl(log_probs - batch.behaviour_log_probs)
             means = {tag: tf.reduce_sum(step_weights * value, [0, 1]) for tag, value in per_step.items()}
-            entropies = tf.reduce_sum(head_weights * self._entropies(head_log_probs), [0, 1])
+            entropies = tf.reduce_sum(head_weights * self._entropies(logits), [0, 1])
 
             value_weight = settings.value_coef * (0.5 if settings.halve_value_loss else 1.0)
             entropy_losses = -entropy_scale * self._entropy_weights * entropies
@@ -213,10 +212,10 @@ class Learner:
             }
         return [tf.convert_to_tensor(gradient) for gradient in gradients], diagnostics
 
-    def _entropies(self, log_probs: dict[str, Tensor]) -> Tensor:
+    def _entropies(self, logits: dict[str, Tensor]) -> Tensor:
         """`[T, B, H]`. A head without a bonus is spared the backward pass."""
         entropies = [
-            heads.entropy(log_probs[name] if weight else tf.stop_gradient(log_probs[name]))
+            heads.entropy(logits[name] if weight else tf.stop_gradient(logits[name]))
             for name, weight in zip(self._spec.heads, self._entropy_weights, strict=True)
         ]
         return tf.stack(entropies, axis=-1)

@@ -3,7 +3,6 @@
 Axes: T steps, B games, C reward channels, H heads, S numbers of recurrent state.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +11,7 @@ import tensorflow as tf
 
 from playloop.agents import replicas
 from playloop.agents.agent import Outcomes, Setup
+from playloop.agents.graphs import compiled, scan
 from playloop.agents.host_function import HostFunction, fastest
 from playloop.models.inputs import Tensor
 from playloop.models.percept import Percept, blank_percept, first_percept
@@ -42,10 +42,6 @@ class _Playing(NamedTuple):
     games: Leaves
     percept: Percept
     memory: Array
-
-
-def compiled(function: Callable[..., Any], xla: bool = False) -> Any:
-    return tf.function(function, jit_compile=xla, autograph=False)
 
 
 def _transition(percept: Percept, decision: Decision, step: Step, cut_values: Array) -> Transition:
@@ -86,8 +82,7 @@ class JaxCollector(_Collector):
             setup.xla,
         )
         self._values = compiled(self._estimate, setup.xla)
-        on_gpu = "GPU" in setup.strategy.extended.worker_devices[0]
-        self._bridge = JaxBridge(setup.game, "cuda" if on_gpu else "cpu")
+        self._bridge = JaxBridge(setup.game, setup.platform)
         self._collect = compiled(lambda *arguments: setup.strategy.run(self._play, arguments))
 
     def start(self, seed: int, levels: Level = None) -> None:
@@ -138,18 +133,17 @@ class JaxCollector(_Collector):
         chunk = min(games, max(_SMALLEST_CHUNK, games // 16))
 
         def estimate_chunk(values: Tensor, waiting: Tensor) -> tuple[Tensor, Tensor]:
-            places = tf.math.top_k(tf.cast(waiting, tf.float32), chunk).indices
+            places = tf.math.top_k(waiting, chunk).indices
             percept, memory = tf.nest.map_structure(
                 lambda tensor: tf.gather(tensor, places), (_before_restart(decision, step), decision.memory)
             )
             return (
                 tf.tensor_scatter_nd_update(values, places[:, None], self._values(percept, memory)),
-                tf.tensor_scatter_nd_update(waiting, places[:, None], tf.zeros(chunk, tf.bool)),
+                tf.tensor_scatter_nd_update(waiting, places[:, None], tf.zeros(chunk)),
             )
 
-        return tf.while_loop(
-            lambda _, waiting: tf.reduce_any(waiting), estimate_chunk, (decision.values, step.truncated)
-        )[0]
+        first = decision.values, tf.cast(step.truncated, tf.float32)
+        return tf.while_loop(lambda _, waiting: tf.reduce_any(waiting > 0), estimate_chunk, first)[0]
 
 
 class HostCollector(_Collector):
@@ -202,28 +196,6 @@ class HostCollector(_Collector):
 
     def restore(self, state: dict[str, np.ndarray]) -> bool:
         return False
-
-
-def scan(function: Callable[[Any, Tensor], tuple[Any, Any]], carry: Any, length: int) -> tuple[Any, Any]:
-    """Loop `carry, output = function(carry, time)` in a graph, and stack the outputs along a first axis."""
-    step = compiled(function)
-    _, layout = step.get_concrete_function(carry, tf.TensorSpec((), tf.int32)).structured_outputs
-    stacks = tf.nest.map_structure(
-        lambda leaf: tf.TensorArray(leaf.dtype, length, element_shape=leaf.shape), layout
-    )
-
-    def body(time: Tensor, carry: Any, stacks: Any) -> tuple[Tensor, Any, Any]:
-        carry, output = step(carry, time)
-        return (
-            time + 1,
-            carry,
-            tf.nest.map_structure(lambda stack, leaf: stack.write(time, leaf), stacks, output),
-        )
-
-    _, carry, stacks = tf.while_loop(
-        lambda time, *_: time < length, body, (tf.constant(0), carry, stacks), parallel_iterations=1
-    )
-    return carry, tf.nest.map_structure(lambda stack: stack.stack(), stacks)
 
 
 def _layout(arrays: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 Axes: any leading axes, then A actions, H heads in the spec's order or C reward channels.
 """
 
+from collections.abc import Callable
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -59,21 +61,25 @@ def _linear(features: Tensor, size: int, gain: float) -> Tensor:
     return keras.layers.Dense(size, kernel_initializer=start, dtype="float32")(features)
 
 
-def masked_log_probs(logits: Tensor, mask: Tensor | None) -> Tensor:
+def masked(logits: Tensor, mask: Tensor | None) -> Tensor:
     """`[..., A]`. Where no action is legal, all are equally likely and nothing is learnt."""
-    return tf.nn.log_softmax(logits if mask is None else tf.where(mask, logits, _ILLEGAL))
+    if mask is None:
+        return logits
+    # tf.where would broadcast, here and in its gradient, which is several times slower.
+    return tf.raw_ops.Select(condition=mask, x=logits, y=tf.fill(tf.shape(logits), _ILLEGAL))
 
 
-def sample(log_probs: Tensor, seed: Tensor) -> Tensor:
+def sample(logits: Tensor, seed: Tensor) -> Tensor:
     """`[B]` choices from `[B, A]`: first a block of options, where there are many, and then one within it.
 
     Under XLA, TensorFlow's own sampler draws a random number for every option, which costs more than a small network.
     """
-    games, options = tf.shape(log_probs)[0], log_probs.shape[-1]
-    probabilities, draws = tf.exp(log_probs), tf.random.stateless_uniform([2, games, 1], seed)
+    games, options = tf.shape(logits)[0], logits.shape[-1]
+    weights = tf.exp(logits - tf.reduce_max(logits, -1, keepdims=True))
+    draws = tf.random.stateless_uniform([2, games, 1], seed)
     if options <= _FEW_OPTIONS:
-        return _pick(probabilities, draws[0])
-    padded = tf.pad(probabilities, [(0, 0), (0, -options % _BLOCK)])
+        return _pick(weights, draws[0])
+    padded = tf.pad(weights, [(0, 0), (0, -options % _BLOCK)])
     blocks = tf.reshape(padded, [-1, padded.shape[-1] // _BLOCK, _BLOCK])
     block = _pick(tf.reduce_sum(blocks, axis=-1), draws[0])
     within = _pick(tf.gather(blocks, block, batch_dims=1), draws[1])
@@ -89,7 +95,8 @@ def _pick(weights: Tensor, draw: Tensor) -> Tensor:
     return tf.argmax(tf.where(reached, ranks, weights), -1, tf.int32)
 
 
-def entropy(log_probs: Tensor) -> Tensor:
+def entropy(logits: Tensor) -> Tensor:
+    log_probs = tf.nn.log_softmax(logits)
     return -tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=-1)
 
 
@@ -106,18 +113,33 @@ def heads_in_use(spec: GameSpec, actions: dict[str, Tensor]) -> Tensor:
     return tf.stack([in_use(name) for name in spec.heads], axis=-1)
 
 
-def action_log_probs(spec: GameSpec, log_probs: dict[str, Tensor], actions: dict[str, Tensor]) -> Tensor:
+def action_log_probs(spec: GameSpec, logits: dict[str, Tensor], actions: dict[str, Tensor]) -> Tensor:
     """`[..., C]`: for each channel, the joint log-probability of its heads that are in use."""
-    chosen = tf.stack([_chosen(log_probs[name], actions[name]) for name in spec.heads], axis=-1)
+    chosen = tf.stack([_chosen(logits[name], actions[name]) for name in spec.heads], axis=-1)
     membership = [[head.channel == channel for channel in spec.channels] for head in spec.heads.values()]
     counted = chosen * heads_in_use(spec, actions)
     return tf.reduce_sum(counted[..., None] * np.array(membership, np.float32), axis=-2)
 
 
-def _chosen(log_probs: Tensor, actions: Tensor) -> Tensor:
-    """Among few options a sum is faster than a gather, whose gradient is a scatter that XLA cannot fuse."""
-    options = log_probs.shape[-1]
+def _chosen(logits: Tensor, actions: Tensor) -> Tensor:
+    """`[...]`: the log-probability of each action. Among few options, a sum is faster than a gather."""
+    options = logits.shape[-1]
     if options <= _FEW_OPTIONS:
-        return tf.reduce_sum(tf.where(actions[..., None] == tf.range(options), log_probs, 0.0), axis=-1)
-    starts = np.arange(0, log_probs.shape.num_elements(), options, dtype=np.int32).reshape(actions.shape)
-    return tf.gather(tf.reshape(log_probs, [-1]), starts + actions)
+        taken = actions[..., None] == tf.range(options)
+        return tf.reduce_sum(tf.where(taken, tf.nn.log_softmax(logits), 0.0), axis=-1)
+    places = tf.stack([tf.range(actions.shape.num_elements()), tf.reshape(actions, [-1])], axis=-1)
+
+    @tf.custom_gradient
+    def gathered(logits: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Its gradient, one-hot less the probabilities, takes one pass over the options instead of five."""
+        log_probs = tf.nn.log_softmax(logits)
+
+        def gradient(upstream: Tensor) -> Tensor:
+            rest = tf.reshape(-upstream[..., None] * tf.exp(log_probs), [-1, options])
+            return tf.reshape(
+                tf.tensor_scatter_nd_add(rest, places, tf.reshape(upstream, [-1])), logits.shape
+            )
+
+        return tf.reshape(tf.gather_nd(tf.reshape(log_probs, [-1, options]), places), actions.shape), gradient
+
+    return gathered(logits)

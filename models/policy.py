@@ -25,20 +25,19 @@ from playloop.plugins.specs import Categorical, GameSpec, Layer, Spatial
 _DTYPE_POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 
 
-class Outputs(NamedTuple):
-    logits: dict[str, Tensor]  # [..., A] for each head, unmasked.
+class Prediction(NamedTuple):
+    logits: dict[str, Tensor]  # [..., A] for each head.
     values: Tensor  # [..., C]
     memory: Tensor  # [B, S], after the last step.
 
     def masked(self, masks: Arrays) -> "Prediction":
-        log_probs = {name: heads.masked_log_probs(own, masks.get(name)) for name, own in self.logits.items()}
-        return Prediction(log_probs, self.values, self.memory)
+        return self._replace(
+            logits={name: heads.masked(own, masks.get(name)) for name, own in self.logits.items()}
+        )
 
-
-class Prediction(NamedTuple):
-    log_probs: dict[str, Tensor]  # [..., A] for each head, masked.
-    values: Tensor  # [..., C]
-    memory: Tensor  # [B, S], after the last step.
+    @property
+    def log_probs(self) -> dict[str, Tensor]:
+        return {name: tf.nn.log_softmax(own) for name, own in self.logits.items()}
 
 
 class Decision(NamedTuple):
@@ -79,12 +78,12 @@ class Policy:
         values = tf.reduce_sum(tf.where(best, q_values, 0.0), -1, keepdims=True)
         return outputs._replace(values=values).masked({name: best})
 
-    def outputs(self, percept: Percept, memory: Tensor) -> Outputs:
-        """The network's part of `predict`, for callers that compile the rest apart from it."""
+    def outputs(self, percept: Percept, memory: Tensor) -> Prediction:
+        """`predict` before the masks, for callers that compile the rest apart from the network."""
         outputs = self._run(percept, memory)
         last_memory = outputs["memory"][-memory.shape[0] :] if self.memory_size else memory
         logits = dict(zip(self.spec.heads, outputs["logits"], strict=True))
-        return Outputs(logits, outputs.get("values"), last_memory)
+        return Prediction(logits, outputs.get("values"), last_memory)
 
     def q_values(self, percept: Percept, memory: Tensor) -> tuple[Tensor, Tensor]:
         """A Q-network's unmasked `[T * B, A]` values, and its `[T * B, S]` memory after each step."""
@@ -114,14 +113,14 @@ class Policy:
 
     def choose(self, prediction: Prediction, seeds: Tensor | None) -> Decision:
         """Sample each head with its row of `[heads, 2]` seeds, or take the likeliest without any."""
-        log_probs, values, memory = prediction
+        logits, values, memory = prediction
         actions = {
-            name: tf.argmax(log_probs[name], -1, tf.int32)
+            name: tf.argmax(logits[name], -1, tf.int32)
             if seeds is None
-            else heads.sample(log_probs[name], seeds[i])
+            else heads.sample(logits[name], seeds[i])
             for i, name in enumerate(self.spec.heads)
         }
-        return Decision(actions, heads.action_log_probs(self.spec, log_probs, actions), values, memory)
+        return Decision(actions, heads.action_log_probs(self.spec, logits, actions), values, memory)
 
     def first_memory(self, games: int) -> np.ndarray:
         return np.zeros((games, self.memory_size), np.float32)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from playloop.agents.rollouts import compiled
+from playloop import __version__
+from playloop.agents.graphs import compiled
 from playloop.checkpoints import describe_specs
 from playloop.devices import Devices
 from playloop.files import replacing
@@ -51,8 +52,8 @@ def choose_compute(
     if len(precisions) == 1 and xla != "auto":
         return Compute(precisions[0], compilations[0])
     batch = min(batch, _LARGEST_TIMED_BATCH)
-    question = [describe_specs(spec), repr(network), devices.model, batch, precision, xla, tf.__version__]
-    question += ["in a loop"] * in_a_loop
+    question = [describe_specs(spec), repr(network), devices.model, batch, precision, xla, in_a_loop]
+    question += [__version__, tf.__version__]
     cached = cache_folder() / "compute" / hashlib.sha256(json.dumps(question).encode()).hexdigest()
     with contextlib.suppress(OSError, ValueError, TypeError):
         return Compute(*json.loads(cached.read_text()))

@@ -1,6 +1,7 @@
 """Step a `JaxGame` from inside a TensorFlow graph."""
 
 import functools
+import textwrap
 
 import jax
 import numpy as np
@@ -21,14 +22,16 @@ def probe() -> None:
     try:
         converted = jax2tf.convert(lambda x: 2 * x, native_serialization_platforms=("cpu", "cuda"))
         result = tf.function(converted, jit_compile=True, autograph=False)(np.float32(3)).numpy()
-        fault = None if result == 6 else f"2 x 3 gave {result}"
+        if result != 6:
+            raise ArithmeticError(f"2 x 3 gave {result}")
+    except (tf.errors.ResourceExhaustedError, MemoryError, OSError):
+        raise  # No fault of the versions.
     except Exception as error:
-        fault = type(error).__name__
-    if fault:
+        fault = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
         raise UserError(
             f"Programs of JAX {jax.__version__} do not run in TensorFlow {tf.__version__} ({fault}). "
             "Install the tested pair: pip install -r requirements.txt"
-        )
+        ) from error
 
 
 class JaxBridge:

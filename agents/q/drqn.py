@@ -13,12 +13,12 @@ import numpy as np
 import tensorflow as tf
 
 from playloop.agents.agent import DivergedError, Outcomes, Report, SavedState, Setup
+from playloop.agents.graphs import compiled, scan
 from playloop.agents.host_function import HostFunction
 from playloop.agents.q import acting
 from playloop.agents.q.learner import DIAGNOSTICS, QLearner
 from playloop.agents.q.plan import Plan, epsilon_at, plan_round
 from playloop.agents.q.replay import Replay, Row
-from playloop.agents.rollouts import compiled, scan
 from playloop.agents.settings import DRQNSettings
 from playloop.models.inputs import Tensor
 from playloop.models.percept import blank_percept
@@ -147,8 +147,7 @@ class _JaxAgent(_QAgent):
     def __init__(self, setup: Setup, settings: DRQNSettings) -> None:
         super().__init__(setup, settings)
         assert isinstance(setup.game, JaxGame)
-        on_gpu = "GPU" in setup.strategy.extended.worker_devices[0]
-        self._bridge = JaxBridge(setup.game, "cuda" if on_gpu else "cpu")
+        self._bridge = JaxBridge(setup.game, setup.platform)
         self._play_and_learn = self._compile(self._graph)
 
     def reseed(self, seed: int) -> None:

@@ -1,5 +1,7 @@
 """Each shortcut taken for speed gives what the plain way gives."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -7,6 +9,7 @@ import toys
 from numpy.testing import assert_allclose
 
 from playloop.agents.agent import Setup
+from playloop.agents.graphs import compiled
 from playloop.agents.rollouts import JaxCollector
 from playloop.devices import find_devices
 from playloop.export.plain import foreign_layers, plain
@@ -28,8 +31,8 @@ def random_percept(spec, games):
 
 
 @pytest.mark.skipif(bool(tf.config.list_physical_devices("GPU")), reason="Zeros are skipped only on CPUs.")
-@pytest.mark.parametrize(("shared_sizes", "skipping"), [((), 2), ((16,), 1)])
-def test_skipping_zeros_changes_no_weight_output_or_gradient(monkeypatch, shared_sizes, skipping):
+@pytest.mark.parametrize(("shared_sizes", "skipping", "xla"), [((), 2, False), ((16,), 1, True)])
+def test_skipping_zeros_changes_no_weight_output_or_gradient(monkeypatch, shared_sizes, skipping, xla):
     settings = NetworkSettings(network="mlp", shared_sizes=shared_sizes, tower_sizes=(8, 8))
     fast = Policy(TILES, settings)
     monkeypatch.setattr(sparse, "pays", lambda *_: False)
@@ -44,7 +47,7 @@ def test_skipping_zeros_changes_no_weight_output_or_gradient(monkeypatch, shared
             total = tf.reduce_sum(tf.sin(logits["act"])) + tf.reduce_sum(values)
         return [logits["act"], values, *tape.gradient(total, list(policy.variables.values()))]
 
-    for ours, theirs in zip(results(fast), results(dense), strict=True):
+    for ours, theirs in zip(compiled(lambda: results(fast), xla)(), results(dense), strict=True):
         assert_allclose(ours, theirs, atol=1e-4)
     exported = plain(fast.model)
     inputs = {f"observation_{index}": array for index, array in enumerate(percept.view.observation.values())}
@@ -66,22 +69,32 @@ def test_every_truncated_game_is_valued_however_many_chunks_they_fill(cut):
     truncated, memory = random.permutation(games) < cut, random.random((games, 4), np.float32)
     step = Step(**dict.fromkeys(Step._fields))._replace(last_view=percept.view, truncated=truncated)
     decision = Decision(percept.previous_actions, None, tf.fill((games, 1), 99.0), memory)
-    found = collector._cut_values(decision, step).numpy()
+    found = compiled(collector._cut_values)(decision, step).numpy()
     wanted = policy.predict(Percept(percept.view, decision.actions, np.zeros(games, bool)), memory).values
     assert_allclose(found[truncated], wanted.numpy()[truncated], atol=1e-5)
     assert (found == 99).all() == (cut == 0)
 
 
+@pytest.mark.parametrize("xla", [False, True])
 @pytest.mark.parametrize("options", [5, 1024])
-def test_the_chosen_action_alone_gets_a_gradient_among_few_options_or_many(options):
+def test_the_chosen_action_has_the_value_and_gradient_of_a_log_softmax(options, xla):
     spec, random = GameSpec(TILES.observations, {"act": Categorical(options)}), np.random.default_rng(0)
-    log_probs = tf.constant(-random.random((2, 3, options), np.float32))
+    logits, upstream = (
+        random.normal(size=(2, 3, options)).astype(np.float32),
+        random.random((2, 3, 1), np.float32),
+    )
     actions = random.integers(options, size=(2, 3), dtype=np.int32)
-    with tf.GradientTape() as tape:
-        tape.watch(log_probs)
-        chosen = heads.action_log_probs(spec, {"act": log_probs}, {"act": tf.constant(actions)})
-    assert_allclose(chosen, np.take_along_axis(log_probs.numpy(), actions[..., None], -1))
-    assert_allclose(tape.gradient(chosen, log_probs), np.eye(options)[actions])
+
+    def results(logits, actions):
+        with tf.GradientTape() as tape:
+            tape.watch(logits)
+            chosen = heads.action_log_probs(spec, {"act": logits}, {"act": actions})
+        return chosen, tape.gradient(chosen, logits, tf.constant(upstream))
+
+    chosen, gradient = compiled(results, xla)(logits, actions)
+    probabilities = np.exp(logits) / np.exp(logits).sum(-1, keepdims=True)
+    assert_allclose(chosen, np.log(np.take_along_axis(probabilities, actions[..., None], -1)), rtol=1e-5)
+    assert_allclose(gradient, upstream * (np.eye(options)[actions] - probabilities), atol=1e-6)
 
 
 @pytest.mark.parametrize("convert", [lambda *_, **__: 1 / 0, lambda *_, **__: lambda x: x + 1])
@@ -90,3 +103,10 @@ def test_a_jax_that_tensorflow_cannot_run_is_refused_before_any_game(monkeypatch
     jax_bridge.probe.cache_clear()
     with pytest.raises(UserError, match=r"JAX [\d.]+ do not run in TensorFlow [\d.]+.*pip install"):
         jax_bridge.JaxBridge(toys.Endless())
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_versions(monkeypatch):
+    monkeypatch.setattr(jax_bridge.jax2tf, "convert", Mock(side_effect=MemoryError))
+    jax_bridge.probe.cache_clear()
+    with pytest.raises(MemoryError):
+        jax_bridge.probe()

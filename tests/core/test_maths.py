@@ -94,12 +94,12 @@ def test_value_losses():
 
 def test_masked_distributions():
     logits = tf.math.log(floats([1, 3, 100], [1, 3, 100]))
-    log_probs = heads.masked_log_probs(logits, tf.constant([[True, True, False], [False, False, False]]))
-    assert_allclose(tf.exp(log_probs), [[0.25, 0.75, 0], [1 / 3] * 3], rtol=1e-6)
+    logits = heads.masked(logits, tf.constant([[True, True, False], [False, False, False]]))
+    assert_allclose(tf.nn.softmax(logits), [[0.25, 0.75, 0], [1 / 3] * 3], rtol=1e-6)
     assert_allclose(
-        heads.entropy(log_probs), [0.25 * math.log(4) + 0.75 * math.log(4 / 3), math.log(3)], rtol=1e-6
+        heads.entropy(logits), [0.25 * math.log(4) + 0.75 * math.log(4 / 3), math.log(3)], rtol=1e-6
     )
-    choices = heads.sample(tf.tile(log_probs[:1], [4000, 1]), [1, 2])
+    choices = heads.sample(tf.tile(logits[:1], [4000, 1]), [1, 2])
     assert_allclose(np.bincount(choices, minlength=3) / 4000, [0.25, 0.75, 0], rtol=0.1)
 
 
@@ -108,8 +108,8 @@ def test_sampling_among_many_options_follows_the_probabilities(xla):
     """Pairs that share a block or a place within one, and the last option of a short block."""
     wanted = np.zeros(573, np.float32)
     wanted[[0, 7, 320, 327, 572]] = 0.1, 0.3, 0.35, 0.05, 0.2
-    log_probs = heads.masked_log_probs(np.log(wanted + 1e-30), wanted > 0)
-    choices = tf.function(heads.sample, jit_compile=xla)(tf.tile([log_probs], [8000, 1]), tf.constant([1, 2]))
+    logits = heads.masked(np.log(wanted + 1e-30) + 100, wanted > 0)
+    choices = tf.function(heads.sample, jit_compile=xla)(tf.tile([logits], [8000, 1]), tf.constant([1, 2]))
     assert_allclose(np.bincount(choices, minlength=573) / 8000, wanted, rtol=0.15)
 
 
