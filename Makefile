@@ -29,7 +29,8 @@ PACKAGES := xvfb xgalaga xfonts-base chromium ffmpeg
 programs:
 	@as_root=$$(test "$$(id -u)" = 0 || echo sudo -n); \
 	{ command -v Xvfb && command -v chromium && command -v ffmpeg && test -x /usr/games/xgalaga; } >/dev/null \
-	  || { $$as_root apt-get update && $$as_root apt-get install -y --no-install-recommends $(PACKAGES); } >/dev/null 2>&1 \
+	  || { echo "Trying to install with apt: $(PACKAGES)"; \
+	       { $$as_root apt-get update && $$as_root apt-get install -y --no-install-recommends $(PACKAGES); } >/dev/null 2>&1; } \
 	  || echo "To run the window and stream tests too, install: $(PACKAGES)"
 
 $(VENV)/.installed: requirements.txt pyproject.toml

@@ -18,7 +18,7 @@ from tensorboard.plugins.histogram.summary_v2 import histogram_pb
 from tensorboard.plugins.text.summary_v2 import text_pb
 
 from playloop import video
-from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.errors import RunError, UserError, how_to_install
 from playloop.settings import WatchSettings
 
 
@@ -88,9 +88,7 @@ class WeightsAndBiases:
         # Its own log folder, if the command runs beside one, would import as an empty package.
         found = importlib.util.find_spec("wandb")
         if found is None or found.origin is None:
-            raise UserError(
-                "--project needs Weights & Biases. In Playloop's folder, run: pip install '.[wandb]'"
-            )
+            raise UserError(f"--project needs Weights & Biases. {how_to_install('wandb')}")
         import wandb
 
         try:

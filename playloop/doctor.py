@@ -15,7 +15,7 @@ from playloop.cluster.layout import read_layout
 from playloop.config import Config
 from playloop.plugins import registry
 from playloop.plugins.capacity import free_memory
-from playloop.plugins.errors import UserError
+from playloop.plugins.errors import UserError, how_to_install
 from playloop.selection import select
 from playloop.tables import print_table
 
@@ -88,7 +88,7 @@ def _gpus() -> str:
         if shutil.which("nvidia-smi")
         else "nor is there an NVIDIA driver"
     )
-    raise UserError(f"TensorFlow sees none, {driver}. For CUDA's libraries, run: pip install '.[gpu]'")
+    raise UserError(f"TensorFlow sees none, {driver}. It needs CUDA's libraries. {how_to_install('gpu')}")
 
 
 def _bridge() -> str:
@@ -120,7 +120,7 @@ def _extra(name: str, package: str | None = None) -> str:
     try:
         return _versions(package or name)
     except importlib.metadata.PackageNotFoundError:
-        raise UserError(f"Not installed. In Playloop's folder, run: pip install '.[{name}]'") from None
+        raise UserError(f"Not installed. {how_to_install(name)}") from None
 
 
 def _display() -> str:

@@ -48,14 +48,19 @@ def from_arguments(arguments: list[str]) -> list[Given]:
 
 
 def from_file(path: Path) -> list[Given]:
+    given = from_table(read_toml(path), path)
+    for item in given:
+        if item.spelling == "config":
+            raise UserError(f"{item.origin} names another file. Copy that file's settings here instead.")
+    return given
+
+
+def from_table(table: Mapping[str, Any], path: Path) -> list[Given]:
+    """The lines of one table of a file, where TOML takes `Seed` and `seed` for different keys."""
     given: dict[str, Given] = {}
-    for item in from_values(read_toml(path), f"{path}: "):
+    for item in from_values(table, f"{path}: "):
         if (earlier := given.setdefault(item.spelling, item)) is not item:
             raise UserError(f"{earlier.origin} and {item.origin} set the same thing. Give only one.")
-    if "config" in given:
-        raise UserError(
-            f"{given['config'].origin} names another file. Copy that file's settings here instead."
-        )
     return list(given.values())
 
 

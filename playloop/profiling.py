@@ -7,7 +7,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from playloop.environment import quiet_native_logs, say
-from playloop.plugins.errors import RunError
+from playloop.plugins.errors import RunError, how_to_install
 
 # A trace holds every operation, so it is kept short.
 _MOST_ROUNDS = 5
@@ -42,7 +42,9 @@ class Profiler:
                 tf.profiler.experimental.stop()
         except tf.errors.OpError as error:
             raise RunError(f"Could not write the trace in {self._summaries}: {error.message}") from None
-        say(f"Traced {self._rounds} rollouts. For TensorBoard's Profile tab: pip install '.[profile]'")
+        say(
+            f"Traced {self._rounds} rollouts. TensorBoard's Profile tab needs an extra. {how_to_install('profile')}"
+        )
 
 
 def delete_traces(summaries: Path) -> None:

@@ -12,6 +12,10 @@ class RunError(Exception):
     """Something failed while running, for a reason the message explains. Exit code 1."""
 
 
+def how_to_install(extra: str) -> str:
+    return f"In Playloop's folder, run: pip install '.[{extra}]'"
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is most likely a slip for, whatever the letter case."""
     by_lower_case = {option.lower(): option for option in known}

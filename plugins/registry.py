@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from playloop.plugins.contract import Game, HostGames, JaxGame
-from playloop.plugins.errors import UserError, unknown
+from playloop.plugins.errors import UserError, how_to_install, unknown
 from playloop.plugins.plugin import Launch, Plugin
 from playloop.plugins.specs import GameSpec
 
@@ -120,8 +120,7 @@ def build(plugin: Plugin, backend_name: str, launch: Launch) -> Game:
         if backend.extra is None or not isinstance(missing, ModuleNotFoundError):
             raise
         raise UserError(
-            f"{plugin.name} needs the package {missing.name!r}. "
-            f"In Playloop's folder, run: pip install '.[{backend.extra}]'"
+            f"{plugin.name} needs the package {missing.name!r}. {how_to_install(backend.extra)}"
         ) from None
     if not isinstance(game, JaxGame | HostGames):
         raise UserError(f"{plugin.name} must build a JaxGame or HostGames, not {type(game).__name__}.")

@@ -57,6 +57,9 @@ class Setting:
     synonyms: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Other words for its values.
     variable: str = ""  # An environment variable that gives it where no flag or file does.
     secret: bool = False  # True for what no message or help text may repeat.
+    is_path: bool = (
+        False  # True for text that is made absolute, so that a run means the same from any folder.
+    )
     name: str = ""
     kind: Any = None
 
@@ -98,7 +101,8 @@ class Setting:
                 raise ValueError("must be true or false")
             return _TRUTHS[str(value).lower()]
         if kind is str:
-            return _text(value)
+            text = _text(value)
+            return str(Path(text).absolute()) if self.is_path and text else text
         return self._bounded(_number(value, kind))
 
     def _bounded(self, number: float) -> float:

@@ -24,13 +24,20 @@ def test_adding_a_game(tmp_path, monkeypatch):
     assert run(*own_network, **QUICK)["mean_score"] > 0.9
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     links = [
-        (page, link) for page in pages for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+        (page, page.parent / (file or page.name), anchor)
+        for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
     ]
-    assert links
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert any(anchor for _, _, anchor in links)
+    for page, target, anchor in links:
+        assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, target.name, anchor)
 
 
 def test_the_settings_page_is_current():

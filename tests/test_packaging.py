@@ -85,6 +85,9 @@ def test_an_installed_playloop_trains_outside_the_checkout(way, wheel, tmp_path)
     assert json.loads(shell(*command, cwd=tmp_path, env=environment).splitlines()[-1])["steps"] >= 1000
     assert list((tmp_path / "_files" / "models").glob("*/checkpoint-*.npz"))
 
+    shell(python.with_name("playloop"), "new-game", "coins", cwd=tmp_path, env=environment)
+    assert "2 passed" in shell(python, "-m", "pytest", cwd=tmp_path / "coins", env=environment)
+
 
 def test_the_tested_set_pins_the_core_and_every_game_within_their_ranges():
     pinned = {pin.name.lower(): next(iter(pin.specifier)).version for pin in map(Requirement, PINS)}

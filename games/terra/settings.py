@@ -18,7 +18,7 @@ _CLIMBS = f"climb_levels {_NO_REPLAY}"
 @dataclass(frozen=True)
 class SourceOfMaps:
     map_file: str | None = setting(
-        None, "Use only this map of your own, a .npy or a .png.", replaces_map=True
+        None, "Use only this map of your own, a .npy or a .png.", replaces_map=True, is_path=True
     )
     levels: tuple[str, ...] = setting(
         (),
@@ -31,6 +31,7 @@ class SourceOfMaps:
         "Read maps from this Terra dataset. Defaults to $DATASET_PATH.",
         needs=_MANY_MAPS,
         variable="DATASET_PATH",
+        is_path=True,
     )
     dataset_size: int | None = setting(
         None,

@@ -1,7 +1,6 @@
 """The sweep command: check the plan, run the trials that are left, and report."""
 
 import contextlib
-import importlib.util
 import math
 import shlex
 from collections.abc import Iterator
@@ -15,10 +14,6 @@ from playloop.environment import say
 from playloop.files import make_folder
 from playloop.flags import Given
 from playloop.plugins.errors import RunError, UserError
-
-if importlib.util.find_spec("optuna") is None:
-    raise UserError("A sweep needs Optuna. In Playloop's folder, run: pip install '.[sweep]'")
-
 from playloop.sweep import checks, reports
 from playloop.sweep.plan import Plan, read_plan
 from playloop.sweep.runner import RunFailed, finish_run

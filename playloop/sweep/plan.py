@@ -1,7 +1,6 @@
 """A sweep's file and flags, read into what each of its runs is given."""
 
 import json
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from optuna.distributions import distribution_to_json
 from playloop import refusals, sources
 from playloop.commands import COMMANDS
 from playloop.config import Config, resolve
-from playloop.flags import Catalogue, Given, from_values
+from playloop.flags import Catalogue, Given, from_table, from_values
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, read_toml
 from playloop.run_folder import check_name
@@ -100,7 +99,7 @@ def read_plan(config: Config, training_flags: list[Given]) -> Plan:
         raise UserError("Name the sweep's file: playloop sweep FILE.toml")
     file, output_dir = Path(config.values["file"]), Path(config.values["output_dir"])
     top, tables = _sections(file)
-    own, written = (_lines(table, file) for table in (top, tables["settings"]))
+    own, written = (from_table(table, file) for table in (top, tables["settings"]))
     entries = [Entry.of(key, value, f"{file}: {key}") for key, value in tables["search"].items()]
     with refusals.naming_files([*own, *from_values(config.typed, "--")]):
         settings = _sweep_settings(own, config)
@@ -135,14 +134,6 @@ def _sections(file: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         else:
             top[key] = value
     return top, tables
-
-
-def _lines(table: dict[str, Any], file: Path) -> list[Given]:
-    lines = from_values(table, f"{file}: ")
-    for spelling, count in Counter(item.spelling for item in lines).items():
-        if count > 1:
-            raise UserError(f"{file} sets {spelling} twice. Give it once.")
-    return lines
 
 
 def _sweep_settings(written: list[Given], config: Config) -> SweepSettings:

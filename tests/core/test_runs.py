@@ -299,6 +299,17 @@ def test_divergence_is_named(tmp_path):
     assert "loss/value is not finite" in err
 
 
+def test_a_gradient_that_is_not_finite_is_named_though_the_losses_are(tmp_path, monkeypatch):
+    from playloop.agents import losses
+
+    # The slope of a square root at zero is infinite.
+    monkeypatch.setattr(losses, "value_loss", lambda values, _: (values - values) ** 0.5)
+    one_step = {"agent_mode": "a2c", "game": TOYS, "map_name": "endless"}
+    code, _, err = call(output_dir=tmp_path, **one_step, **QUICK)
+    assert code == 1
+    assert "optimizer/gradient_norm is not finite" in err
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_first_and_a_second_trainer_is_refused(tmp_path, number):
     flags = {"game": TOYS, "output_dir": tmp_path, "model_name": "run", "total_steps": "none", **QUICK}

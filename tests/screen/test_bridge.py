@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import run, train
+from helpers import QUICK, run, train
 from PIL import Image
 from screen.helpers import needs_programs
 from screen.toy import PATIENCE, SCRIPT, TITLE, events, is_running, launches, play, toy_game, wait_for
@@ -292,7 +292,8 @@ def test_the_mouse_points_moves_clicks_and_scrolls_inside_the_window(start, tmp_
     press(1, 2, "down button5 row=20 column=60")
 
 
-def test_a_recording_ends_with_the_frame_that_ended_the_episode(tmp_path):
+@pytest.fixture
+def game_file(tmp_path):
     needs_programs("Xvfb")
     (tmp_path / "toy.toml").write_text(f"""
         launch.command = {json.dumps(["{python}", SCRIPT, str(tmp_path), "0", "0"])}
@@ -303,7 +304,17 @@ def test_a_recording_ends_with_the_frame_that_ended_the_episode(tmp_path):
         rewards.time.pay = 1
         restart.steps = {{ tap = "r" }}
     """)
-    result = run("record", "--headless", game=tmp_path / "toy.toml", policy="random", output_dir=tmp_path)
+    return tmp_path / "toy.toml"
+
+
+def test_a_game_files_run_continues_without_naming_the_file_again(game_file, tmp_path):
+    place = {"output_dir": tmp_path, "model_name": "run", **QUICK}
+    assert run("--headless", game=game_file, n_steps_per_batch=8, total_steps=8, **place)["steps"] == 8
+    assert run("--headless", if_output_exists="continue", total_steps=16, **place)["steps"] == 16
+
+
+def test_a_recording_ends_with_the_frame_that_ended_the_episode(game_file, tmp_path):
+    result = run("record", "--headless", game=game_file, policy="random", output_dir=tmp_path)
     with Image.open(result["path"]) as gif:
         assert gif.n_frames == result["frames"]
         first = gif.convert("RGB").getpixel((12, 22))

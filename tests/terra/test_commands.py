@@ -1,6 +1,7 @@
 """Terra through Playloop's own settings, networks and commands."""
 
 import json
+from pathlib import Path
 
 import pytest
 from helpers import refusal
@@ -95,8 +96,9 @@ def test_a_score_is_headed_with_what_was_played():
 def test_a_run_keeps_the_dataset_that_the_environment_named(tmp_path, monkeypatch):
     def dataset(words, command):
         values = configured(f"--output_dir {tmp_path} --model_name run {words}", command).values
-        return values["dataset_path"], values["dataset_size"]
+        return Path(values["dataset_path"]).relative_to(tmp_path).as_posix(), values["dataset_size"]
 
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DATASET_PATH", "first")
     monkeypatch.setenv("DATASET_SIZE", "1e2")
     (folder := tmp_path / "models" / "run").mkdir(parents=True)
@@ -107,6 +109,7 @@ def test_a_run_keeps_the_dataset_that_the_environment_named(tmp_path, monkeypatc
     assert dataset("", "eval") == ("second", 100)
     assert dataset("--dataset_path third", "eval") == ("third", 100)
     monkeypatch.delenv("DATASET_PATH")
+    monkeypatch.chdir(folder)
     assert dataset("", "eval") == ("first", 100)
     monkeypatch.setenv("DATASET_SIZE", "many")
     assert "DATASET_SIZE must be a whole number" in refusal("maps")

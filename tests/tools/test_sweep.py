@@ -234,7 +234,7 @@ def test_a_sweep_whose_trials_all_fail_fails(write, formula):
         (["lr = [1]", "", "rtmp_url = 'rtmp://127.0.0.1/live/key'"], "use `playloop stream`"),
         (["seed = [1, 2]", "seeds = [3]"], "Give only one"),
         (["lr = [1]", "sampler_seed = 1"], "study.toml: sampler_seed: --sampler_seed would be ignored"),
-        (["lr = [1]", "", "seed = 1\nSeed = 2"], "study.toml sets seed twice"),
+        (["lr = [1]", "", "seed = 1\nSeed = 2"], "study.toml: Seed set the same thing"),
         (["lr = [1]", "name = '../up'"], "cannot name"),
         (["lr = [1]\n[parameters]"], "two tables"),
         ([""], "searches nothing"),
