@@ -128,7 +128,7 @@ class NetworkSettings:
 
     def __post_init__(self) -> None:
         if self.network not in ("auto", *NETWORKS) and ":" not in self.network:
-            raise unknown("network", self.network, NETWORKS)
+            raise unknown("network", self.network, NETWORKS, "FILE.py:FUNCTION")
         for text in self.convolutions:
             parse_convolution(text)
         if self.memory != "none":

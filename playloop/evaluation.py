@@ -1,6 +1,7 @@
 """The eval command: raw scores over a fixed number of episodes."""
 
 import contextlib
+import itertools
 import json
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from playloop.viewer import Viewer
 
 _DEFAULT_EPISODES = 100
 _MOST_JAX_GAMES = 200
+_LONG_EPISODE = 10_000
 
 
 def evaluate(config: Config) -> dict[str, Any]:
@@ -38,10 +40,14 @@ def evaluate(config: Config) -> dict[str, Any]:
         plan = _Plan(Path(settings.plan), games) if settings.plan else None
         player, player_name = chosen_player(config, games)
         say(f"Evaluating {player_name}: {config.title}.")
-        bar = stack.enter_context(ProgressBar())
+        bar, steps = stack.enter_context(ProgressBar()), itertools.count(1)
 
         def on_turn(turn: Turn, finished: int) -> None:
             bar.show(f"{finished} of {count} episodes", finished / count)
+            if next(steps) == _LONG_EPISODE and not finished:
+                say(
+                    f"No episode has ended in {_LONG_EPISODE:,} steps. A JAX game's are cut at --num_eval_steps."
+                )
             if plan:
                 plan.add(turn)
             if viewer:

@@ -8,10 +8,8 @@ from collections.abc import Callable, Iterable
 
 from playloop.plugins import registry
 from playloop.plugins.cache import cache_folder
-from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.errors import ASK_FOR_TRACEBACK, RunError, UserError, reason, wants_traceback
 
-_LONGEST_REASON = 600
-_MORE = "PLAYLOOP_TRACEBACK=1 shows the whole traceback."
 _WRONG_PATHS = {
     *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST),
     *(errno.EACCES, errno.EROFS, errno.ENAMETOOLONG, errno.ELOOP),
@@ -24,10 +22,10 @@ def explained(error: Exception) -> UserError | RunError | None:
     """None for a cause that is not known, or when PLAYLOOP_TRACEBACK asks for the traceback."""
     if isinstance(error, UserError | RunError):
         return error
-    if _wants_traceback():
+    if wants_traceback():
         return None
     if place := _innermost(error, registry.is_users):
-        return UserError(f"{place}: {_reason(error)}. Mend it there. {_MORE}")
+        return UserError(f"{place}: {reason(error)}. Mend it there. {ASK_FOR_TRACEBACK}")
     tensorflow = sys.modules.get("tensorflow")
     if tensorflow and isinstance(error, tensorflow.errors.OpError) and str(cache_folder()) in str(error):
         return RunError(
@@ -44,29 +42,20 @@ def explained(error: Exception) -> UserError | RunError | None:
         return RunError(f"{error.strerror}{f': {error.filename}' if error.filename else ''}.")
     for name in os.environ:
         if name.startswith(_LIBRARY_PREFIXES) and name in str(error):
-            return UserError(f"{_reason(error)}. Unset {name}, which is {os.environ[name]!r}.")
+            return UserError(f"{reason(error)}. Unset {name}, which is {os.environ[name]!r}.")
     return None
 
 
 def unforeseen(error: Exception, variables: Iterable[str]) -> RunError | None:
     """For what `explained` does not know. None when PLAYLOOP_TRACEBACK asks for the traceback."""
-    if _wants_traceback():
+    if wants_traceback():
         return None
     place = _innermost(error, lambda module: module.startswith("playloop."))
     suspects = " and ".join(name for name in variables if name.startswith(_LIBRARY_PREFIXES))
     return RunError(
-        f"Unforeseen failure at {place}: {_reason(error)}. {suspects and f'Try without {suspects}. '}"
-        f"`playloop check` tries a game of your own, and `playloop doctor` the installation. {_MORE}"
+        f"Unforeseen failure at {place}: {reason(error)}. {suspects and f'Try without {suspects}. '}"
+        f"`playloop check` tries a game of your own, and `playloop doctor` the installation. {ASK_FOR_TRACEBACK}"
     )
-
-
-def _wants_traceback() -> bool:
-    return os.environ.get("PLAYLOOP_TRACEBACK", "0") not in ("", "0")
-
-
-def _reason(error: Exception) -> str:
-    text = str(error).strip().split("\n\n")[0][:_LONGEST_REASON].rstrip(".")
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
 def _innermost(error: Exception, is_wanted: Callable[[str], bool]) -> str | None:

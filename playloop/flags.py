@@ -35,7 +35,8 @@ def from_arguments(arguments: list[str]) -> list[Given]:
         word = waiting.pop(0)
         if not _FLAG.match(word):
             raise UserError(
-                f"Unexpected {word!r}. Write settings as --name value, and quote a value with spaces."
+                f"Unexpected {word!r}. Write settings as --name value, such as --game FILE or --model_name RUN, "
+                "and quote a value with spaces."
             )
         flag, equals, value = word.partition("=")
         if equals:

@@ -37,8 +37,10 @@ def refuse_unknown(given: Iterable[Given], catalogue: Catalogue, selection: Sele
                 f"{item.origin} would be ignored here: it is for {' or '.join(places)}. Leave it out."
             )
         suggestion = catalogue.suggest(item)
-        advice = f"Did you mean --{suggestion}?" if suggestion else "--help lists the settings."
-        raise UserError(f"Unknown setting {item.origin}. {advice}")
+        dashes = "" if item.is_from_file else "--"
+        advice = f"Did you mean {dashes}{suggestion}?" if suggestion else "--help lists the settings."
+        fault = f"{item.origin} is no setting" if item.is_from_file else f"Unknown setting {item.origin}"
+        raise UserError(f"{fault}. {advice}")
 
 
 def refuse_nonexistent(

@@ -21,7 +21,7 @@ class View(NamedTuple):
     """What the agent acts on."""
 
     observation: Arrays  # [B, *shape] for each observation.
-    masks: Arrays  # [B, size] booleans for each masked head, true where the action is legal.
+    masks: Arrays = {}  # noqa: RUF012  # [B, size] booleans for each masked head, true where the action is legal.
 
 
 class Step(NamedTuple):

@@ -1,11 +1,13 @@
 """Turn one `JaxGame` into a batch that restarts its own episodes. Needs JAX alone."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from playloop.plugins import returns
 from playloop.plugins.contract import (
     Array,
     Arrays,
@@ -58,7 +60,7 @@ def step(
     keys, step_keys, restart_keys = _split(state.keys, 3)
 
     def step_one(key: Array, before: State, choices: Arrays) -> tuple[State, Arrays]:
-        after, outcome = game.step(key, before, choices)
+        after, outcome = returns.with_outcome(game.step(key, before, choices), "state")
         return _typed_like(before, after), _outcome_arrays(game, outcome)
 
     games, outcome = jax.vmap(step_one)(step_keys, state.games, actions)
@@ -102,7 +104,8 @@ def _restart_ended(
 
 def _view(game: JaxGame, games: State) -> View:
     def view_one(state: State) -> View:
-        observation, masks, spec = game.observe(state), game.masks(state), game.spec
+        observation = returns.one("observe", game.observe(state), Mapping)
+        masks, spec = returns.one("masks", game.masks(state), Mapping), game.spec
         return View(
             {
                 name: _declared("observation", observation, name, kind.shape, kind.dtype)

@@ -23,6 +23,7 @@ from playloop.plugins.specs import GameSpec
 DEFAULT_GAME = "starcraft"
 _GAMES = "playloop.games"  # Both the package of built-in games and the entry point group.
 _USERS_PACKAGES: set[str] = set()
+_USERS_FOLDERS: list[Path] = []  # Of the files that were loaded, the latest first.
 
 
 def load(reference: str) -> Any:
@@ -32,6 +33,13 @@ def load(reference: str) -> Any:
     if not hasattr(module, name):
         raise UserError(f"{source} defines nothing called {name!r}.")
     return getattr(module, name)
+
+
+def located(reference: str) -> str:
+    """A game's own `file.py:name`, with a relative path taken from the game's folder if the file is there."""
+    source, _, name = reference.rpartition(":")
+    found = [folder / source for folder in _USERS_FOLDERS if is_file(source) and (folder / source).is_file()]
+    return f"{found[0]}:{name}" if found else reference
 
 
 def load_function(reference: str, *parameters: str) -> Callable[..., Any]:
@@ -80,7 +88,7 @@ def find(game: str) -> Plugin:
         return family.member(member)
     references = _references()
     if not is_file(game) and game.lower() not in references:
-        raise unknown("game", game, references)
+        raise unknown("game", game, references, "FILE.py or FILE.toml")
     reference = f"{game}:plugin" if is_file(game) else references[game.lower()]
     plugin = load(reference)
     if not isinstance(plugin, Plugin):
@@ -113,8 +121,8 @@ def owner(map_name: str) -> str:
 def build(plugin: Plugin, backend_name: str, launch: Launch) -> Game:
     backend = plugin.backends[backend_name]
     try:
-        make = load_function(backend.build, "launch") if isinstance(backend.build, str) else backend.build
-        game = make(launch)
+        make = backend.build
+        game = (load_function(located(make), "launch") if isinstance(make, str) else make)(launch)
     except (ModuleNotFoundError, UserError) as error:
         missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__
         if backend.extra is None or not isinstance(missing, ModuleNotFoundError):
@@ -154,6 +162,8 @@ def _import_module(name: str) -> ModuleType:
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise UserError(f"There is no file {path}. Check the path.")
+    folder = path.resolve().parent
+    _USERS_FOLDERS[:] = dict.fromkeys([folder, *_USERS_FOLDERS])
     name = "playloop_user_" + hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
     if name not in sys.modules:
         loader = importlib.machinery.SourceFileLoader(name, str(path.absolute()))
@@ -162,11 +172,14 @@ def _import_file(path: Path) -> ModuleType:
         _USERS_PACKAGES.add(name)
         # Dataclasses look their module up while it is still being executed.
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        sys.path.append(str(folder))  # Last, so that its neighbours hide no library.
         try:
             loader.exec_module(module)
         except Exception as error:
             del sys.modules[name]
             raise UserError(f"{path} failed to load: {_describe(error, path)}") from None
+        finally:
+            sys.path.remove(str(folder))
     return sys.modules[name]
 
 

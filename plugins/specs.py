@@ -122,6 +122,9 @@ class GameSpec:
     metrics_episodes: int = 100
 
     def __post_init__(self) -> None:
+        for name in ("observations", "heads", "terms"):
+            if not isinstance(given := getattr(self, name), Mapping):
+                raise SpecError(f"A game's {name} are a dict by name, not {type(given).__name__}.")
         if not self.observations or not self.heads:
             raise SpecError("A game needs at least one observation and one action head.")
         for name, kind in self.observations.items():

@@ -14,14 +14,20 @@ def blocks(page, language):
 
 def test_adding_a_game(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, source in zip(("catch.py", "networks.py"), blocks("adding-a-game.md", "python"), strict=True):
+    for name, source in zip(
+        ("catch.py", "walk.py", "networks.py"), blocks("adding-a-game.md", "python"), strict=True
+    ):
         (tmp_path / name).write_text(source)
     lines = "".join(blocks("adding-a-game.md", "")).splitlines()
-    new_game, check, _, train, record, own_network = (shlex.split(line)[1:] for line in lines)
+    new_game, check, _, train, record, solo, own_network = (shlex.split(line)[1:] for line in lines)
     assert run(*new_game)["files"] and run(*check, n_steps=20)["problems"] == []
     assert run(*train, **QUICK)["mean_score"] > 0.9
     assert run(*record)["frames"] == 5
     assert run(*own_network, **QUICK)["mean_score"] > 0.9
+    run(*solo, **QUICK)
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert run("eval", output_dir=tmp_path / "_files", episodes=20)["mean_score"] > 0.85
 
 
 def anchors(page):

@@ -54,8 +54,8 @@ class GymGames(ProcessGames):
                     restarted.append(seat)
             except UserError:
                 raise
-            except Exception:
-                self._restart(seat, GameFailed.by_exception())
+            except Exception as error:
+                self._restart(seat, GameFailed.by_exception(error))
                 scores[index], truncated[index], failed[index], seat.in_episode = 0.0, True, True, False
                 restarted.append(seat)
 

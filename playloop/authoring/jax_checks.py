@@ -1,15 +1,19 @@
 """Faults in a `JaxGame`'s functions that tracing them reveals, with nothing compiled."""
 
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
+from playloop.plugins import returns
 from playloop.plugins.contract import HasLevels, JaxGame
 
 _KEY = np.zeros(2, np.uint32)
 _LEVEL_METHODS = ("generate_level", "mutate_level", "reset_to_level")
+# A stray coin flip can come up the same several times, so cheap functions are traced often.
+_MOST_TRACES, _TRACING_SECONDS = 20, 3.0
 
 
 def faults(game: JaxGame) -> Iterator[str]:
@@ -18,8 +22,15 @@ def faults(game: JaxGame) -> Iterator[str]:
         yield "The state holds a typed random key, which cannot be saved. Use the key that step is given."
         return
     actions = dict.fromkeys(game.spec.heads, np.int32(0))
+    stepped, outcome = jax.eval_shape(
+        lambda state: returns.with_outcome(game.step(_KEY, state, actions), "state"), state
+    )
+    yield from _changes("step", stepped, "reset", state)
+    for name in sorted(outcome.metrics.keys() - set(game.spec.metrics)):
+        yield f"The metric {name!r} would be dropped. Name it in the spec's metrics."
+    for name in sorted(outcome.terms.keys() - game.spec.terms.keys()):
+        yield f"The reward term {name!r} would be dropped. Name it in the spec's terms."
     states = {
-        "step": lambda state: game.step(_KEY, state, actions)[0],
         "restart": lambda state: game.restart(_KEY, state),
         "deal": lambda _: game.deal(_KEY, np.int32(0)),
     }
@@ -58,6 +69,9 @@ def _changes(name: str, found: Any, first_name: str, first: Any) -> Iterator[str
 
 
 def _is_pure(function: Callable[..., Any], *arguments: Any) -> bool:
-    """Whether two traces lower to one program. Each gets a new lambda, or JAX would reuse the first."""
-    first, second = (jax.jit(lambda *given: function(*given)).lower(*arguments).as_text() for _ in range(2))
-    return bool(first == second)
+    """Whether every trace lowers to one program. Each gets a new lambda, or JAX would reuse the first."""
+    programs, deadline = set(), time.monotonic() + _TRACING_SECONDS
+    for count in range(_MOST_TRACES):
+        if count < 2 or time.monotonic() < deadline:
+            programs.add(jax.jit(lambda *given: function(*given)).lower(*arguments).as_text())
+    return len(programs) == 1

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
+from playloop.environment import say
 from playloop.models.percept import first_percept
 from playloop.players import random_player
+from playloop.plugins import returns
 from playloop.plugins.contract import Arrays, HostGames, Step, View
 from playloop.plugins.jax_batch import JaxGames
 from playloop.plugins.specs import Layer
@@ -22,7 +24,7 @@ def faults(games: HostGames, steps: int, seed: int) -> Iterator[str]:
     """Stops at the first step that shows any."""
     player, picture_sizes = random_player(games.spec, seed), set[tuple[int, ...]]()
     with contextlib.closing(games):
-        view = games.start()
+        view, ended = returns.one("start", games.start(), View), False
         found = list(_of_view(games, view))
         for time in range(steps):
             if not found and time % _STEPS_BETWEEN_LOOKS == 0:
@@ -30,11 +32,16 @@ def faults(games: HostGames, steps: int, seed: int) -> Iterator[str]:
             if found:
                 break
             kept = copy.deepcopy(view)
-            step = games.step(player(first_percept(games.spec, view)))
+            step = returns.one("step", games.step(player(first_percept(games.spec, view))), Step)
             found = list(_of_step(games, step))
+            ended = ended or bool(np.any(step.terminated) or np.any(step.truncated))
             if not _same(kept, view).all():
                 found.append("step wrote into arrays that it had already returned. Return new ones.")
             view = step.view
+    if not (found or ended):
+        say(
+            f"No episode ended in {steps:,} steps, so restarts went unchecked. If they are long, raise --n_steps."
+        )
     yield from found
 
 

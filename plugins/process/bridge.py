@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playloop.plugins import registry
 from playloop.plugins.capacity import require_memory
 from playloop.plugins.contract import Arrays, HostGames, Outcome, Step, View
 from playloop.plugins.errors import RunError, UserError
@@ -48,7 +49,8 @@ class ProcessGames(HostGames):
 
     def __init__(self, spec: GameSpec, recipe: Recipe, launch: Launch, inline: bool = False) -> None:
         self.spec, self.count, self.inline = spec, launch.n_envs, inline
-        self._recipe, self._seed = recipe, (launch.seed, int(launch.evaluation))
+        self._recipe = recipe._replace(build=registry.located(recipe.build))
+        self._seed = (launch.seed, int(launch.evaluation))
         given = launch.backend_settings
         self._settings = given if isinstance(given, ProcessSettings) else ProcessSettings()
         self._seats: list[_Seat] = []

@@ -7,7 +7,6 @@ import secrets
 import socket
 import sys
 import time
-import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Protocol
@@ -16,11 +15,11 @@ import numpy as np
 
 from playloop.plugins import registry
 from playloop.plugins.contract import Outcome, View
-from playloop.plugins.errors import UserError
+from playloop.plugins.errors import UserError, own_trail
 from playloop.plugins.process import worker
 from playloop.plugins.process.channel import Channel
 from playloop.plugins.process.guarded import Guarded
-from playloop.plugins.process.solo import Played, ProcessSettings, Recipe, SoloGame, play
+from playloop.plugins.process.solo import Played, ProcessSettings, Recipe, SoloGame, begin, play
 
 logger = logging.getLogger(__name__)
 
@@ -34,9 +33,8 @@ class GameFailed(Exception):
     """The message goes on from "Game 3 ..."."""
 
     @classmethod
-    def by_exception(cls) -> "GameFailed":
-        """For the exception that is being handled."""
-        return cls(f"failed:\n{traceback.format_exc().rstrip()}")
+    def by_exception(cls, error: Exception) -> "GameFailed":
+        return cls(f"failed: {own_trail(error)}")
 
 
 class Host(Protocol):
@@ -72,7 +70,7 @@ class Inline:
 
     def first_view(self) -> View:
         self.game = self._call(self._build)
-        return self._call(self.game.reset)
+        return self._call(begin, self.game)
 
     def send(self, actions: Mapping[str, int]) -> None:
         self._actions = actions
@@ -102,8 +100,8 @@ class Inline:
             return function(*arguments)
         except UserError:
             raise
-        except Exception:
-            raise GameFailed.by_exception() from None
+        except Exception as error:
+            raise GameFailed.by_exception(error) from None
 
 
 class Worker:
@@ -195,7 +193,7 @@ class Worker:
         if kind == "refused":
             raise UserError(value)
         if kind == "failed":
-            raise self._failure(f"failed:\n{value}")
+            raise self._failure(f"failed: {value}")
         return value
 
     def _failure(self, how: str) -> GameFailed:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from playloop.plugins import returns
 from playloop.plugins.contract import Outcome, View
 from playloop.plugins.settings import setting
 
@@ -72,6 +73,11 @@ class Played(NamedTuple):
     next_episode: View | None = None  # Where the step ended one.
 
 
+def begin(game: SoloGame) -> View:
+    return returns.one("reset", game.reset(), View)
+
+
 def play(game: SoloGame, actions: Mapping[str, int]) -> Played:
-    view, outcome = game.step(actions)
-    return Played(view, outcome, game.reset() if outcome.terminated or outcome.truncated else None)
+    view, outcome = returns.with_outcome(game.step(actions), "View")
+    returns.one("step, before its Outcome,", view, View)
+    return Played(view, outcome, begin(game) if outcome.terminated or outcome.truncated else None)

@@ -8,15 +8,14 @@ import logging
 import secrets
 import socket
 import sys
-import traceback
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 from playloop.plugins import registry
-from playloop.plugins.errors import UserError
+from playloop.plugins.errors import UserError, own_trail
 from playloop.plugins.process.channel import Channel
-from playloop.plugins.process.solo import play
+from playloop.plugins.process.solo import begin, play
 
 LOOPBACK = "127.0.0.1"
 _GREETING_SECONDS = 10.0
@@ -48,13 +47,13 @@ def serve(folder: Path) -> None:
         try:
             build = registry.load(job["build"])
             game = stack.enter_context(closing(build(job["index"], job["seed"], **job["options"])))
-            reply("done", game.reset())
+            reply("done", begin(game))
             while request := _next_request(channel):
                 reply("done", game.draw() if request == "draw" else play(game, request))
         except UserError as error:
             reply("refused", str(error))
-        except Exception:
-            reply("failed", traceback.format_exc().rstrip())
+        except Exception as error:
+            reply("failed", own_trail(error))
 
 
 def _await_trainer(folder: Path, token: bytes) -> Channel:

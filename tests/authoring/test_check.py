@@ -51,6 +51,15 @@ def problems(game):
         ("time=jnp.int32(0)", "time=jax.random.key(0)", "typed random key"),
         ("state.time + 1", "state.time + 0.5", ".time is int32[] from reset but float32[] from step"),
         ("jax.random.choice(key, self.size**2", "np.random.choice(10**6", "reset differs from one call"),
+        ("time=jnp.int32(0)", "time=jnp.int32(np.random.randint(2))", "reset differs from one call"),
+        ('metrics=("steps_to_coin",)', "metrics=()", "'steps_to_coin' would be dropped"),
+        ("score=found", "terms={'bonus': found}, score=found", "'bonus' would be dropped"),
+        ("Outcome(", "dict(", "step must return (state, Outcome), not (State, dict)"),
+        (
+            "def draw(",
+            "def observe(self, state): return state.time\n    def draw(",
+            "observe must return a dict",
+        ),
         ("def scripted(", "def generate_level(", "without mutate_level and reset_to_level"),
         (".set(2)", ".set(3)", "classes outside 0 to 2"),
         (".set(2)", ".set(2) + 0.5", "its uint8 cannot hold"),
@@ -67,6 +76,7 @@ def test_a_slip_in_a_jax_game_is_named(slip, right, wrong, words):
     ("line", "words"),
     [
         ("step = step._replace(score=step.score[:, None])", "float32[2], not float32[2, 1]"),
+        ("step = step.view, 1.0", "step must return a Step, not (View, float)"),
         ("step.last_view.observation['board'][:] = 0", "view differs from last_view"),
         ("if hasattr(self, 'before'): self.before.view.observation['board'][:] = 0", "already returned"),
     ],
@@ -87,6 +97,7 @@ def test_a_slip_in_a_host_game_is_named(slip, line, words):
         ),
         ("@dataclass(frozen=True)", "", "marked @dataclass"),
         ("preset=lambda choice:", "preset=", "preset is a function"),
+        ("self.spec =", "GameSpec(Categorical(2), {}); self.spec =", "observations are a dict"),
         ("self.spec =", "self.specs =", "Game declares no specs"),
         ("Layer((self.size, self.size)", "Layer(self.size", "a tuple for its shape"),
         ('("steps_to_coin",)', '("steps_to_coin")', "Metrics are a tuple"),
@@ -110,6 +121,13 @@ def test_a_map_that_the_backend_refuses_is_passed_over_but_a_broken_one_is_not(s
 def test_every_map_is_checked_unless_one_is_named():
     assert problems(TOYS).startswith("poisoned: ")
     assert run("check", game=TOYS, map_name="locks", n_steps=5)["maps"] == ["locks"]
+
+
+def test_a_game_imports_its_neighbours_and_is_told_if_no_episode_ends(slip):
+    game = slip("plugin = Plugin(", "import coin_neighbour\nplugin = Plugin(")
+    game.with_name("coin_neighbour.py").write_text("")
+    code, _, err = call("check", game=slip("terminated=found", "terminated=False"), n_steps=3)
+    assert (code, "No episode ended in 3 steps" in err) == (0, True)
 
 
 def test_a_games_own_error_gives_its_line_in_place_of_a_traceback(slip, monkeypatch):

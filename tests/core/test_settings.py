@@ -178,7 +178,7 @@ def test_a_training_command_line_also_evaluates(tmp_path):
     ("content", "words"),
     [
         (b"n_envs = true", ": n_envs must be a whole number"),
-        (b"gama = 0.5", ": gama. Did you mean --gamma"),
+        (b"gama = 0.5", ": gama is no setting. Did you mean gamma"),
         (b"game = 'maze.'", ": game: Unknown game 'maze.'"),
         (b"Map_Name = ''\nbackend = 'x'", ": Map_Name: Unknown map"),
         (b"memory_size = 3", ": memory_size: --memory_size would be ignored"),

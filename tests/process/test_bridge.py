@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -16,8 +17,8 @@ from helpers import ROOT
 from process.games import EXIT, RAISE, SCORE, SPEC, WAIT, WIN
 from screen.toy import is_running, wait_for
 
-from playloop.plugins import Launch, RunError, UserError, Vector, View
-from playloop.plugins.process import ProcessGames, ProcessSettings, Recipe
+from playloop.plugins import Launch, Outcome, RunError, UserError, Vector, View
+from playloop.plugins.process import ProcessGames, ProcessSettings, Recipe, solo
 from playloop.plugins.process.channel import Channel
 
 TIME, SEED, PID, TENSORFLOW = range(4)
@@ -81,7 +82,7 @@ def test_seeds_differ_by_game_run_and_purpose():
         (psutil.Process.kill, WAIT, "was ended by signal 9"),
         (psutil.Process.suspend, WAIT, "did not answer within --step_timeout 3 seconds"),
         (None, EXIT, "exited with code 7, after printing: out of cheese"),
-        (None, RAISE, 'raise KeyError("the game\'s own bug")'),
+        (None, RAISE, 'KeyError: "the game\'s own bug" at '),
     ],
     ids=["killed", "frozen", "exits", "raises"],
 )
@@ -117,14 +118,34 @@ def test_a_broken_game_loses_one_episode_while_the_other_plays(harm, choice, mes
 
 
 @both_ways
-def test_a_game_that_keeps_failing_ends_the_run_with_its_traceback(inline):
+def test_a_game_that_keeps_failing_ends_the_run_with_its_own_lines(inline):
     with counters(1, inline) as games:
         games.start()
         # With no other game in play, each step waits for the new one. A finished episode clears the count.
         steps = [act(games, choice) for choice in (RAISE, WIN, RAISE, RAISE)]
         assert [step.valid[0] for step in steps] == [False, True, False, False]
-        with pytest.raises(RunError, match=r"(?s)3 times.*games\.py.*the game's own bug"):
+        with pytest.raises(
+            RunError, match=r"3 times.*the game's own bug. at \S*games\.py, line \d+, in step\. "
+        ):
             act(games, RAISE)
+
+
+@both_ways
+def test_a_games_whole_traceback_is_shown_on_request(inline, monkeypatch, warnings):
+    monkeypatch.setenv("PLAYLOOP_TRACEBACK", "1")
+    with counters(1, inline) as games:
+        games.start()
+        act(games, RAISE)
+    assert "Traceback" in warnings.text and "raise KeyError" in warnings.text
+
+
+@pytest.mark.parametrize(
+    ("returned", "words"),
+    [(({}, 1.0, False), "not .dict, float, bool"), (({}, Outcome(0, False)), "a View, not dict")],
+)
+def test_a_step_that_returns_the_wrong_things_is_named(returned, words):
+    with pytest.raises(UserError, match=words):
+        solo.play(Mock(step=lambda actions: returned), {})
 
 
 def test_a_game_that_never_starts_meets_its_deadline(tmp_path):
