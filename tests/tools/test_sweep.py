@@ -200,7 +200,7 @@ def test_a_sweep_whose_trials_all_fail_fails(write, formula):
 @pytest.mark.parametrize(
     ("parts", "message"),
     [
-        (["discout = [0.9]"], "Did you mean --discount"),
+        (["discout = [0.9]"], "Did you mean discount"),
         (["discount = [0.9, 1.5]"], "must be at most 1, not 1.5"),
         (["discount = 0.9"], "A single value belongs under [settings]"),
         (["discount = [0.9, 9e-1]"], "holds 0.9 twice"),
