@@ -30,11 +30,11 @@ class Library(NamedTuple):
 def gather(map_name: str, settings: SourceOfMaps, evaluation: bool, held_out: int = 0) -> Library:
     """The maps for training or for evaluation, which has a dataset's last `held_out` maps to itself."""
     if settings.map_file:
-        path = Path(settings.map_file)
+        path = Path(settings.map_file).absolute()
         return Library([Level(path.stem)], {path.stem: [read_map_file(path, settings.map_size)]})
     levels = levels_of(map_name, settings.levels)
     if settings.dataset_path:
-        return _read_dataset(Path(settings.dataset_path), levels, settings, evaluation, held_out)
+        return _read_dataset(Path(settings.dataset_path).absolute(), levels, settings, evaluation, held_out)
     if held_out:
         raise UserError("--held_out_maps splits a dataset. Give --dataset_path, or drop it.")
     count = settings.dataset_size or _GENERATED_MAPS

@@ -13,7 +13,7 @@ from playloop.plugins.contract import HasLevels, JaxGame
 _KEY = np.zeros(2, np.uint32)
 _LEVEL_METHODS = ("generate_level", "mutate_level", "reset_to_level")
 # A stray coin flip can come up the same several times, so cheap functions are traced often.
-_MOST_TRACES, _TRACING_SECONDS = 20, 3.0
+_MOST_TRACES, _TRACING_SECONDS = 14, 3.0
 
 
 def faults(game: JaxGame) -> Iterator[str]:

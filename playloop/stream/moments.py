@@ -36,7 +36,8 @@ class Mind:
         from playloop.agents.host_function import HostFunction
 
         def think(percept: Percept, memory: Array) -> tuple[Arrays, Array]:
-            log_probs, values, _ = policy.predict(percept, memory)
+            prediction = policy.predict(percept, memory)
+            log_probs, values = prediction.log_probs, prediction.values
             if policy.q_network:
                 return dict.fromkeys(log_probs, policy.q_values(percept, memory)[0]), values
             return log_probs, values

@@ -31,6 +31,8 @@ def test_the_window_shows_play_while_training(tmp_path, monkeypatch):
                     pixels = np.asarray(screen.grab(screen.monitors[0]))[..., 2::-1]
                     targets |= {tuple(place) for place in np.argwhere((pixels == (255, 128, 0)).all(-1))[:1]}
                     time.sleep(0.2)
+            # Until the first update has been made, a signal only interrupts.
+            assert any("steps |" in line for line in process.stderr)
             process.terminate()
             _, err = process.communicate(timeout=200)
         finally:

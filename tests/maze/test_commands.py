@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from helpers import refusal, run, saved, train
 
@@ -19,7 +21,9 @@ def test_eval_scores_each_maze_of_a_users_file(tmp_path):
 
 def test_a_missing_maze_file_is_refused(tmp_path):
     assert "Cannot read" in refusal("eval", game="maze", policy="random", maze_file=tmp_path / "absent.txt")
-    assert "Cannot read ~draft.txt" in refusal("eval", game="maze", policy="random", maze_file="~draft.txt")
+    assert f"Cannot read {Path('~draft.txt').absolute()}" in refusal(
+        "eval", game="maze", policy="random", maze_file="~draft.txt"
+    )
 
 
 @pytest.mark.slow

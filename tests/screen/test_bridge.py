@@ -307,6 +307,7 @@ def game_file(tmp_path):
     return tmp_path / "toy.toml"
 
 
+@pytest.mark.slow
 def test_a_game_files_run_continues_without_naming_the_file_again(game_file, tmp_path):
     place = {"output_dir": tmp_path, "model_name": "run", **QUICK}
     assert run("--headless", game=game_file, n_steps_per_batch=8, total_steps=8, **place)["steps"] == 8

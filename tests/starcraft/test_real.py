@@ -133,7 +133,7 @@ def test_a_layer_that_the_game_does_not_send_is_named(program, monkeypatch):
 @pytest.mark.parametrize(
     ("harm", "message"),
     [
-        (psutil.Process.kill, "pysc2.lib.protocol.ConnectionError"),
+        (psutil.Process.kill, "failed: ConnectionError"),
         pytest.param(psutil.Process.suspend, "did not answer within", marks=pytest.mark.slow),
     ],
     ids=["killed", "frozen"],

@@ -147,7 +147,7 @@ def test_cartpole(tmp_path):
         ("--optimizer_options beta_1=0.5", "--adam_beta1"),
         (
             "--preset reference --schedule_steps 9",
-            "needs a --learning_rate_schedule other than constant. Set",
+            "needs a --learning_rate_schedule other than constant. Change",
         ),
         ("--agent_mode ppo --warm_up 5", "--agent_mode drqn"),
         ("--entropy_coef 0.1", "--agent_mode a2c"),
