@@ -21,9 +21,8 @@ def test_eval_scores_each_maze_of_a_users_file(tmp_path):
 
 def test_a_missing_maze_file_is_refused(tmp_path):
     assert "Cannot read" in refusal("eval", game="maze", policy="random", maze_file=tmp_path / "absent.txt")
-    assert f"Cannot read {Path('~draft.txt').absolute()}" in refusal(
-        "eval", game="maze", policy="random", maze_file="~draft.txt"
-    )
+    message = f"Cannot read {Path('~draft.txt').absolute()}"
+    assert message in refusal("eval", game="maze", policy="random", maze_file="~draft.txt")
 
 
 @pytest.mark.slow
