@@ -150,7 +150,9 @@ def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followe
     def save_later_ones():
         if later and len(scenes.plays) > 30 * (2 - len(later)):
             steps, weights = later.pop(0)
-            newer = replace(latest, header=latest.header | {"steps": steps}, parts={"weights": weights})
+            newer = replace(
+                latest, header=latest.header | {"steps": steps}, parts=latest.parts | {"weights": weights}
+            )
             checkpoints.write(folder.path / f"checkpoint-{steps:012d}.npz", newer)
         stop_when(
             scenes.plays
