@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from playloop.plugins import registry
 from playloop.plugins.cache import cache_folder
-from playloop.plugins.errors import ASK_FOR_TRACEBACK, RunError, UserError, reason, wants_traceback
+from playloop.plugins.errors import ASK_FOR_TRACEBACK, RunError, UserError, place_of, reason, wants_traceback
 
 _WRONG_PATHS = {
     *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST),
@@ -62,5 +62,5 @@ def _innermost(error: Exception, is_wanted: Callable[[str], bool]) -> str | None
     """The last line that the exception passed through, in a module whose name `is_wanted`."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if is_wanted(frame.f_globals.get("__name__", "")):
-            return f"{frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}"
+            return place_of(frame, line)
     return None

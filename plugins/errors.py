@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from types import FrameType
 
 ASK_FOR_TRACEBACK = "PLAYLOOP_TRACEBACK=1 shows the whole traceback."
 _LONGEST_REASON = 600
@@ -28,12 +29,16 @@ def reason(error: Exception) -> str:
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
+def place_of(frame: FrameType, line: int) -> str:
+    return f"{frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}"
+
+
 def own_trail(error: Exception) -> str:
     """A game's exception in one line: its reason, and the game's first calls on the way to it."""
     if wants_traceback():
         return "".join(traceback.format_exception(error)).rstrip()
     places = [
-        f"{frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}"
+        place_of(frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not getattr(frame.f_globals.get("__spec__"), "name", "").startswith("playloop.plugins.")
     ]

@@ -11,7 +11,7 @@ from jax.experimental import jax2tf
 
 from playloop.plugins import jax_batch
 from playloop.plugins.contract import Array, Arrays, JaxGame, Level, Step, View
-from playloop.plugins.errors import UserError
+from playloop.plugins.errors import UserError, reason
 
 Leaves = list[Array]  # A flattened pytree. TensorFlow cannot look inside JAX's own containers.
 
@@ -27,7 +27,7 @@ def probe() -> None:
     except (tf.errors.ResourceExhaustedError, MemoryError, OSError):
         raise  # No fault of the versions.
     except Exception as error:
-        fault = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
+        fault = textwrap.shorten(reason(error), 200)
         raise UserError(
             f"Programs of JAX {jax.__version__} do not run in TensorFlow {tf.__version__} ({fault}). "
             "Install the tested pair: pip install -r requirements.txt"

@@ -34,7 +34,8 @@ def disagreement(policy: Policy, interface: Interface, step: Step, names: list[s
     ours = policy.predict(
         Percept(View(observation, masks), previous, inputs["episode_start"]), inputs["memory"]
     )
-    wanted: Arrays = {interface.probabilities[name]: np.exp(ours.log_probs[name]) for name in spec.heads}
+    log_probs = ours.log_probs
+    wanted: Arrays = {interface.probabilities[name]: np.exp(log_probs[name]) for name in spec.heads}
     wanted |= {"value": ours.values} | ({"next_memory": ours.memory} if policy.memory_size else {})
     theirs = step({name: inputs[name] for name in names})
     differing = (

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from playloop.plugins import UserError
+from playloop.plugins.errors import how_to_install
 
 # Each comes after those that it imports.
 _PROTOCOL_FILES = ("common", "data", "error", "raw", "score", "spatial", "ui", "debug", "query", "sc2api")
@@ -16,9 +17,7 @@ _PROTOCOL_FILES = ("common", "data", "error", "raw", "score", "spatial", "ui", "
 
 def require_pysc2() -> None:
     if importlib.util.find_spec("pysc2") is None:
-        raise UserError(
-            "StarCraft II is played through pysc2. In Playloop's folder, run: pip install '.[starcraft]'"
-        )
+        raise UserError(f"StarCraft II is played through pysc2. {how_to_install('starcraft')}")
 
 
 @functools.cache
