@@ -33,9 +33,12 @@ _STEPS = Setting(None, "", at_least=0, kind=int)
 
 
 def default_config(config: Settings = None, /, **overrides: Any) -> dict[str, Any]:
-    """Every setting that a run would store, checked. It serves as the config of any function that builds or trains."""
+    """Every setting that a run would store, and any other that was given, as a config to build or train from."""
     settled = _resolve("train", config, overrides)
-    values, settings = settled.remembered, settled.catalogue.settings
+    settings = settled.catalogue.settings
+    values = settled.remembered | {name: settled.values[name] for name in settled.typed if name != "config"}
+    if values.get("seeds"):
+        del values["seed"]
     # Of settings that say the same thing only one may be given: the one in force.
     for group in {setting.group for setting in settings.values()} - {None}:
         names = [name for name in values if settings[name].group == group]

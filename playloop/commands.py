@@ -27,7 +27,7 @@ class CommandSpec:
     own_sections: tuple[type | str, ...] = ()  # Settings classes, or their "module:name".
     aliases: Mapping[str, str] = field(default_factory=dict)
     standalone: bool = False  # `run` takes the one section's settings and the output folder instead.
-    # The setting that a word straight after the command's gives, and how --help shows that word.
+    # The setting that a word without a flag gives, and how --help shows that word.
     operand: tuple[str, str] | None = None
     passes_on: bool = False  # `run` also takes the flags that are not the command's own.
 

@@ -38,6 +38,7 @@ class Config:
     selection: Selection | None = None
     source: Source | None = None  # The run or weights that the command goes on from.
     changed: tuple[str, ...] = ()  # The typed settings that differ from what they would have been.
+    given: tuple[list[Given], ...] = ()  # As they came, in layers of which the last wins.
 
     def section(self, settings_class: type[Section]) -> Section:
         return settings_class(**{name: self.values[name] for name in declared(settings_class)})
@@ -71,6 +72,11 @@ class Config:
                 return ", ".join(map(str, value)) if isinstance(value, tuple) else Path(str(value)).name
         return self.selected.choice.map_name
 
+    def overridden(self, command: CommandSpec, values: Values) -> "Config":
+        """Settled anew, with these values on top of what the user gave."""
+        layers = [*self.given, flags.from_values(values, "--")]
+        return _settle(command, layers, find_source=True, lenient=False)
+
     def build_game(self, n_envs: int, evaluation: bool) -> Game:
         plugin, choice = self.selected.plugin, self.selected.choice
         settings: tuple[Any, Any] = (
@@ -96,12 +102,11 @@ def resolve(
     file_name = (catalogue.read(below) | catalogue.read(given)).get("config")
     layers = [flags.from_file(Path(file_name)) if file_name else [], list(below), given]
     with refusals.naming_files([item for layer in layers for item in layer]):
-        return _settle(command, catalogue, layers, find_source, lenient)
+        return _settle(command, layers, find_source, lenient)
 
 
-def _settle(
-    command: CommandSpec, catalogue: Catalogue, layers: list[list[Given]], find_source: bool, lenient: bool
-) -> Config:
+def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, lenient: bool) -> Config:
+    catalogue = Catalogue(command.sections, command.aliases)
     everything = [item for layer in layers for item in layer]
     early = _merge(catalogue, *map(catalogue.read, layers))
     if PlaySettings not in command.sections:
@@ -141,10 +146,11 @@ def _settle(
     ):
         raise UserError(f"--policy {typed['policy']} plays without a network. Leave out --{min(names)}.")
 
-    base = _merge(catalogue, _defaults(catalogue), _preset(selection, command), saved)
+    # A run's tables are whole: a key that the preset has gained since is not the run's.
+    base = _merge(catalogue, _defaults(catalogue), _preset(selection, command), saved) | saved
+    new_curriculum = {typed.get("curriculum")} - {saved.get("curriculum")}
     expanded = [
-        _with_recipe(layer) if layer.get("curriculum") == typed.get("curriculum") else layer
-        for layer in typed_layers
+        _with_recipe(layer) if layer.get("curriculum") in new_curriculum else layer for layer in typed_layers
     ]
     values = _merge(catalogue, base, *expanded) | settled
     if not (source and source.purpose == "continue"):
@@ -157,7 +163,9 @@ def _settle(
         values["curriculum"] = "custom"
     changed = () if lenient else tuple(name for name in typed if values[name] != base[name])
     refusals.refuse_ignored(catalogue, values, changed)
-    config = Config(catalogue, values, typed, selection, source, changed)
+    if source and source.purpose != "start":
+        _mention_lost_text(source, selection, values, typed)
+    config = Config(catalogue, values, typed, selection, source, changed, tuple(layers))
     for section in selection.sections(command):
         config.section(section)
     return config
@@ -213,13 +221,13 @@ def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection
     of_weights = declared(NetworkSettings) | declared(selection.plugin.settings)
     of_backend = declared(selection.backend.settings)
 
-    def is_taken(name: str, value: Any) -> bool:
+    def is_taken(name: str) -> bool:
         setting = catalogue.settings.get(name)
         if setting is None or not setting.remembered:
             return False
         # A backend's text could name a command to launch, and a run must execute nothing that it chose.
         if name in of_backend:
-            return source.purpose != "start" and isinstance(value, int | float)
+            return source.purpose != "start" and not setting.holds_text
         if source.purpose == "continue":
             return True
         if setting.replaces_map and early.get("map_name"):
@@ -228,9 +236,16 @@ def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection
 
     return {
         name: _read_saved(catalogue.settings[name], source)
-        for name, value in _inherited(source, early).items()
-        if is_taken(name, value)
+        for name in _inherited(source, early)
+        if is_taken(name)
     }
+
+
+def _mention_lost_text(source: Source, selection: Selection, values: Values, typed: Values) -> None:
+    for name, setting in declared(selection.backend.settings).items():
+        is_left = setting.holds_text and name in source.settings and name not in typed
+        if is_left and _read_saved(setting, source) != values[name]:
+            say(f"The run had another --{name}, which is not restored. Give it again if it is needed.")
 
 
 def _read_saved(setting: Setting, source: Source) -> Any:

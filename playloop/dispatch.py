@@ -2,12 +2,12 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from playloop import __version__, environment, flags
-from playloop.commands import COMMANDS, all_commands
+from playloop.commands import COMMANDS, CommandSpec, all_commands
 from playloop.config import resolve
 from playloop.flags import Catalogue, Given
 from playloop.help_text import help_text
@@ -29,6 +29,21 @@ class _Mode:
         return self.mode == "eval" or not self.training
 
 
+@dataclass(frozen=True)
+class _Label:
+    """The run's label"""
+
+    machine: str | None = setting(None, "As given when it was trained.")
+
+
+# The line was written to train, so it names its run as training does, and -n and -d mean what they mean there.
+_EVAL_OF_TRAINING_LINE = replace(
+    COMMANDS["eval"],
+    own_sections=(*COMMANDS["eval"].own_sections, _Label),
+    aliases={**COMMANDS["eval"].aliases, **COMMANDS["train"].aliases},
+)
+
+
 def run_command(arguments: list[str]) -> int:
     """Returns the exit code of a command that raised nothing."""
     environment.prepare()
@@ -37,12 +52,9 @@ def run_command(arguments: list[str]) -> int:
         word = arguments.pop(0)
     commands = COMMANDS if word in COMMANDS else all_commands()
     word = match("command", word, commands)
-    if (operand := commands[word].operand) and arguments and not arguments[0].startswith("-"):
-        arguments[0] = f"--{operand[0]}={arguments[0]}"
-    given = flags.from_arguments(arguments)
+    given = _read(arguments, commands[word])
     given, mode = _take_mode(given) if word == "train" else (given, _Mode())
-    word = "eval" if mode.evaluates else word
-    command = commands[word]
+    word, command = ("eval", _EVAL_OF_TRAINING_LINE) if mode.evaluates else (word, commands[word])
 
     spellings = {item.spelling for item in given}
     if "version" in spellings:
@@ -73,6 +85,14 @@ def run_command(arguments: list[str]) -> int:
     return 2 if result.get("problems") else 0
 
 
+def _read(arguments: list[str], command: CommandSpec) -> list[Given]:
+    if not command.operand:
+        return flags.from_arguments(arguments)
+    settings = Catalogue(command.sections).settings
+    switches = [name for name, declared in settings.items() if declared.kind is bool]
+    return flags.from_arguments(arguments, command.operand[0], switches)
+
+
 def _mention_installed(selection: Selection) -> None:
     for name, backend in selection.plugin.backends.items():
         if name != selection.choice.backend and (found := backend.detect()):
@@ -80,7 +100,7 @@ def _mention_installed(selection: Selection) -> None:
 
 
 def _take_mode(given: list[Given]) -> tuple[list[Given], _Mode]:
-    modes, command = Catalogue([_Mode]), COMMANDS["eval"]
+    modes, command = Catalogue([_Mode]), _EVAL_OF_TRAINING_LINE
     mode, rest = _Mode(**modes.read(given)), [item for item in given if item not in modes]
     typed = Catalogue(command.sections, command.aliases).read(rest) if mode.mode == "eval" else {}
     if mode.mode == "eval" and "episodes" not in typed:

@@ -113,7 +113,10 @@ def _video() -> str:
 
 
 def _game(name: str) -> str:
-    return ", ".join(select({"game": name}).plugin.backends)
+    backends = select({"game": name}).plugin.backends.items()
+    return ", ".join(
+        f"{key} (needs the {backend.extra} extra)" if backend.extra else key for key, backend in backends
+    )
 
 
 def _extra(name: str, package: str | None = None) -> str:

@@ -68,7 +68,7 @@ def evaluate(config: Config) -> dict[str, Any]:
     if plan:
         plan.write(result | {"player": player_name})
     if settings.n_eval_levels:
-        _write_level_results(config, episodes, settings)
+        _write_level_results(config, episodes, settings, result)
     is_greedy = config.source is not None and AGENTS[choice.agent_mode].q_network
     return result | {
         "player": player_name,
@@ -102,13 +102,17 @@ def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:
     return on_host(game, batch, config.values["seed"], step_limit=settings.num_eval_steps), count
 
 
-def _write_level_results(config: Config, episodes: Episodes, settings: EvalSettings) -> None:
-    """`[attempts, levels]` arrays, named as JaxUED names them."""
+def _write_level_results(
+    config: Config, episodes: Episodes, settings: EvalSettings, heading: dict[str, Any]
+) -> None:
+    """`[attempts, levels]` arrays, named as JaxUED names them, and what was played."""
     name, seed = (
         (config.source.name, config.source.settings.get("seed", 0))
         if config.source
         else (config.values["policy"], 0)
     )
+    if config.values["pretrained"] or not config.source:  # These play many maps under one name.
+        name = f"{config.selected.choice.map_name}-{name}"
     path = Path(config.values["output_dir"], "results", name, str(int(seed)), "results.npz")
     prepare_output(path)
     ordered, shape = episodes.select(np.argsort(episodes.game)), (settings.eval_num_attempts, -1)
@@ -117,6 +121,7 @@ def _write_level_results(config: Config, episodes: Episodes, settings: EvalSetti
             file,
             cum_rewards=ordered.score.reshape(shape),
             episode_lengths=ordered.length.reshape(shape).astype(int),
+            **heading,
         )
     say(f"Wrote {path}")
 

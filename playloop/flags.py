@@ -1,12 +1,12 @@
 """Turn what a user typed, as flags or in a file, into values of named settings."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, get_origin
 
 from playloop.plugins.errors import UserError, nearest
-from playloop.plugins.settings import Setting, declared, read_toml
+from playloop.plugins.settings import Setting, declared, is_truth, read_toml
 
 _FLAG = re.compile(r"--?[A-Za-z]")  # So that -1 is a value.
 
@@ -28,20 +28,33 @@ def normalize(spelling: str) -> str:
     return spelling.lstrip("-").replace("-", "_").lower()
 
 
-def from_arguments(arguments: list[str]) -> list[Given]:
-    """Reads `--name value`, `--name=value` and a bare `--name`, with one dash or two."""
-    given, waiting = [], list(arguments)
+def from_arguments(
+    arguments: list[str], operand: str | None = None, switches: Container[str] = ()
+) -> list[Given]:
+    """Reads `--name value`, `--name=value` and a bare `--name`, with one dash or two.
+
+    One word that belongs to no flag gives the setting `operand`, also after one of the `switches`.
+    """
+    given: list[Given] = []
+    waiting = list(arguments)
     while waiting:
         word = waiting.pop(0)
+        if any(item.spelling == operand for item in given):
+            operand = None
+        if operand and not _FLAG.match(word):
+            word = f"--{operand}={word}"
         if not _FLAG.match(word):
             raise UserError(
                 f"Unexpected {word!r}. Write settings as --name value, such as --game FILE or --model_name RUN, "
                 "and quote a value with spaces."
             )
         flag, equals, value = word.partition("=")
+        has_value = bool(waiting) and not _FLAG.match(waiting[0])
+        if has_value and operand and normalize(flag) in switches:
+            has_value = is_truth(waiting[0])
         if equals:
             given.append(Given(normalize(flag), value, flag))
-        elif waiting and not _FLAG.match(waiting[0]):
+        elif has_value:
             given.append(Given(normalize(flag), waiting.pop(0), flag))
         else:
             given.append(Given(normalize(flag), True, flag, bare=True))

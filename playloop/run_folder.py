@@ -59,7 +59,7 @@ def chart_files(summaries: Path) -> list[Path]:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, Path(os.path.realpath(path)).name
+        self.path, self.name = path, Path(os.path.abspath(path)).name
 
     @property
     def exists(self) -> bool:

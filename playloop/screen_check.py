@@ -4,10 +4,10 @@ from playloop.config import Config
 from playloop.plugins.screen import ScreenSettings
 
 
-def require_screen(config: Config) -> None:
+def require_screen(config: Config, windows: int = 1) -> None:
     """Other games pass. Nothing is launched."""
     if issubclass(config.selected.backend.settings, ScreenSettings):
         from playloop.plugins.screen.bridge import ScreenGames
 
-        if isinstance(games := config.build_game(1, evaluation=False), ScreenGames):
+        if isinstance(games := config.build_game(windows, evaluation=False), ScreenGames):
             games.check_display()

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from playloop import environment, flags, sources, training
+from playloop import environment, sources, training
 from playloop.agents.agent import DivergedError
 from playloop.cluster.layout import read_layout
 from playloop.commands import COMMANDS
-from playloop.config import Config, resolve
+from playloop.config import Config
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.settings import setting
 from playloop.run_folder import fresh_name
@@ -125,13 +125,10 @@ def _plan(config: Config) -> tuple[str, dict[str, Config]]:
     name = config.values["model_name"] or fresh_name(
         sources.models_folder(config.values), choice.map_name, choice.agent_mode
     )
-    common = {key: value for key, value in config.typed.items() if key not in ("seeds", "config")}
-
-    def seeded(seed: int) -> Config:
-        values = common | {"seed": seed, "model_name": f"{name}-seed{seed}"}
-        return resolve(COMMANDS["train"], flags.from_values(values, "--"))
-
-    configs = {str(seed): seeded(seed) for seed in parse_seeds(config.values["seeds"])}
+    configs = {
+        str(seed): config.overridden(COMMANDS["train"], {"seed": seed, "model_name": f"{name}-seed{seed}"})
+        for seed in parse_seeds(config.values["seeds"])
+    }
     first, *others = (one.remembered for one in configs.values())
     for other in others:
         if differing := [key for key in first if key != "seed" and first[key] != other.get(key)]:

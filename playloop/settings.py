@@ -184,7 +184,9 @@ class EvalSettings:
     eval_num_attempts: int = setting(
         1, "Episodes on each level.", at_least=1, at_most=256, needs="n_eval_levels"
     )
-    n_envs: int | None = setting(None, "Games played at once.", at_least=1, at_most=4096)
+    n_envs: int | None = setting(
+        None, "Games played at once.", at_least=1, at_most=4096, needs="n_eval_levels=None"
+    )
     num_eval_steps: int = setting(
         100_000, "Cut an episode that lasts this long.", at_least=1, at_most=_LONGEST_EPISODE
     )

@@ -132,16 +132,20 @@ def _to_play(typed: Typed) -> Source | None:
     if typed.get("pretrained") and len(chosen) > 1:
         raise UserError(f"{' and '.join(chosen)} each choose the weights. Give only one.")
     has_network = typed.get("policy", "network") == "network"
-    if typed.keys() & {"checkpoint", "checkpoint_to_eval"} and (typed.get("pretrained") or not has_network):
-        raise UserError("Only a run has checkpoints to choose from. Leave out --checkpoint.")
+    picked = next((name for name in ("checkpoint", "checkpoint_to_eval") if name in typed), None)
+    if picked and (typed.get("pretrained") or not has_network):
+        raise UserError(f"Only a run has checkpoints to choose from. Leave out --{picked}.")
     if not has_network:
         if chosen:
             raise UserError(f"--policy {typed['policy']} plays without weights. Leave out {chosen[0]}.")
         return None
     if typed.get("pretrained"):
         return shipped(typed.get("game"), typed.get("map_name"))
-    name = typed.get("checkpoint_directory") or typed.get("model_name")
-    return named(name, models_folder(typed)) if name else _newest(models_folder(typed), typed)
+    name = typed.get("checkpoint_directory") or run_name(typed)
+    source = named(name, models_folder(typed)) if name else _newest(models_folder(typed), typed)
+    if picked and source.path.is_file():
+        raise UserError(f"{source.path} is one checkpoint already. Leave out --{picked}, or name its run.")
+    return source
 
 
 def _newest(models: Path, typed: Typed) -> Source:

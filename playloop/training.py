@@ -6,6 +6,7 @@ from typing import Any
 
 from playloop import environment, sources
 from playloop.cluster.joining import joined
+from playloop.cluster.layout import read_layout
 from playloop.config import Config
 from playloop.plugins.errors import UserError
 from playloop.run_folder import RunFolder, chart_files, check_name, fresh_name
@@ -16,8 +17,8 @@ from playloop.tables import print_metrics
 
 
 def train(config: Config) -> dict[str, Any]:
-    require_screen(config)
     settings = config.section(TrainSettings)
+    require_screen(config, 1 if read_layout() else settings.num_envs_per_device or settings.n_envs)
     stopper = Stopper(None, settings.max_minutes and 60 * settings.max_minutes)
 
     with joined(config) as team, contextlib.ExitStack() as stack:
@@ -35,6 +36,10 @@ def train(config: Config) -> dict[str, Any]:
         environment.say(f"Training {run.name} by {method}: {config.title}.")
         if team.is_chief and config.continues and not run.saved_steps():
             environment.say("The run has no checkpoint, so it starts again from new weights.")
+        elif settings.if_output_exists == "continue" and not config.continues:
+            environment.say(
+                f"There is no run {run.name} in {run.path.parent} to continue, so it starts anew."
+            )
         elif config.continues and settings.init_from:
             environment.say("The run exists, so it continues from its own weights, not those of --init_from.")
         environment.load_tensorflow()

@@ -67,6 +67,11 @@ class Setting:
     def is_optional(self) -> bool:
         return type(None) in get_args(self.kind)
 
+    @property
+    def holds_text(self) -> bool:
+        """Whether a value can hold any text, and not just numbers, switches and listed words."""
+        return _holds_text(self.kind) and not self.choices
+
     def unmet_need(self, values: Mapping[str, Any]) -> str | None:
         """The first of `needs` that `values` leave unmet, in words."""
         for need in self.needs.split():
@@ -97,7 +102,7 @@ class Setting:
         if container is dict:
             return {key: self._convert(item, parts[1]) for key, item in _table(value).items()}
         if kind is bool:
-            if str(value).lower() not in _TRUTHS:
+            if not is_truth(str(value)):
                 raise ValueError("must be true or false")
             return _TRUTHS[str(value).lower()]
         if kind is str:
@@ -165,6 +170,15 @@ def read_toml(path: Path) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}. Write name = value, with text in quotes "
             "(single ones for a path with backslashes), and true and false in lower case."
         ) from None
+
+
+def _holds_text(kind: Any) -> bool:
+    return kind is str or any(map(_holds_text, get_args(kind)))
+
+
+def is_truth(word: str) -> bool:
+    """Whether a switch would take this as its value."""
+    return word.lower() in _TRUTHS
 
 
 def _unmet(condition: str, values: Mapping[str, Any]) -> str | None:

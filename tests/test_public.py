@@ -40,17 +40,22 @@ def python_names():
     return found
 
 
+def spelt(targets):
+    """An alias is listed with the setting that it must go on meaning."""
+    return [word if word == target.lower() else f"{word}={target}" for word, target in targets.items()]
+
+
 def flag_names():
     catalogues = {word: Catalogue(spec.sections, spec.aliases) for word, spec in all_commands().items()}
     catalogues |= {f"--agent_mode {mode}": Catalogue([agent.settings]) for mode, agent in AGENTS.items()}
     found = {}
     screen_game = registry.find(str(ROOT / "examples" / "xgalaga" / "xgalaga.toml"))
     for game, plugin in (registry.available() | {"FILE.toml": screen_game}).items():
-        found[f"--game {game}"] = [*Catalogue([plugin.settings]).spellings, *plugin.aliases]
+        found[f"--game {game}"] = spelt(Catalogue([plugin.settings]).spellings | dict(plugin.aliases))
         found[f"--game {game} --map_name"] = list(plugin.maps)
         for name, backend in plugin.backends.items():
             catalogues[f"--game {game} --backend {name}"] = Catalogue([backend.settings])
-    return {place: list(catalogue.spellings) for place, catalogue in catalogues.items()} | found
+    return {place: spelt(catalogue.spellings) for place, catalogue in catalogues.items()} | found
 
 
 def listed(part):

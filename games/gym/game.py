@@ -4,7 +4,6 @@ import logging
 import os
 import statistics
 import time
-import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
@@ -15,6 +14,7 @@ import numpy as np
 from playloop.games.gym.batch import GymGames
 from playloop.games.gym.spaces import Actions, observation_parts
 from playloop.plugins import GameSpec, Launch, Outcome, RunError, UserError, View
+from playloop.plugins.errors import own_trail
 from playloop.plugins.process import Recipe, SoloGame
 from playloop.plugins.process.solo import play
 
@@ -76,8 +76,8 @@ def build(env_id: str, launch: Launch) -> GymGames:
             inline = launch.backend_settings.inline(lambda: _step_seconds(game))
     except UserError:
         raise
-    except Exception:
-        raise RunError(f"{env_id} failed:\n{traceback.format_exc().rstrip()}") from None
+    except Exception as error:
+        raise RunError(f"{env_id} failed: {own_trail(error)}") from None
     return GymGames(
         game.spec, game.parts, game.actions, Recipe(f"{__name__}:GymGame", options), launch, inline
     )

@@ -20,6 +20,7 @@ from playloop.config import resolve
 from playloop.files import replacing
 from playloop.flags import Given, from_values
 from playloop.plugins import registry
+from playloop.plugins.settings import declared
 from playloop.signals import interruptible
 
 INTERRUPTED = 130
@@ -36,14 +37,18 @@ def train_and_score(
     folder: str, name: str, given: list[list[Any]], episodes: int | None, metric: str
 ) -> dict[str, Any]:
     settings, place = [Given(*item) for item in given], {"output_dir": folder, "model_name": name}
+    config = resolve(COMMANDS["train"], settings)
     # The clock starts anew in each process, so a run that is limited or judged by it starts again too.
-    is_timed = metric in TIMINGS or resolve(COMMANDS["train"], settings).values["max_minutes"]
+    is_timed = metric in TIMINGS or config.values["max_minutes"]
     result = _run("train", settings, **place, if_output_exists="overwrite" if is_timed else "continue")
     if result["stopped"] == "signal":
         raise KeyboardInterrupt
     if episodes:
         counts = {"episodes": result["episodes"], "evaluation_episodes": episodes}
-        result |= _run("eval", [], **place, episodes=episodes) | counts
+        # A run does not restore its backend's text.
+        of_backend = config.typed.keys() & declared(config.selected.backend.settings).keys()
+        again = from_values({name: config.typed[name] for name in of_backend}, "--")
+        result |= _run("eval", again, **place, episodes=episodes) | counts
     return result
 
 

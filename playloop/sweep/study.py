@@ -133,6 +133,11 @@ class Study:
                 f"The sweep in {self._plan.folder} has format {found}, and this Playloop reads format {_FORMAT}. "
                 "Upgrade Playloop, or give another --sweep_name."
             )
+        if not self.trials and any(self._plan.folder.glob("*/trial-*")):
+            raise UserError(
+                f"{self._plan.folder} holds runs, but no study.jsonl that says with which settings. "
+                "Restore that file, or give another --sweep_name."
+            )
         ours = self._plan.definition()
         theirs = self._study.user_attrs.get("definition") if self.trials else None
         if theirs is None:

@@ -1,16 +1,19 @@
 """Flags, files and presets."""
 
 import os
+import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from helpers import TOYS, arguments, call, refusal, run
+from helpers import ROOT, TOYS, arguments, call, refusal, run
 
 import playloop.devices  # noqa: F401  Loads TensorFlow in time for conftest to split the CPU.
 from playloop import flags
 from playloop.commands import COMMANDS
 from playloop.config import resolve
+from playloop.run_folder import RunFolder
 from playloop.sources import run_name
 
 
@@ -172,6 +175,67 @@ def test_a_training_command_line_also_evaluates(tmp_path):
     (tmp_path / "run.toml").write_text('agent_mode = "ppo"\nlr = 0.1\n')
     line = "--mode eval --policy random --game maze --use_accel --num_edits 30 --run_name none"
     assert run(*line.split(), config=tmp_path / "run.toml", output_dir=tmp_path)["episodes"] == 5
+    with np.load(tmp_path / "results" / "Maze-random" / "0" / "results.npz") as results:
+        assert (results["game"], results["backend"]) == ("maze", "sim")
+
+
+def stored(output_dir, name, **named):
+    """A run that has its settings and nothing else."""
+    folder = RunFolder(output_dir / "models" / name)
+    folder.path.mkdir(parents=True)
+    folder.begin(resolve(COMMANDS["train"], flags.from_values(named)).remembered, steps=0)
+    return folder
+
+
+def continued(output_dir, name, **named):
+    return settled(output_dir=output_dir, model_name=name, if_output_exists="continue", **named)
+
+
+@pytest.mark.parametrize(
+    "line", ["--name a-gpu", "-n a-gpu -d 1", "-n a -m gpu -d 2", "--run_name a --machine gpu"]
+)
+def test_a_training_line_evaluates_the_run_that_it_would_train(tmp_path, monkeypatch, line):
+    stored(tmp_path, "a-gpu", game="tmaze")
+    monkeypatch.setattr(
+        "playloop.evaluation.evaluate", lambda config: {config.source.name: config.values["deterministic"]}
+    )
+    assert run("--notraining", *line.split(), output_dir=tmp_path) == {"a-gpu": False}
+
+
+def test_a_run_keeps_its_backends_numbers_and_words_but_not_its_text(tmp_path, capsys):
+    stored(tmp_path, "sim", game="isaac", input_delay="3,1", script="stand")
+    assert {"input_delay": (3, 1), "script": "stand"}.items() <= continued(tmp_path, "sim").items()
+    stored(tmp_path, "real", game="isaac", backend="real", items="1,245", window_title="Mine")
+    values = continued(tmp_path, "real")
+    assert values["items"] == (1, 245) and values["window_title"] != "Mine"
+    assert re.findall(r"another (--\w+)", capsys.readouterr().err) == ["--window_title"]
+
+
+def test_naming_a_runs_curriculum_again_keeps_its_changes_to_the_recipe(tmp_path):
+    stored(tmp_path, "a", game="maze", curriculum="accel", replay_prob=0.9)
+    assert continued(tmp_path, "a", curriculum="accel")["replay_prob"] == 0.9
+    assert not continued(tmp_path, "a", curriculum="plr")["use_accel"]
+
+
+def test_a_runs_table_gains_no_key_from_a_later_preset(tmp_path):
+    folder = stored(tmp_path, "a", map_name="DefeatRoaches")
+    settings = folder.settings()
+    del settings["reward_weights"]["flank"]
+    folder.begin(settings, steps=0)
+    assert continued(tmp_path, "a")["reward_weights"] == settings["reward_weights"]
+
+
+def test_a_linked_run_goes_by_the_links_name(tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / "link").symlink_to(stored(tmp_path / "big disk", "far", game="tmaze").path)
+    given = {"output_dir": tmp_path, "model_name": "link", "if_output_exists": "continue"}
+    assert resolve(COMMANDS["train"], flags.from_values(given)).source.name == "link"
+
+
+def test_eval_refuses_what_it_would_ignore():
+    shipped = ROOT / "games" / "maze" / "pretrained" / "Maze.npz"
+    assert "Leave out --checkpoint," in refusal("eval", checkpoint_directory=shipped, checkpoint="best")
+    assert "--n_envs would be ignored" in refusal("eval", policy="random", n_eval_levels=2, n_envs=4)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Gymnasium's games in Playloop, and Playloop's in Gymnasium."""
 
 import contextlib
+import re
 import sys
 
 import gymnasium
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
-from helpers import TOYS, refusal, run, train
+from helpers import TOYS, call, refusal, run, train
 
 from playloop.games.gym.game import build
 from playloop.games.gym.settings import GymSettings, WorkerSettings
@@ -25,7 +26,7 @@ def games(env_id, workers="off", count=2, **settings):
     )
 
 
-def test_ppo_learns_a_game_of_nested_spaces_and_its_module_needs_trust(tmp_path, monkeypatch):
+def test_ppo_learns_a_game_of_nested_spaces_and_its_module_needs_trust(tmp_path, monkeypatch, forget):
     flags = {"total_steps": 8192, "n_steps_per_batch": 4, "num_minibatches": 2, "learning_rate": 0.003}
     flags |= {"n_envs": 64, "ppo_epochs": 4, "activation": "tanh", "entropy_coef": 0.1}
     result = train(tmp_path, game=f"GYM:{ECHO}", gym_options="pay=2", workers="off", **flags)
@@ -33,7 +34,7 @@ def test_ppo_learns_a_game_of_nested_spaces_and_its_module_needs_trust(tmp_path,
     assert result["mean_score"] > 1.9
 
     monkeypatch.setenv("PLAYLOOP_CACHE_DIR", str(tmp_path / "another machine"))
-    monkeypatch.delitem(sys.modules, "process.games")
+    forget("process.games")
     assert "would run code" in refusal("eval", output_dir=tmp_path)
     assert "process.games" not in sys.modules
     assert run("eval", output_dir=tmp_path, game=f"gym:{ECHO}", workers="off")["mean_score"] > 1.9
@@ -120,9 +121,15 @@ def test_bad_input_is_named(flags, message):
     assert message in refusal("eval", policy="random", **flags)
 
 
-def test_a_missing_gymnasium_names_its_extra(monkeypatch):
+def test_a_game_that_fails_as_it_is_made_is_quoted_without_a_traceback():
+    code, _, message = call("eval", game=f"gym:{ECHO}", gym_options="delay=-1", policy="random")
+    assert (code, message.count("\n")) == (1, 1)
+    assert re.search(r"failed: ValueError: sleep length .*games\.py, line \d+, in step", message)
+
+
+def test_a_missing_gymnasium_names_its_extra(monkeypatch, forget):
+    forget("playloop.games.gym.game")
     monkeypatch.setitem(sys.modules, "gymnasium", None)
-    monkeypatch.delitem(sys.modules, "playloop.games.gym.game")
     assert "pip install '.[gym]'" in refusal("eval", game="gym:CartPole-v1", policy="random")
 
 

@@ -63,13 +63,18 @@ def test_an_unusable_display_is_explained(monkeypatch, environment, message):
 
 @on_linux
 @pytest.mark.parametrize(
-    "words", ["train", "eval --pretrained", "record --pretrained", "stream --pretrained"]
+    ("words", "fault"),
+    [
+        ("train", "There is no display"),
+        *((f"{word} --pretrained", "There is no display") for word in ("eval", "record", "stream")),
+        ("train --n_envs=2", "one keyboard"),
+    ],
 )
-def test_a_missing_display_is_named_before_tensorflow_loads(tmp_path, words):
+def test_a_missing_display_is_named_before_tensorflow_loads(tmp_path, words, fault):
     arguments = [*words.split(), "--game=isaac", "--backend=window", f"--output_dir={tmp_path}"]
     code = f"import sys; from playloop.cli import main; print(main({arguments}), 'tensorflow' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=PATIENCE)
-    assert done.stdout == "2 False\n" and "There is no display" in done.stderr
+    assert done.stdout == "2 False\n" and fault in done.stderr
     assert not (tmp_path / "models").exists()
 
 

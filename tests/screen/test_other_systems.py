@@ -26,6 +26,7 @@ def load(monkeypatch):
             monkeypatch.setitem(sys.modules, library, fake)
         module = importlib.import_module(f"playloop.plugins.screen.{name}")
         del sys.modules[module.__name__]
+        delattr(sys.modules[module.__package__], name)
         return module
 
     return loaded

@@ -17,12 +17,6 @@ from playloop.plugins import UserError
 from playloop.run_folder import RunFolder
 
 
-@pytest.fixture(autouse=True)
-def no_dataset_from_the_shell(monkeypatch):
-    monkeypatch.delenv("DATASET_PATH", raising=False)
-    monkeypatch.delenv("DATASET_SIZE", raising=False)
-
-
 def configured(line, command="train"):
     return resolve(COMMANDS[command], flags.from_arguments(line.split()))
 

@@ -109,6 +109,24 @@ def test_seeds_report_the_median_and_the_spread(tmp_path, monkeypatch):
     assert playloop.train(game="maze", seeds=range(1, 3), output_dir=tmp_path)["seeds"] == [1, 2]
 
 
+def test_each_of_several_seeds_has_the_settings_that_it_would_have_alone(tmp_path, monkeypatch):
+    trained = []
+    monkeypatch.setattr(training, "train", lambda config: trained.append(config) or pretend_to_train(config))
+    config = playloop.default_config(game="maze", output_dir=tmp_path)
+    changes = {"curriculum": "accel", "num_updates": 5}
+    playloop.train(config, seed=1, **changes)
+    playloop.train(config, seeds=[1], **changes)
+    assert trained[0].remembered == trained[1].remembered
+    assert trained[1].values["use_accel"]
+
+
+def test_a_default_config_keeps_what_a_run_would_not_store():
+    given = {"init_from": "pretrained", "max_minutes": 2, "model_name": "tuned", "seeds": ("0-1",)}
+    values = playloop.default_config(game="maze", **given)
+    assert given.items() <= values.items()
+    assert playloop.default_config(values) == values
+
+
 def test_no_seed_runs_if_a_later_ones_name_is_taken(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "train", lambda config: pytest.fail("A run began."))
     (tmp_path / "models" / "x-seed2").mkdir(parents=True)

@@ -19,7 +19,8 @@ from tensorboard.plugins.hparams import api_pb2, backend_context, list_session_g
 
 from playloop.commands import COMMANDS
 from playloop.config import resolve
-from playloop.sweep import command
+from playloop.flags import from_values
+from playloop.sweep import command, job
 from playloop.sweep.runner import RunFailed
 from playloop.sweep.space import size
 
@@ -185,6 +186,34 @@ def test_a_sweep_of_a_newer_format_is_named(write, formula):
     newer = re.sub(r'"format": ?1', '"format": 2', journal.read_text())
     journal.write_text(newer)
     assert "has format 2, and this Playloop reads format 1" in refusal(*sweep)
+
+
+def test_runs_whose_study_is_lost_are_not_taken_for_new_trials(write, formula):
+    folder = Path(run(*write("lr = [0.01]"))["folder"])
+    (folder / "models" / "trial-001").mkdir(parents=True)
+    (folder / "study.jsonl").unlink()
+    assert "no study.jsonl" in refusal(*write("lr = [0.02]"))
+
+
+@pytest.mark.parametrize("line", ["--dry_run FILE", "--dry_run true FILE", "--discount 0.5 FILE --dry_run"])
+def test_the_file_may_stand_anywhere(line, write):
+    _, file, output = write("lr = [0.01]")
+    words = [file if word == "FILE" else word for word in line.split()]
+    assert run("sweep", output, *words)["stopped"] == "dry_run"
+    assert "Unexpected 'other.toml'" in refusal("sweep", file, "other.toml")
+
+
+def test_a_trial_is_evaluated_with_its_backends_text(tmp_path, monkeypatch):
+    titles = {}
+
+    def pretend(word, given, **flags):
+        titles[word] = [item.value for item in given if item.spelling == "window_title"]
+        return {"stopped": "budget", "episodes": 1}
+
+    monkeypatch.setattr(job, "_run", pretend)
+    given = from_values({"game": "isaac", "backend": "real", "window_title": "Mine"})
+    job.train_and_score(str(tmp_path), "trial-001", given, episodes=1, metric="mean_score")
+    assert titles == {"train": ["Mine"], "eval": ["Mine"]}
 
 
 def test_seeds_alone_make_one_trial(write, formula):
