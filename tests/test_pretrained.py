@@ -10,7 +10,7 @@ from playloop.plugins import registry
 
 _EPISODES = 32
 # Each of the others takes 15 s to minutes, mostly to compile its game.
-_QUICK = {"MoveToBeacon.npz", "Maze.npz", "CartPole-v1.npz", "default.npz", "plain.npz"}
+_QUICK = {"MoveToBeacon.npz", "Maze.npz", "CartPole-v1.npz", "plain.npz"}
 SHIPPED = [
     pytest.param(path, id=f"{name}/{path.name}", marks=[pytest.mark.slow] * (path.name not in _QUICK))
     for name, plugin in registry.available().items()

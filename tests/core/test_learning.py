@@ -108,7 +108,7 @@ def test_only_memory_recalls_the_cue(tmp_path, flags, low, high):
 @pytest.mark.parametrize(
     ("precision", "xla"),
     [
-        ("float32", True),
+        pytest.param("float32", True, marks=pytest.mark.slow),
         ("bfloat16", False),
         pytest.param("float32", False, marks=pytest.mark.slow),
         pytest.param("bfloat16", True, marks=pytest.mark.slow),

@@ -310,7 +310,7 @@ def test_a_gradient_that_is_not_finite_is_named_though_the_losses_are(tmp_path, 
     assert "optimizer/gradient_norm is not finite" in err
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
 def test_a_signal_saves_first_and_a_second_trainer_is_refused(tmp_path, number):
     flags = {"game": TOYS, "output_dir": tmp_path, "model_name": "run", "total_steps": "none", **QUICK}
     with spawn(checkpoint_seconds="none", **flags) as process:

@@ -60,6 +60,7 @@ def test_a_fight_is_played_paused_lost_and_restarted():
         assert games.timing()["launches"] == 1
 
 
+@pytest.mark.slow
 def test_weights_from_the_simulator_go_on_training_in_the_window(tmp_path, capsys):
     command = (
         "--game isaac --backend window --headless --init_from pretrained --memory_capacity 16 "
