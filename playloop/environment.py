@@ -18,6 +18,8 @@ def prepare() -> None:
         # Reuse freed memory. Fresh pages for each rollout's large arrays can cost a tenth of the time.
         "TF_CPU_ALLOCATOR_USE_BFC": "true",
         "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(2**24),  # Or that allocator would stop at 64 GB.
+        # Sum running totals in blocks of 4, not 16. `jax.random.choice` makes one over a whole map.
+        "XLA_FLAGS": "--xla_reduce_window_rewrite_base_length=4",
         # Two libraries share any GPU, so each must take memory only as it needs it.
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",

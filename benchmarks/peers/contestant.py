@@ -79,5 +79,7 @@ class Turns:
 if __name__ == "__main__":
     module, answers, *arguments = sys.argv[1:]
     turns = Turns(Path(answers))
+    if module == "all_jax":  # As its users run it, without Playloop's choice of compiler flags.
+        os.environ.setdefault("XLA_FLAGS", "")
     environment.prepare()
     importlib.import_module(module).train(resolve(COMMANDS["train"], flags.from_arguments(arguments)), turns)

@@ -78,6 +78,15 @@ def test_both_libraries_take_gpu_memory_on_demand_unless_told_otherwise(monkeypa
     assert [os.environ[name] for name in names] == ["true", "false", "cuda"]
 
 
+@pytest.mark.parametrize("own", [None, "", "--xla_dump_to=programs"])
+def test_the_compiler_gets_a_flag_only_from_a_user_who_gives_none(monkeypatch, own):
+    monkeypatch.delenv("XLA_FLAGS")
+    if own is not None:
+        monkeypatch.setenv("XLA_FLAGS", own)
+    environment.prepare()
+    assert os.environ["XLA_FLAGS"] == ("--xla_reduce_window_rewrite_base_length=4" if own is None else own)
+
+
 def test_a_game_converted_for_cuda_steps_the_same_and_carries_no_int32():
     played = {}
     for platform in ("cpu", "cuda"):
