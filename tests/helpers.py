@@ -67,6 +67,17 @@ def assert_same_arrays(first, second):
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)
 
 
+def assert_same_training(first, second):
+    """Equal but for rounding: on a busy CPU, TensorFlow does not always add a sum's terms in one order."""
+    assert first.keys() == second.keys()
+    for name, array in first.items():
+        if array.dtype.kind == "f":
+            scale = np.abs(array).max(initial=0, where=np.isfinite(array))
+            np.testing.assert_allclose(array, second[name], 0, 1e-4 * scale, err_msg=name, strict=True)
+        else:
+            np.testing.assert_array_equal(array, second[name], err_msg=name, strict=True)
+
+
 def charts(output_dir, name):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 

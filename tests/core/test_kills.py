@@ -5,7 +5,7 @@ import re
 import time
 
 import pytest
-from helpers import QUICK, TOYS, assert_same_arrays, charts, run, saved, spawn, train
+from helpers import QUICK, TOYS, assert_same_training, charts, run, saved, spawn, train
 
 from playloop.run_folder import RunFolder
 
@@ -57,5 +57,7 @@ def test_30_kills_each_lose_one_interval_at_most_and_change_nothing(tmp_path):
     budget = kept + STEPS_BETWEEN_SAVES
     run(total_steps=budget, **flags)
     train(tmp_path, model_name="unbroken", total_steps=budget, **FLAGS)
-    assert_same_arrays(saved(tmp_path, "unbroken").parts["weights"], saved(tmp_path, "run").parts["weights"])
+    assert_same_training(
+        saved(tmp_path, "unbroken").parts["weights"], saved(tmp_path, "run").parts["weights"]
+    )
     assert not list(folder.path.glob("*.partial"))

@@ -10,7 +10,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, TOYS, assert_same_arrays, call, charts, refusal, run, saved, spawn, train
+from helpers import (
+    QUICK,
+    TOYS,
+    assert_same_arrays,
+    assert_same_training,
+    call,
+    charts,
+    refusal,
+    run,
+    saved,
+    spawn,
+    train,
+)
 
 import playloop.devices  # noqa: F401  Loads TensorFlow in time for conftest to split the CPU.
 from playloop import checkpoints
@@ -62,7 +74,7 @@ def test_a_continued_run_ends_where_an_unbroken_one_does(tmp_path, flags):
     train(tmp_path, game=TOYS, model_name="broken", total_steps=7 * 128, **flags)
     broken = run(output_dir=tmp_path, model_name="broken", if_output_exists="continue", total_steps=14 * 128)
     for part, arrays in saved(tmp_path, "unbroken").parts.items():
-        assert_same_arrays(arrays, saved(tmp_path, "broken").parts[part])
+        assert_same_training(arrays, saved(tmp_path, "broken").parts[part])
     assert all(
         broken[key] == unbroken[key] for key in ("steps", "updates", "episodes", "mean_score", "replicas")
     )

@@ -63,7 +63,7 @@ def test_a_resumed_accel_run_equals_one_that_never_stopped(train):
     train(3, **flags)
     resumed, unbroken = train(6), train(6, "unbroken", **flags)
     for part in ("weights", "levels"):
-        helpers.assert_same_arrays(resumed[part], unbroken[part])
+        helpers.assert_same_training(resumed[part], unbroken[part])
 
 
 @pytest.mark.parametrize("map_name", ["Craftax-Classic-Pixels-v1", "Craftax-Pixels-v1"])

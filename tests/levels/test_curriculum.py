@@ -5,7 +5,7 @@ import jax
 import numpy as np
 import pytest
 import toys
-from helpers import QUICK, TOYS, assert_same_arrays, call, charts, refusal, saved, train
+from helpers import QUICK, TOYS, assert_same_arrays, assert_same_training, call, charts, refusal, saved, train
 
 from playloop.agents.agent import Outcomes, Report, Setup
 from playloop.agents.levels.buffer import LevelBuffer
@@ -119,7 +119,9 @@ def test_evaluations_leave_the_buffer_and_the_weights_as_they_were(tmp_path):
         train(tmp_path / folder, curriculum="plr", num_updates=4, **LOCKS, **flags)
     assert len(charts(tmp_path / "watched", "run").Scalars("eval/score/sim")) == 4
     for part in ("levels", "weights"):
-        assert_same_arrays(*(saved(tmp_path / folder, "run").parts[part] for folder in ("plain", "watched")))
+        assert_same_training(
+            *(saved(tmp_path / folder, "run").parts[part] for folder in ("plain", "watched"))
+        )
 
 
 def test_memory_does_not_grow_with_the_length_of_a_cycle():

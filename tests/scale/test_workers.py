@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from helpers import TOYS, assert_same_arrays, call, charts, run, saved, train
+from helpers import TOYS, assert_same_training, call, charts, run, saved, train
 from numpy.testing import assert_allclose
 
 import playloop.devices  # noqa: F401  Loads TensorFlow in time for conftest to split the CPU.
@@ -65,7 +65,7 @@ def test_a_cluster_that_lost_its_chief_ends_where_two_replicas_do_unbroken(launc
     resumed, unbroken = saved(workers[0].disk, "run"), saved(tmp_path, "unbroken")
     assert resumed.parts["levels"]["cycles"].all()
     for part, arrays in unbroken.parts.items():
-        assert_same_arrays(arrays, resumed.parts[part])
+        assert_same_training(arrays, resumed.parts[part])
 
 
 @pytest.mark.slow

@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 import toys
-from helpers import QUICK, TOYS, assert_same_arrays, call, charts, refusal, run, saved, train
+from helpers import (
+    QUICK,
+    TOYS,
+    assert_same_training,
+    call,
+    charts,
+    refusal,
+    run,
+    saved,
+    train,
+)
 
 import playloop
 import playloop.devices  # Loads TensorFlow in time for conftest to split the CPU.
@@ -31,7 +41,7 @@ def test_seeds_share_a_program_yet_each_is_the_run_it_would_be_alone_and_continu
     other, shared, continued = (saved(tmp_path, name).parts for name in ("b-seed0", "b-seed1", "c-seed1"))
     assert {"replay", "target", "optimizer", "slot_optimizer", "games"} <= shared.keys()
     for part in shared:
-        assert_same_arrays(shared[part], continued[part])
+        assert_same_training(shared[part], continued[part])
     assert not np.array_equal(other["weights"]["dense.0/0"], shared["weights"]["dense.0/0"])
     # One update for every 16 steps from the 100th on.
     assert shared["agent"]["gradient_steps"] == 1400 // 16 - 99 // 16
