@@ -13,6 +13,7 @@ from playloop.export.settings import ExportSettings
 from playloop.files import make_folder
 from playloop.players import load_policy
 from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.settings import read_text
 from playloop.plugins.specs import Spatial
 from playloop.tables import print_table
 
@@ -47,6 +48,7 @@ def export(config: Config) -> dict[str, Any]:
     } | _describe(model, interface)
     files = {name: FORMATS[name][0] for name in settings.formats}
 
+    is_new = not folder.exists()
     make_folder(folder)
     try:
         # Nothing is replaced until every file has been written, loaded again and found to agree.
@@ -63,8 +65,9 @@ def export(config: Config) -> dict[str, Any]:
     except (OSError, tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
         raise RunError(f"Could not write in {folder}: {getattr(error, 'strerror', None) or error}.") from None
     finally:
-        with contextlib.suppress(OSError):
-            folder.rmdir()  # If it is empty.
+        if is_new:
+            with contextlib.suppress(OSError):
+                folder.rmdir()  # If it is empty.
 
     print_table(
         ["", "name", "shape", "dtype"],
@@ -96,13 +99,23 @@ def _destination(config: Config, settings: ExportSettings) -> Path:
         raise UserError(
             f"An export is a folder that holds policy.keras, so it cannot be {folder}. Name a folder."
         )
-    if settings.if_output_exists == "fail" and any((folder / file).exists() for file in _OWN_FILES):
+    existing = [folder / file for file in _OWN_FILES if (folder / file).exists()]
+    if existing and not _is_export(folder):
+        raise UserError(f"{existing[0]} is not Playloop's, and would be replaced. Choose another --out_path.")
+    if existing and settings.if_output_exists == "fail":
         raise UserError(
             f"{folder} holds an export. Choose another --out_path, or add --if_output_exists overwrite."
         )
     if (other := folder / "saved_model").exists() and not (other / "saved_model.pb").exists():
         raise UserError(f"{other} is no SavedModel, and would be deleted. Choose another --out_path.")
     return folder
+
+
+def _is_export(folder: Path) -> bool:
+    try:
+        return {"format", "playloop"} <= json.loads(read_text(folder / _DESCRIPTION)).keys()
+    except (UserError, ValueError, AttributeError, RecursionError):
+        return False
 
 
 def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
@@ -114,6 +127,7 @@ def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
     }
     heads = {}
     for name, head in spec.heads.items():
+        grid = head.shape if isinstance(head, Spatial) else head.cells
         heads[name] = {
             "action": interface.actions[name],
             "probabilities": interface.probabilities[name],
@@ -122,7 +136,7 @@ def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
             "size": head.size,
             "first": interface.first_actions[name],
             "labels": None if isinstance(head, Spatial) else list(head.labels) or None,
-            "grid": list(head.shape) if isinstance(head, Spatial) else None,
+            "grid": grid and list(grid),
             "used_by": head.used_by
             and {"head": head.used_by.head, "choices": list(map(int, head.used_by.choices))},
         }

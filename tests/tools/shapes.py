@@ -26,7 +26,7 @@ SPECS = {
             "phase": Layer((), 3),
         },
         {
-            "verb": Categorical(4, masked=True),
+            "verb": Categorical(4, masked=True, cells=(1, 4)),
             "cell": Spatial((8, 8), masked=True, used_by=UsedBy("verb", (1,))),
         },
         metrics=("height",),

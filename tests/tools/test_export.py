@@ -127,7 +127,7 @@ def test_a_stranger_makes_the_same_choices(tmp_path):
     # Samples follow the probabilities, keep to the mask, and repeat with the seed.
     model, count = tf.saved_model.load(str(tmp_path / "board" / "saved_model")), 2000
     description = json.loads((tmp_path / "board" / "policy.json").read_text())
-    assert description["format"] == 1
+    assert (description["format"], description["heads"]["verb"]["grid"]) == (1, [1, 4])
     inputs = {
         name: np.ones((count, *kind["shape"]), kind["dtype"]) for name, kind in description["inputs"].items()
     }
@@ -233,3 +233,11 @@ def test_a_users_layer_is_rewritten_or_refused_and_nothing_is_lost(tmp_path):
 )
 def test_bad_input_is_named(settings, message, tmp_path):
     assert message in refusal("export", output_dir=tmp_path, **settings)
+
+
+@pytest.mark.parametrize("name", ["policy.json", "policy.keras", "saved_model/saved_model.pb"])
+def test_only_an_export_is_overwritten(name, tmp_path):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("{}")
+    message = refusal("export", "--pretrained", out_path=tmp_path, if_output_exists="overwrite")
+    assert "is not Playloop's" in message and (tmp_path / name).read_text() == "{}"
