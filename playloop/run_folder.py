@@ -65,6 +65,17 @@ class RunFolder:
     def exists(self) -> bool:
         return bool(self._matching(_OWN))
 
+    @property
+    def is_training(self) -> bool:
+        lock = self.path / ".lock"
+        try:
+            if lock.exists():
+                with filelock.FileLock(lock, timeout=0):
+                    pass
+        except OSError as error:
+            return isinstance(error, filelock.Timeout)
+        return False
+
     def saved_steps(self) -> list[int]:
         """The step count of each checkpoint, oldest first."""
         paths = self._matching(rf"checkpoint-{_STEPS}\.npz")

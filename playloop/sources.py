@@ -77,6 +77,8 @@ def named(name: str, models: Path) -> Source:
     for path in (models / name, Path(name)):
         if path.is_file() or RunFolder(path).exists:
             return _at(path)
+    if RunFolder(models / name).is_training:
+        raise UserError(f"The run {name} is only starting. Try again once it has made its first update.")
     suggestion = nearest(name, (run.name for run in _runs(models)))
     advice = f"Did you mean {suggestion!r}?" if suggestion else "Check the name and --output_dir."
     raise UserError(f"There is no run {name!r} in {models}. {advice}")

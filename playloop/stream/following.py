@@ -6,8 +6,6 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import filelock
-
 from playloop.checkpoints import Checkpoint
 from playloop.config import Config
 from playloop.environment import say
@@ -80,9 +78,12 @@ class Follower:
 
 
 def wait_for_first_checkpoint(config: Config, stopper: Stopper) -> None:
-    """For as long as the run is being trained and has none."""
+    """For as long as the run is being trained and has none of the kind asked for."""
     run, has_said = _run(config), False
-    while run and not run.saved_steps() and _is_training(run) and not stopper.reason(0):
+    wanted = "best.npz" if config.section(PlayerSettings).checkpoint.lower() == "best" else None
+    while run and run.is_training and not stopper.reason(0):
+        if run.saved_steps() and (wanted is None or (run.path / wanted).exists()):
+            return
         if not has_said:
             say(f"Waiting for {run.name} to save its first checkpoint.")
         has_said = True
@@ -91,14 +92,6 @@ def wait_for_first_checkpoint(config: Config, stopper: Stopper) -> None:
 
 def _run(config: Config) -> RunFolder | None:
     return RunFolder(config.source.path) if config.source and config.source.path.is_dir() else None
-
-
-def _is_training(run: RunFolder) -> bool:
-    try:
-        with filelock.FileLock(run.path / ".lock", timeout=0):
-            return False
-    except OSError as error:
-        return isinstance(error, filelock.Timeout)
 
 
 @contextlib.contextmanager

@@ -190,9 +190,10 @@ def test_the_stream_has_its_own_weights_and_outlives_a_failure_to_draw(tmp_path,
 
 def test_a_run_that_is_training_is_waited_for_and_one_that_is_not_is_refused(tmp_path, monkeypatch):
     folder = RunFolder(tmp_path / "models" / "young")
-    folder.path.mkdir(parents=True)
-    folder.begin({"game": "maze"}, 0)
     flags = {"output_dir": tmp_path, "model_name": "young"}
+    with folder.locked():
+        assert "only starting" in call("stream", **flags)[2]
+        folder.begin({"game": "maze"}, 0)
     code, _, err = call("stream", **flags)
     assert code == 2 and "no checkpoint yet" in err and "Waiting" not in err
     monkeypatch.setattr(following, "time", SimpleNamespace(sleep=stop_when))
