@@ -138,7 +138,9 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     settled = code | selection.values()
     typed = {name: settled.get(name, value) for name, value in _merge(catalogue, *typed_layers).items()}
     source = source and source.variant_for(typed)
-    saved = _saved(source, early, catalogue, selection)
+    saved, preset = _saved(source, early, catalogue, selection), _preset(selection, command)
+    if "network" not in saved | typed:  # Whoever names a game's code names its network too.
+        preset |= trust.approve(preset)
     if source:
         _refuse_misfits(source.purpose, catalogue, saved, typed)
     elif typed.get("policy", "network") != "network" and (
@@ -147,7 +149,7 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
         raise UserError(f"--policy {typed['policy']} plays without a network. Leave out --{min(names)}.")
 
     # A run's tables are whole: a key that the preset has gained since is not the run's.
-    base = _merge(catalogue, _defaults(catalogue), _preset(selection, command), saved) | saved
+    base = _merge(catalogue, _defaults(catalogue), preset, saved) | saved
     new_curriculum = {typed.get("curriculum")} - {saved.get("curriculum")}
     expanded = [
         _with_recipe(layer) if layer.get("curriculum") in new_curriculum else layer for layer in typed_layers
@@ -273,7 +275,9 @@ def _preset(selection: Selection, command: CommandSpec) -> Values:
         Given(flags.normalize(name), value, f"{name} in the preset of {selection.game}")
         for name, value in selection.plugin.preset(selection.choice).items()
     ]
-    refusals.refuse_nonexistent(given, selection.catalogue(COMMANDS["train"]), selection)
+    training = selection.catalogue(COMMANDS["train"])
+    refusals.refuse_nonexistent(given, training, selection)
+    refusals.refuse_choosing(given, training)
     catalogue = selection.catalogue(command)
     values = _with_recipe(_merge(catalogue, *(catalogue.read([item]) for item in given)))
     # eval has settings of the same names as training's periodic evaluation, with defaults of its own.

@@ -92,6 +92,8 @@ def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:
             raise UserError(
                 f"--{ignored.pop()} needs a game that runs in JAX, and this backend does not. Leave it out."
             )
+        if isinstance(game, HostGames) and game.real_time:
+            _require_an_ending(game)
         return on_host(game, count, 0), count
     if settings.n_eval_levels:
         count = settings.n_eval_levels * settings.eval_num_attempts
@@ -100,6 +102,19 @@ def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:
         ), count
     batch = min(count, config.typed.get("n_envs") or _MOST_JAX_GAMES)
     return on_host(game, batch, config.values["seed"], step_limit=settings.num_eval_steps), count
+
+
+def _require_an_ending(games: HostGames) -> None:
+    from playloop.plugins.screen.bridge import ScreenGames
+
+    if not isinstance(games, ScreenGames):
+        return
+    rules = games.game.rules
+    if rules.max_steps is None and all(ending.kind == "discard" for ending in rules.endings.values()):
+        raise UserError(
+            "This game's episodes never end, so none can be scored. "
+            "Give it an [endings.NAME] table, or max_steps under [episode]."
+        )
 
 
 def _write_level_results(

@@ -11,6 +11,12 @@ from playloop.selection import Selection, owners
 
 Values = Mapping[str, Any]
 
+# These choose the game, the agent and the run, and with them the preset.
+_BEFORE_PRESETS = {
+    *("game", "map_name", "backend", "preset", "agent_mode", "config"),
+    *("model_name", "machine", "output_dir", "checkpoint_path", "if_output_exists", "init_from"),
+}
+
 
 @contextlib.contextmanager
 def naming_files(given: Iterable[Given]) -> Iterator[None]:
@@ -49,6 +55,14 @@ def refuse_nonexistent(
     """Refuse only what is a setting nowhere."""
     strays = [item for item in given if item not in catalogue and not owners(item, selection)]
     refuse_unknown(strays, catalogue, selection)
+
+
+def refuse_choosing(preset: Iterable[Given], catalogue: Catalogue) -> None:
+    for item in preset:
+        for name in catalogue.read([item]).keys() & _BEFORE_PRESETS:
+            raise UserError(
+                f"{item.origin} would be ignored, since it is needed before that is read. Give it as --{name}."
+            )
 
 
 def refuse_ignored(catalogue: Catalogue, values: Values, changed: Iterable[str]) -> None:

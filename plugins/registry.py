@@ -18,7 +18,7 @@ from typing import Any
 from playloop.plugins.contract import Game, HostGames, JaxGame
 from playloop.plugins.errors import UserError, how_to_install, unknown
 from playloop.plugins.plugin import Launch, Plugin
-from playloop.plugins.specs import GameSpec
+from playloop.plugins.specs import GameSpec, SpecError
 
 DEFAULT_GAME = "starcraft"
 _GAMES = "playloop.games"  # Both the package of built-in games and the entry point group.
@@ -131,11 +131,11 @@ def build(plugin: Plugin, backend_name: str, launch: Launch) -> Game:
             f"{plugin.name} needs the package {missing.name!r}. {how_to_install(backend.extra)}"
         ) from None
     if not isinstance(game, JaxGame | HostGames):
-        raise UserError(f"{plugin.name} must build a JaxGame or HostGames, not {type(game).__name__}.")
+        raise SpecError(f"{plugin.name} must build a JaxGame or HostGames, not {type(game).__name__}.")
     if not isinstance(getattr(game, "spec", None), GameSpec):
-        raise UserError(f"{type(game).__name__} declares no specs. Give it a GameSpec as its `spec`.")
+        raise SpecError(f"{type(game).__name__} declares no specs. Give it a GameSpec as its `spec`.")
     if isinstance(game, HostGames) and not hasattr(game, "count"):
-        raise UserError(
+        raise SpecError(
             f"{type(game).__name__} does not say how many games it plays. Set `count` to launch.n_envs."
         )
     return game

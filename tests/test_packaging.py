@@ -87,6 +87,10 @@ def test_an_installed_playloop_trains_outside_the_checkout(way, wheel, tmp_path)
 
     shell(python.with_name("playloop"), "new-game", "coins", cwd=tmp_path, env=environment)
     assert "2 passed" in shell(python, "-m", "pytest", cwd=tmp_path / "coins", env=environment)
+    # Beside its folder, which must not hide the module of the same name.
+    shell(sys.executable, "-m", "pip", "--python", python, "install", "-e", tmp_path / "coins")
+    check = ["-m", "playloop", "check", "--game", "coins", "--n_steps", "5"]
+    assert "keeps the contract" in shell(python, *check, cwd=tmp_path, env=environment)
 
 
 def test_the_tested_set_pins_the_core_and_every_game_within_their_ranges():

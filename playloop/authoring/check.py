@@ -1,6 +1,7 @@
 """The check command: hold a plugin to the contract, on each of its maps."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from playloop import failures, flags
@@ -10,8 +11,9 @@ from playloop.commands import COMMANDS
 from playloop.config import Config, resolve
 from playloop.players import on_host
 from playloop.plugins.contract import JaxGame
-from playloop.plugins.errors import UserError
+from playloop.plugins.errors import UserError, wants_traceback
 from playloop.plugins.specs import SpecError
+from playloop.selection import Selection
 
 
 class _NotOfferedError(Exception):
@@ -23,7 +25,7 @@ def check(config: Config) -> dict[str, Any]:
     chosen = selected.choice.map_name
     for map_name in [chosen] if "map_name" in config.typed else selected.plugin.maps:
         try:
-            faults = _faults(config.typed | {"map_name": map_name}, may_refuse=map_name != chosen)
+            faults = _faults(config, map_name, may_refuse=map_name != chosen)
             found = list(dict.fromkeys(_guarded(faults)))
         except _NotOfferedError as reason:
             print(f"{map_name}: not checked. {reason}")
@@ -48,22 +50,22 @@ def _guarded(faults: Iterator[str]) -> Iterator[str]:
     except _NotOfferedError:
         raise
     except Exception as error:
-        yield str(failures.explained(error) or f"{type(error).__name__}: {error}")
+        explanation = failures.explained(error)
+        if explanation is None and wants_traceback():
+            raise
+        yield str(explanation or f"{type(error).__name__}: {error}")
 
 
-def _faults(typed: dict[str, Any], may_refuse: bool) -> Iterator[str]:
+def _faults(asked: Config, map_name: str, may_refuse: bool) -> Iterator[str]:
+    _read_presets(asked.selected, map_name)
     try:
-        config = _resolve("check", typed)
+        config = _resolve("check", asked.typed | {"map_name": map_name})
         game = config.build_game(config.values["n_envs"], evaluation=False)
     except UserError as error:
         if may_refuse and not isinstance(error, SpecError):
             raise _NotOfferedError(error) from None
         raise
     settings, seed = config.section(CheckSettings), config.values["seed"]
-    for preset in ("fast", "reference"):
-        chosen = {name: config.values[name] for name in ("game", "map_name", "backend")}
-        _resolve("train", chosen | {"preset": preset})
-
     if config.build_game(settings.n_envs, evaluation=True).spec != game.spec:
         yield "The spec changes with launch.evaluation, so trained weights would not fit. Keep it the same."
     # Each stage relies on the one before it.
@@ -73,6 +75,17 @@ def _faults(typed: dict[str, Any], may_refuse: bool) -> Iterator[str]:
 
         faults = list(jax_checks.faults(game))
     yield from faults or play_checks.faults(on_host(game, settings.n_envs, seed), settings.n_steps, seed)
+
+
+def _read_presets(selected: Selection, map_name: str) -> None:
+    """Raises what training would, for each preset that the game does not itself refuse."""
+    for preset in ("fast", "reference"):
+        choice = replace(selected.choice, preset=preset, map_name=map_name)
+        try:
+            selected.plugin.preset(choice)
+        except UserError:
+            continue
+        _resolve("train", replace(selected, choice=choice).values())
 
 
 def _resolve(word: str, values: dict[str, Any]) -> Config:

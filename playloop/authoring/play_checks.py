@@ -14,6 +14,7 @@ from playloop.players import random_player
 from playloop.plugins import returns
 from playloop.plugins.contract import Arrays, HostGames, Step, View
 from playloop.plugins.jax_batch import JaxGames
+from playloop.plugins.process.bridge import ProcessGames, as_given, has_restarted
 from playloop.plugins.specs import Layer
 
 Layout = dict[str, tuple[tuple[int, ...], str]]  # The shape of one game's share, and the dtype, by name.
@@ -28,12 +29,12 @@ def faults(games: HostGames, steps: int, seed: int) -> Iterator[str]:
         found = list(_of_view(games, view))
         for time in range(steps):
             if not found and time % _STEPS_BETWEEN_LOOKS == 0:
-                found = list(_of_narrowing(games, view)) or list(_of_abilities(games, view, picture_sizes))
+                found = list(_of_jax_views(games, view)) or list(_of_abilities(games, view, picture_sizes))
             if found:
                 break
             kept = copy.deepcopy(view)
             step = returns.one("step", games.step(player(first_percept(games.spec, view))), Step)
-            found = list(_of_step(games, step))
+            found = list(_of_step(games, step)) or list(_of_solo_games(games, step))
             ended = ended or bool(np.any(step.terminated) or np.any(step.truncated))
             if not _same(kept, view).all():
                 found.append("step wrote into arrays that it had already returned. Return new ones.")
@@ -96,11 +97,31 @@ def _misfits(role: str, arrays: Arrays, layout: Layout, count: int) -> Iterator[
             yield f"The {role} {name!r} must be an array of {wanted}, not {found}."
 
 
-def _of_narrowing(games: HostGames, view: View) -> Iterator[str]:
-    """The bridge casts a JAX game's observations to their declared types without a word."""
-    if not isinstance(games, JaxGames):
+def _of_solo_games(games: HostGames, step: Step) -> Iterator[str]:
+    """What the process bridge covers up, so that training can go on."""
+    if not isinstance(games, ProcessGames):
         return
-    for name, given in jax.device_get(jax.vmap(games.game.observe)(games.state.games)).items():
+    if has_restarted(games):
+        yield "A game broke down and was started again. The warning above gives the cause."
+    views, outcomes, _ = zip(*as_given(games), strict=True)
+    for role, declared in (("terms", games.spec.terms), ("metrics", games.spec.metrics)):
+        given = {name for outcome in outcomes for name in getattr(outcome, role)}
+        for name in sorted(given - set(declared)):
+            yield f"{name!r} would be dropped, since the spec's {role} do not declare it."
+    observations = {
+        name: np.array([view.observation[name] for view in views]) for name in games.spec.observations
+    }
+    yield from _of_narrowing(games, observations, step.last_view)
+
+
+def _of_jax_views(games: HostGames, view: View) -> Iterator[str]:
+    if isinstance(games, JaxGames):
+        yield from _of_narrowing(games, jax.device_get(jax.vmap(games.game.observe)(games.state.games)), view)
+
+
+def _of_narrowing(games: HostGames, observations: Arrays, view: View) -> Iterator[str]:
+    """The bridges cast observations to their declared types without a word."""
+    for name, given in observations.items():
         kept, kind = view.observation.get(name), games.spec.observations.get(name)
         if kept is None or kind is None or kept.dtype.kind == "f":
             continue

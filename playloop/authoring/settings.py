@@ -17,4 +17,4 @@ class CheckSettings:
     """Checking"""
 
     n_steps: int = setting(300, "Steps of random play on each map.", at_least=1, at_most=1_000_000)
-    n_envs: int = setting(2, "Games played at once.", at_least=1, at_most=4096)
+    n_envs: int = setting(2, "Games played at once, unless the game's preset says.", at_least=1, at_most=4096)

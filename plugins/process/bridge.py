@@ -56,6 +56,7 @@ class ProcessGames(HostGames):
         self._seats: list[_Seat] = []
         self._retired: list[Host] = []
         self._picture: np.ndarray | None = None
+        self._given: Sequence[Played] = ()
         if not inline:
             _require_json(recipe)
             require_memory(self.count * recipe.memory, f"Running {self.count:,} games", "Lower --n_envs.")
@@ -72,7 +73,8 @@ class ProcessGames(HostGames):
         for seat, *choices in zip(self._seats, *(actions[name].tolist() for name in names), strict=True):
             if seat.playing_since is not None:
                 seat.host.send(dict(zip(names, choices, strict=True)))
-        last_views, outcomes, _ = zip(*map(self._finish_step, self._seats), strict=True)
+        self._given = [self._finish_step(seat) for seat in self._seats]
+        last_views, outcomes, _ = zip(*self._given, strict=True)
         self._tend()
         scores, terminated, truncated, terms, metrics, valid = zip(*outcomes, strict=True)
         views = [seat.view for seat in self._seats]
@@ -197,6 +199,15 @@ class ProcessGames(HostGames):
                 self._check(view)
             raise
         return View(observation, masks)
+
+
+def as_given(games: ProcessGames) -> Sequence[Played]:
+    """The latest step of each game, before batching cast its arrays and dropped what was not declared."""
+    return games._given
+
+
+def has_restarted(games: ProcessGames) -> bool:
+    return any(seat.launches > 1 for seat in games._seats)
 
 
 def _require_json(recipe: Recipe) -> None:

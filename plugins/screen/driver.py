@@ -201,13 +201,13 @@ class Driver:
             )
 
     def _restart(self, session: Session) -> None:
-        restart, endings = self._game.restart, self._game.rules.endings.values()
+        restart, endings = self._game.restart, self._game.rules.endings.items()
         attempts = discards = 0
         while attempts < restart.attempts and discards < _MOST_DISCARDS:
             run_macro(session, restart.steps)
             for readings, ready in session.watch(restart.ready, restart.wait_seconds):
-                showing = [ending.kind for ending in endings if ending.shows(readings)]
-                if "discard" in showing:
+                showing = {name: ending.kind for name, ending in endings if ending.shows(readings)}
+                if "discard" in showing.values():
                     discards += 1
                     break
                 if ready and not showing and None not in readings.values():
@@ -217,6 +217,7 @@ class Driver:
         trouble = (
             f"did not start an episode after {attempts + discards} restarts. It reads: {describe(readings)}"
         )
+        trouble += "".join(f", which shows endings.{name}" for name in list(showing)[:1])
         if self.episode is None or not session.process:  # It has never worked, or cannot be launched again.
             if not session.frame().pixels.any():
                 raise UserError(

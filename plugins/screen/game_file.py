@@ -57,7 +57,7 @@ def load_plugin(path: Path) -> Plugin:
         if not re.fullmatch(r"[\w-]+", name):
             raise UserError(f"name is used for folders, so {name!r} must be letters, digits, - and _ only.")
         summary = builder.value(str, document.get("summary", f"The window {game.window.title!r}."), "summary")
-        training = table(document.get("training", {}), "training")
+        agent_mode, training = _training(builder, document.get("training", {}))
 
     def build(launch: Launch) -> HostGames:
         from playloop.plugins.screen.bridge import ScreenGames
@@ -73,7 +73,9 @@ def load_plugin(path: Path) -> Plugin:
         return _FAST_PRESET | training
 
     backend = Backend("its own window, through pixels and keys", build, ScreenSettings)
-    return Plugin(name, summary, maps=(name,), backends={"window": backend}, preset=preset)
+    return Plugin(
+        name, summary, maps=(name,), backends={"window": backend}, agent_mode=agent_mode, preset=preset
+    )
 
 
 def load_game(path: Path) -> ScreenGame:
@@ -128,6 +130,20 @@ def _check_outline(document: dict[str, Any]) -> None:
         for name in table(document.get(place, {}), place):
             if not _NAME.fullmatch(name):
                 raise UserError(f"{place}: The name {name!r} must be a letter, then letters, digits, - or _.")
+
+
+def _training(builder: Builder, value: Any) -> tuple[str, dict[str, Any]]:
+    """The agent, and the settings that go over the preset."""
+    agent_mode, settings = "ppo", {}
+    for key, given in table(value, "training").items():
+        name = key.lstrip("-").replace("-", "_").lower()
+        if name == "network" and ":" in str(given):
+            raise UserError(f"training.{key} names code, which a game file may not. Give it as --network.")
+        if name == "agent_mode":
+            agent_mode = builder.value(str, given, f"training.{key}")
+        else:
+            settings[key] = given
+    return agent_mode, settings
 
 
 def _program(builder: Builder, value: Any) -> Program:

@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from helpers import QUICK, TOYS, call, refusal, run
 
+from playloop import flags, trust
+from playloop.commands import COMMANDS
+from playloop.config import resolve
+
 HOST = """
 from playloop.plugins.jax_batch import JaxGames
 class Host(JaxGames):
@@ -21,6 +25,25 @@ def build(launch):
     if launch.map_name == "absent":
         raise UserError("Not here.")
     return GameSpec({}, {}) if launch.map_name == "broken" else Game(launch.settings)
+"""
+SOLO = """
+import numpy as np
+from playloop.plugins import Backend, Categorical, GameSpec, Image, Outcome, Plugin, View
+from playloop.plugins.process import ProcessGames, Recipe, SoloGame
+
+SPEC = GameSpec({"picture": Image((2, 2, 1), high=1)}, {"move": Categorical(2)})
+
+class Solo(SoloGame):
+    def __init__(self, index, seed):
+        self.steps = 0
+    def reset(self):
+        return View({"picture": np.full((2, 2, 1), 1.0)})
+    def step(self, actions):
+        self.steps += 1
+        return self.reset(), Outcome(1.0, self.steps % 3 == 0)
+
+build = lambda launch: ProcessGames(SPEC, Recipe("solo.py:Solo"), launch, inline=True)
+plugin = Plugin("solo", "", ("solo",), {"process": Backend("itself", build)})
 """
 
 
@@ -89,6 +112,25 @@ def test_a_slip_in_a_host_game_is_named(slip, line, words):
 @pytest.mark.parametrize(
     ("right", "wrong", "words"),
     [
+        ("Outcome(1.0,", "Outcome(1 / (self.steps - 10),", "broke down"),
+        ("1), 1.0)", "1), 0.5)", "its uint8 cannot hold"),
+        ("% 3 == 0", "% 3 == 0, terms={'bonus': 1.0}", "'bonus' would be dropped"),
+        ("% 3 == 0", "% 3 == 0, metrics={'pace': 1.0}", "'pace' would be dropped"),
+    ],
+)
+def test_a_slip_in_a_solo_game_is_named(tmp_path, right, wrong, words):
+    (tmp_path / "right").mkdir()
+    (tmp_path / "right" / "solo.py").write_text(SOLO)
+    assert run("check", game=tmp_path / "right" / "solo.py", n_steps=30)["problems"] == []
+    (tmp_path / "solo.py").write_text(SOLO.replace(right, wrong))
+    assert words in problems(tmp_path / "solo.py")
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ('"learning_rate"', '"init_from": "a", "learning_rate"', "Give it as --init_from"),
+        ('"learning_rate"', '"Run-Name": "a", "learning_rate"', "Give it as --model_name"),
         ('maps=("coin",)', 'maps=("coin")', "maps are a tuple"),
         (
             '{"sim": Backend("its simulator", lambda launch: Game(launch.settings))}',
@@ -117,6 +159,30 @@ def test_a_map_that_the_backend_refuses_is_passed_over_but_a_broken_one_is_not(s
     assert "absent: not checked. Not here." in out
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("3e-3", "3e-3 if choice.map_name == 'coin' else -1", "later: learning_rate in the preset"),
+        (
+            ": Game(launch.settings)",
+            ": Game(launch.settings) if launch.map_name == 'coin' else 1",
+            "later: coin must",
+        ),
+    ],
+)
+def test_a_slip_on_a_later_map_is_a_fault(slip, right, wrong, words):
+    slip('maps=("coin",)', 'maps=("coin", "later")')
+    assert words in problems(slip(right, wrong))
+
+
+def test_a_presets_own_network_opens_again_from_any_folder(slip, tmp_path):
+    (tmp_path / "net.py").write_text("def build(inputs, settings): ...")
+    game = slip('"learning_rate"', '"network": "net.py:build", "learning_rate"')
+    stored = resolve(COMMANDS["train"], flags.from_values({"game": str(game)}, "--")).remembered
+    assert stored["network"] == f"{tmp_path.resolve() / 'net.py'}:build"
+    trust.require(stored)
+
+
 @pytest.mark.slow
 def test_every_map_is_checked_unless_one_is_named():
     assert problems(TOYS).startswith("poisoned: ")
@@ -137,6 +203,8 @@ def test_a_games_own_error_gives_its_line_in_place_of_a_traceback(slip, monkeypa
     monkeypatch.setenv("PLAYLOOP_TRACEBACK", "1")
     with pytest.raises(AttributeError):
         call("eval", game=game, policy="random")
+    with pytest.raises(AttributeError):
+        call("check", game=game)
 
 
 @pytest.mark.slow

@@ -314,6 +314,10 @@ def test_a_game_files_run_continues_without_naming_the_file_again(game_file, tmp
     assert run("--headless", if_output_exists="continue", total_steps=16, **place)["steps"] == 16
 
 
+def test_a_game_file_keeps_the_contract(game_file):
+    assert run("check", "--headless", game=game_file, n_steps=3)["problems"] == []
+
+
 def test_a_recording_ends_with_the_frame_that_ended_the_episode(game_file, tmp_path):
     result = run("record", "--headless", game=game_file, policy="random", output_dir=tmp_path)
     with Image.open(result["path"]) as gif:

@@ -6,7 +6,11 @@ from pathlib import Path
 from random import Random
 
 import pytest
+from helpers import refusal
 
+from playloop import flags
+from playloop.commands import COMMANDS
+from playloop.config import resolve
 from playloop.plugins import Choice, Launch, UserError, registry
 from playloop.plugins.screen import Action, Box, Click, Hold, ScreenSettings, Tap, Type, Until, Wait
 from playloop.plugins.screen.game_file import load_game
@@ -238,3 +242,26 @@ def test_the_references_python_plugin_adds_its_reader(tmp_path):
     plugin = registry.find(str(tmp_path / "mine.py"))
     games = registry.build(plugin, "window", Launch("mine", backend_settings=ScreenSettings()))
     assert games.spec.metrics[-1] == "final_aliens"
+
+
+def test_the_training_table_chooses_the_agent_unless_a_flag_does(tmp_path):
+    game = {"game": str(saved(tmp_path, f'{FIGHT}[training]\nAgent-Mode = "A2C"'))}
+    configs = [
+        resolve(COMMANDS["train"], flags.from_values(game | more, "--"))
+        for more in ({}, {"agent_mode": "ppo"})
+    ]
+    assert [config.values["agent_mode"] for config in configs] == ["a2c", "ppo"]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [('network = "net.py:build"', "names code"), ('init_from = "earlier"', "Give it as --init_from")],
+)
+def test_the_training_table_names_no_code_and_no_run(tmp_path, line, words):
+    message = refusal(game=saved(tmp_path, f"{FIGHT}[training]\n{line}"), output_dir=tmp_path)
+    assert "fight.toml" in message and words in message
+
+
+def test_a_game_that_never_ends_is_not_evaluated(tmp_path):
+    endless = FIGHT.replace("[endings.death]", '[endings.death]\nkind = "discard"')
+    assert "never end" in refusal("eval", game=saved(tmp_path, endless), policy="random")
