@@ -10,6 +10,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_new_game_passes_its_own_tests(tmp_path):
     assert run("new-game", "Coin Hunt")["name"] == "coin_hunt"
     packaging = tomllib.loads((tmp_path / "coin_hunt" / "pyproject.toml").read_text())

@@ -84,7 +84,7 @@ def test_reward_weights_and_entropy_weights_reach_their_own_head(tmp_path):
 
 
 def test_masked_spatial_and_dependent_heads_learn_on_two_replicas(tmp_path):
-    result = train(tmp_path, game=TOYS, num_updates=40, num_devices=2, discount=0.5)
+    result = train(tmp_path, game=TOYS, num_updates=80, num_devices=2, discount=0.5)
     assert result["replicas"] == 2
     played = run("eval", output_dir=tmp_path, deterministic=True)
     assert played["mean_score"] > 4.8

@@ -138,6 +138,7 @@ def test_precision_and_xla_are_chosen_by_timing_once(tmp_path, monkeypatch):
     assert counts[0] == counts[1] >= 2
 
 
+@pytest.mark.slow
 def test_weights_and_biases_gets_the_charts_only_when_a_project_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")

@@ -52,15 +52,11 @@ def go_on(folder, **flags):
 @pytest.mark.parametrize(
     "flags",
     [
-        {
-            "memory": "gru",
-            "memory_size": 8,
-            "num_devices": 2,
-            "learning_rate_schedule": "linear",
-            "schedule_steps": 2000,
-        },
+        pytest.param({"memory": "gru", "memory_size": 8, "num_devices": 2}, marks=pytest.mark.slow),
         {
             "map_name": "locks",
+            "learning_rate_schedule": "linear",
+            "schedule_steps": 2000,
             "curriculum": "accel",
             "outer_rollout_steps": 2,
             "level_buffer_capacity": 16,

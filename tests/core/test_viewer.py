@@ -16,6 +16,7 @@ from playloop.viewer import Viewer
 
 
 @pytest.mark.window
+@pytest.mark.slow
 def test_the_window_shows_play_while_training(tmp_path, monkeypatch):
     needs_programs("Xvfb")
     with contextlib.closing(VirtualDisplay()) as display:

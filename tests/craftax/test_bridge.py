@@ -9,9 +9,9 @@ from playloop.plugins.jax_bridge import JaxBridge
 GAMES, STEPS = 4, 600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "time_limit"),
-    [("Craftax-Classic-Symbolic-v1", 170), pytest.param("Craftax-Symbolic-v1", 250, marks=pytest.mark.slow)],
+    ("name", "time_limit"), [("Craftax-Classic-Symbolic-v1", 170), ("Craftax-Symbolic-v1", 250)]
 )
 def test_the_bridge_matches_craftax_stepped_directly(make, original, flatten, name, time_limit):
     game, env = make(name, reset_ratio=GAMES), original(name)

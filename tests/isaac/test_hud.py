@@ -36,6 +36,7 @@ def shown(session):
     return pygame.surfarray.array3d(surface).swapaxes(0, 1)
 
 
+@pytest.mark.slow
 def test_readings_agree_with_the_true_state_on_2000_frames_at_three_brightnesses():
     random, session = np.random.default_rng(0), Session(seed=0)
     surface = pygame.Surface((960, 540), depth=32)

@@ -29,6 +29,7 @@ def hero_column(games):
     return np.nonzero(games.draw(0).min(-1) > 215)[1].mean()
 
 
+@pytest.mark.slow
 def test_a_fight_is_played_paused_lost_and_restarted():
     with contextlib.closing(ScreenGames(screen.bogwick(), 1, ScreenSettings(headless=True))) as games:
         games.start()

@@ -165,6 +165,7 @@ def test_cycles_count_as_updates_and_are_charted(tmp_path, curriculum, agent_mod
     assert events.Images("levels/top")[0].width == 4 * 10
 
 
+@pytest.mark.slow
 def test_cycles_too_short_to_score_are_warned_of_once(tmp_path):
     flags = {
         "game": "maze",

@@ -130,12 +130,10 @@ def test_a_layer_that_the_game_does_not_send_is_named(program, monkeypatch):
     assert len(warnings) == 1 and "does not send screen/active, so" in warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("harm", "message"),
-    [
-        (psutil.Process.kill, "failed: ConnectionError"),
-        pytest.param(psutil.Process.suspend, "did not answer within", marks=pytest.mark.slow),
-    ],
+    [(psutil.Process.kill, "failed: ConnectionError"), (psutil.Process.suspend, "did not answer within")],
     ids=["killed", "frozen"],
 )
 def test_ppo_fine_tunes_and_a_lost_game_costs_one_episode(harm, message, program, tmp_path, monkeypatch):
