@@ -26,7 +26,7 @@ def make_agent(game, settings, devices=1, precision="float32", xla=False, **netw
     return agent, policy, strategy
 
 
-@pytest.mark.parametrize("backend", ["sim", "host", "restless"])
+@pytest.mark.parametrize("backend", ["sim", "host", pytest.param("restless", marks=pytest.mark.slow)])
 def test_the_critic_reaches_the_closed_form_under_a_time_limit(tmp_path, backend):
     """With discount 0.8 that is 5. Treating the limit as an ending would give under 2."""
     flags = {"agent_mode": "a2c", "discount": 0.8, "num_steps": 6, "num_updates": 250, "lr": 0.05}
@@ -95,7 +95,12 @@ def test_masked_spatial_and_dependent_heads_learn_on_two_replicas(tmp_path):
     ("flags", "low", "high"),
     [
         ({"memory": "gru", "memory_size": 16}, 0.95, 1),
-        ({"memory": "lstm", "memory_size": 16, "agent_mode": "a2c", "num_updates": 150}, 0.95, 1),
+        pytest.param(
+            {"memory": "lstm", "memory_size": 16, "agent_mode": "a2c", "num_updates": 150},
+            0.95,
+            1,
+            marks=pytest.mark.slow,
+        ),
         ({}, 0.3, 0.7),
     ],
 )
@@ -182,6 +187,7 @@ def test_replicas_play_their_own_games_with_their_own_randomness():
     )
 
 
+@pytest.mark.slow
 def test_games_on_the_host_share_their_update_among_replicas(tmp_path):
     result = train(
         tmp_path, game=TOYS, map_name="opposites", backend="restless", num_devices=2, total_steps=30 * 15 * 8

@@ -97,6 +97,7 @@ def test_recordings(tmp_path):
     assert not list(tmp_path.rglob("*.partial"))
 
 
+@pytest.mark.slow
 def test_periodic_evaluation_and_the_sources_ways_to_evaluate(tmp_path):
     schedule = {"eval_freq": 2, "n_eval_levels": 3, "eval_num_attempts": 2, "checkpoint_save_interval": 2}
     train(tmp_path, game=TOYS, model_name="run", num_updates=7, seed=4, **schedule)
@@ -118,6 +119,7 @@ def test_periodic_evaluation_and_the_sources_ways_to_evaluate(tmp_path):
     assert saved(tmp_path, "run").header["steps"] == 896
 
 
+@pytest.mark.slow
 def test_precision_and_xla_are_chosen_by_timing_once(tmp_path, monkeypatch):
     from playloop import tuning
 

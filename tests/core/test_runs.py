@@ -158,6 +158,7 @@ def test_a_game_that_cannot_step_overwrites_nothing(folder, tmp_path):
     assert RunFolder(folder / "models" / "run").saved_steps() == [768, 896, 1024]
 
 
+@pytest.mark.slow
 def test_a_game_that_cannot_draw_still_trains(tmp_path):
     game = tmp_path / "slip.py"
     game.write_text(TOYS.read_text().replace("np.full((8, 8, 3)", "np.full((8, 8)"))

@@ -33,9 +33,8 @@ def at_work(edition, state, random):
     )
 
 
-@pytest.mark.parametrize(
-    "name", ["Craftax-Classic-Symbolic-v1", pytest.param("Craftax-Symbolic-v1", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["Craftax-Classic-Symbolic-v1", "Craftax-Symbolic-v1"])
 def test_exactly_the_actions_that_the_package_treats_as_noop_are_masked(make, original, crowded_state, name):
     game, env = make(name, action_masks=True), original(name)
     masks, labels = jax.jit(game.masks), np.array(game.spec.heads["action"].labels)

@@ -40,6 +40,7 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
     assert textures.cached(tmp_path / "file" / "a.npz", Builder())["grass"].tolist() == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_drawing_shows_the_map_and_writes_nothing_into_the_package(
     make, crowded_state, monkeypatch, tmp_path
 ):

@@ -150,7 +150,9 @@ def test_an_empty_buffer_is_never_replayed_and_unscored_levels_have_finite_weigh
     assert np.isclose(buffer.weights().sum(), 1)
 
 
-@pytest.mark.parametrize(("curriculum", "agent_mode"), [("dr", "ppo"), ("plr", "a2c")])
+@pytest.mark.parametrize(
+    ("curriculum", "agent_mode"), [pytest.param("dr", "ppo", marks=pytest.mark.slow), ("plr", "a2c")]
+)
 def test_cycles_count_as_updates_and_are_charted(tmp_path, curriculum, agent_mode):
     result = train(
         tmp_path, curriculum=curriculum, agent_mode=agent_mode, num_updates=9, clip_minutes=5, **LOCKS

@@ -26,6 +26,7 @@ def games(env_id, workers="off", count=2, **settings):
     )
 
 
+@pytest.mark.slow
 def test_ppo_learns_a_game_of_nested_spaces_and_its_module_needs_trust(tmp_path, monkeypatch, forget):
     flags = {"total_steps": 8192, "n_steps_per_batch": 4, "num_minibatches": 2, "learning_rate": 0.003}
     flags |= {"n_envs": 64, "ppo_epochs": 4, "activation": "tanh", "entropy_coef": 0.1}

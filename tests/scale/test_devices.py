@@ -151,6 +151,7 @@ def test_a_host_function_keeps_shapes_and_dtypes_and_sees_new_weights(xla):
     tf.nest.map_structure(lambda a, b: assert_array_equal(a, b, strict=True), results, expected)
 
 
+@pytest.mark.slow
 def test_profile_writes_a_trace_of_playing_and_learning(tmp_path):
     named = {"game": TOYS, "map_name": "endless", "output_dir": tmp_path, "model_name": "run"}
     named |= {"precision": "float32", "xla": "off", "clip_minutes": 0, "if_output_exists": "overwrite"}

@@ -115,6 +115,7 @@ def test_each_picture_goes_with_its_own_observation_and_action(scenes):
     assert scenes[-1]["state"] == "Ended"
 
 
+@pytest.mark.slow
 def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followed(
     tmp_path, scenes, monkeypatch
 ):

@@ -49,6 +49,7 @@ def run(tmp_path_factory):
             process.kill()
 
 
+@pytest.mark.slow
 def test_an_unreachable_server_and_a_taken_port_are_warnings(run):
     assert "Connection refused" in run.hear("the broadcast to 127.0.0.1")
     assert "Address already in use" in run.hear("the live page cannot use")

@@ -31,6 +31,7 @@ SMALL |= {"warm_up": 100, "replay_size": 300, "hs_strategy": "minimize", "schedu
 ON_TOYS = {"game": TOYS, "agent_mode": "drqn", "warm_up": 64, "update_wait": 8, "target_update_wait": 128}
 
 
+@pytest.mark.slow
 def test_seeds_share_a_program_yet_each_is_the_run_it_would_be_alone_and_continues_exactly(tmp_path):
     train(tmp_path, **SMALL, model_name="a", seed=1, steps=600)
     train(tmp_path, **SMALL, model_name="b", seeds="0-1", steps=1400)
