@@ -1,19 +1,25 @@
 """What ten times the games costs, in time and in memory. Run it on an idle machine.
 
-python benchmarks/scaling.py [--only beacon maze] [--factor 10] [--seconds 10]
+python benchmarks/scaling.py [--only beacon maze] [--factor 10] [--rounds 7]
 
-Each job is a fast preset in float32, in a process of its own. The larger batch runs twice: with minibatches
-of the same size, and with as many minibatches as before, which is what raising --n_envs alone gives.
+Each job is a fast preset in float32. The larger batch runs twice: with minibatches of the same size, and with
+as many minibatches as before, which is what raising --n_envs alone gives. The three sizes each have a process,
+and take turns of equal steps, so that a change in the machine's speed reaches them all.
 """
 
 import argparse
+import contextlib
+import functools
 import multiprocessing
 import resource
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import NamedTuple
+from typing import Any
+
+import numpy as np
 
 from playloop import environment, flags
 from playloop.commands import COMMANDS
@@ -27,34 +33,68 @@ JOBS = {
     "terra": ("--game terra", 128, 4),
     "isaac": ("--game isaac", 32, 2),
 }
+_DEADLINE_SECONDS = 1800
 
 
-class Cost(NamedTuple):
-    seconds: float  # The median for a rollout and its update.
-    rollout_bytes: int
-    peak_bytes: int  # Of the whole process.
-
-
-def measure(arguments: str, seconds: float) -> Cost:
+@functools.cache
+def compiled_agent(arguments: str) -> Any:
     environment.prepare()
     environment.load_tensorflow()
-    import numpy as np
-    import tensorflow as tf
-
     from playloop.assembly import assemble
 
     given = flags.from_arguments(f"{arguments} --agent_mode ppo --precision float32 --xla off".split())
     agent = assemble(resolve(COMMANDS["train"], given), None, lambda *played: True).agent
     agent.start(None)
-    agent.iterate(0.0)  # Compiles.
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
-        began = time.perf_counter()
+    agent.iterate(0.0)
+    return agent
+
+
+def seconds_an_update(arguments: str, updates: int) -> float:
+    """With its rollout."""
+    agent = compiled_agent(arguments)
+    began = time.perf_counter()
+    for _ in range(updates):
         agent.iterate(0.0)
-        times.append(time.perf_counter() - began)
+    return (time.perf_counter() - began) / updates
+
+
+def megabytes(arguments: str) -> tuple[float, float]:
+    """Of a rollout, and of the whole process at its peak."""
+    agent = compiled_agent(arguments)
+    import tensorflow as tf
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     rollout = tf.nest.flatten(agent.collector.collect(np.random.default_rng(0)))
-    return Cost(statistics.median(times), sum(tensor.numpy().nbytes for tensor in rollout), peak)
+    return sum(tensor.numpy().nbytes for tensor in rollout) / 1e6, peak / 1e6
+
+
+def compare(name: str, factor: int, rounds: int) -> None:
+    arguments, games, minibatches = JOBS[name]
+    sizes = [(games, minibatches), (games * factor, minibatches * factor), (games * factor, minibatches)]
+    with contextlib.ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        processes = {size: stack.enter_context(ProcessPoolExecutor(1, spawn)) for size in sizes}
+
+        def ask(size: tuple[int, int], function: Callable[..., Any], *rest: Any) -> Any:
+            sized = f"{arguments} --n_envs {size[0]} --num_minibatches {size[1]}"
+            return processes[size].submit(function, sized, *rest).result(_DEADLINE_SECONDS)
+
+        seconds: dict[tuple[int, int], list[float]] = {size: [] for size in sizes}
+        for index in range(rounds):
+            for size in sizes[:: -1 if index % 2 else 1]:
+                seconds[size].append(ask(size, seconds_an_update, games * factor // size[0]))
+        memory = {size: ask(size, megabytes) for size in sizes}
+
+    for size in sizes:
+        ratios = np.divide(seconds[size], seconds[sizes[0]])
+        rollout, peak = memory[size]
+        cells = [
+            f"{statistics.median(seconds[size]):.3f}",
+            f"{np.median(ratios):.1f} ({ratios.min():.1f} to {ratios.max():.1f})",
+            f"{rollout:.1f} ({rollout / memory[sizes[0]][0]:.1f}x)",
+            f"{peak:.0f}",
+        ]
+        print(f"| {name} | {size[0]} | {size[1]} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
@@ -63,30 +103,15 @@ def main() -> None:
     )
     parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--factor", type=int, default=10)
-    parser.add_argument("--seconds", type=float, default=10, help="of timed updates at each size")
+    parser.add_argument("--rounds", type=int, default=7, help="turns for each size")
     options = parser.parse_args()
-    factor = options.factor
+    if options.factor < 2 or options.rounds < 1:
+        parser.error("--factor must be at least 2, and --rounds at least 1")
 
-    print("| Game | Games | Minibatches | Seconds an update | Rollout, MB | Process peak, MB |")
-    print("|---|---|---|---|---|---|")
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name in options.only:
-            arguments, games, minibatches = JOBS[name]
-            base = None
-            for more_games, more_minibatches in ((1, 1), (factor, factor), (factor, 1)):
-                size = games * more_games, minibatches * more_minibatches
-                sized = f"{arguments} --n_envs {size[0]} --num_minibatches {size[1]}"
-                cost = pool.submit(measure, sized, options.seconds).result()
-                base = base or cost
-                shown = (
-                    f"{cost.seconds:.3f}",
-                    f"{cost.rollout_bytes / 1e6:.1f}",
-                    f"{cost.peak_bytes / 1e6:.0f}",
-                )
-                cells = [
-                    f"{text} ({now / then:.2f}x)" for text, now, then in zip(shown, cost, base, strict=True)
-                ]
-                print(f"| {name} | {size[0]} | {size[1]} | {' | '.join(cells)} |", flush=True)
+    print("| Game | Games | Minibatches | Seconds an update | Ratio | Rollout, MB | Process peak, MB |")
+    print("|---|---|---|---|---|---|---|")
+    for name in options.only:
+        compare(name, options.factor, options.rounds)
 
 
 if __name__ == "__main__":
