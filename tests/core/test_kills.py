@@ -21,6 +21,7 @@ def wait_for(condition, process):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(2400)  # Thirty starts of TensorFlow.
 def test_30_kills_each_lose_one_interval_at_most_and_change_nothing(tmp_path):
     folder, chance = RunFolder(tmp_path / "models" / "run"), random.Random(0)
     flags = FLAGS | {"output_dir": tmp_path, "model_name": "run", "if_output_exists": "continue"}
