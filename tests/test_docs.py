@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 
+import pytest
 from helpers import QUICK, ROOT, run
 
 
@@ -12,6 +13,7 @@ def blocks(page, language):
     return [text for kind, text in fenced if kind == language]
 
 
+@pytest.mark.slow
 def test_adding_a_game(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, source in zip(

@@ -43,7 +43,7 @@ def played_levels(agent):
     return agent.state()["levels"]["cycle.level.0"]
 
 
-@pytest.mark.parametrize("score_function", ["MaxMC", "pvl"])
+@pytest.mark.parametrize("score_function", ["MaxMC", pytest.param("pvl", marks=pytest.mark.slow)])
 def test_plr_concentrates_on_the_levels_that_teach(score_function):
     """One level in eight pays anything."""
     recipe = RECIPES["robust_plr"] | {
