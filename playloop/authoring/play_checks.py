@@ -103,7 +103,9 @@ def _of_solo_games(games: HostGames, step: Step) -> Iterator[str]:
         return
     if has_restarted(games):
         yield "A game broke down and was started again. The warning above gives the cause."
-    views, outcomes, _ = zip(*as_given(games), strict=True)
+    if not (played := as_given(games)):  # In this process, Gymnasium games write straight into the batch.
+        return
+    views, outcomes, _ = zip(*played, strict=True)
     for role, declared in (("terms", games.spec.terms), ("metrics", games.spec.metrics)):
         given = {name for outcome in outcomes for name in getattr(outcome, role)}
         for name in sorted(given - set(declared)):

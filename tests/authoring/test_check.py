@@ -208,6 +208,13 @@ def test_a_games_own_error_gives_its_line_in_place_of_a_traceback(slip, monkeypa
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", ["starcraft", "isaac", "maze", "terra", "tmaze", "gym:CartPole-v1"])
+@pytest.mark.parametrize("game", ["starcraft", "isaac", "maze", "terra", "tmaze"])
 def test_our_games_keep_the_contract(game):
     assert run("check", game=game, n_steps=60)["problems"] == []
+
+
+@pytest.mark.parametrize(
+    ("game", "workers"), [("CartPole-v1", "off"), ("CartPole-v1", "on"), ("Taxi-v4", "off")]
+)
+def test_gymnasium_games_keep_the_contract(game, workers):
+    assert run("check", game=f"gym:{game}", workers=workers, n_envs=2, n_steps=60)["problems"] == []
