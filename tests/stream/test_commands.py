@@ -217,6 +217,7 @@ def test_a_game_that_cannot_draw_itself_trains_on(tmp_path):
 def test_a_q_network_shows_its_values_while_it_learns(tmp_path):
     flags = {"game": "tmaze", "agent_mode": "drqn", "output_dir": tmp_path, "total_steps": 10**9}
     with running(spawn("--stream", stream_port=0, **flags, **QUICK)) as process:
+        process.hear(" steps")  # The page plays while training still compiles.
         wait_for(lambda: "Q-VALUES" in texts(sheet(page_url(process)), "actions"))
         assert "WINS" in texts(sheet(page_url(process)), "figures")
 
