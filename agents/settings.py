@@ -216,7 +216,7 @@ class AgentMode(NamedTuple):
 
 
 AGENTS = {
-    "a2c": AgentMode(A2CSettings, "playloop.agents.a2c:a2c"),
-    "ppo": AgentMode(PPOSettings, "playloop.agents.ppo:ppo"),
-    "drqn": AgentMode(DRQNSettings, "playloop.agents.q.drqn:drqn", q_network=True),
+    "a2c": AgentMode(A2CSettings, "playloop.agents.on_policy.a2c:a2c"),
+    "ppo": AgentMode(PPOSettings, "playloop.agents.on_policy.ppo:ppo"),
+    "drqn": AgentMode(DRQNSettings, "playloop.agents.off_policy.drqn:drqn", q_network=True),
 }

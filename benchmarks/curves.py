@@ -6,8 +6,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from playloop import checkpoints
 from playloop.plugins import registry
+from playloop.runs import checkpoints
 
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "curves.png"
 COLUMNS = 4

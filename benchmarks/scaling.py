@@ -21,9 +21,10 @@ from typing import Any
 
 import numpy as np
 
-from playloop import environment, flags
-from playloop.commands import COMMANDS
-from playloop.config import resolve
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
+from playloop.system import environment
 
 # Flags, games and minibatches.
 JOBS = {
@@ -40,7 +41,7 @@ _DEADLINE_SECONDS = 1800
 def compiled_agent(arguments: str) -> Any:
     environment.prepare()
     environment.load_tensorflow()
-    from playloop.assembly import assemble
+    from playloop.training.build import assemble
 
     given = flags.from_arguments(f"{arguments} --agent_mode ppo --precision float32 --xla off".split())
     agent = assemble(resolve(COMMANDS["train"], given), None, lambda *played: True).agent

@@ -14,14 +14,15 @@ import sys
 
 import numpy as np
 
-from playloop import environment, players
 from playloop.games.isaac import layout, plugin, screen
 from playloop.games.isaac.fight import rules
 from playloop.models.settings import NetworkSettings
+from playloop.play import players
 from playloop.plugins import Choice
 from playloop.plugins.screen import ScreenSettings
-from playloop.plugins.screen.bridge import ScreenGames
+from playloop.plugins.screen.runtime.bridge import ScreenGames
 from playloop.plugins.settings import declared
+from playloop.system import environment
 
 TARGET_P95_MS = 25.0
 MOST_LATE_SHARE = 0.01

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from playloop import checkpoints, environment, flags
-from playloop.commands import COMMANDS
-from playloop.config import resolve
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
+from playloop.runs import checkpoints
+from playloop.system import environment
 
 LARGEST_FILE = 2_000_000
 CURVE_POINTS = 60
@@ -36,7 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     environment.prepare()
-    from playloop.evaluation import evaluate
+    from playloop.play.evaluation import evaluate
 
     typed = [
         "--model_name",

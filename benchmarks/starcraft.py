@@ -12,7 +12,7 @@ from playloop.games.starcraft import plugin
 from playloop.games.starcraft.settings import StarCraftSettings
 from playloop.games.starcraft.simulator import Simulator
 from playloop.plugins import Choice, View
-from playloop.plugins.jax_batch import JaxGames
+from playloop.plugins.jax.batch import JaxGames
 from playloop.plugins.settings import declared
 
 GAMES = 64

@@ -18,11 +18,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from playloop import environment, flags
-from playloop.commands import COMMANDS
-from playloop.config import resolve
-from playloop.players import chosen_player, on_host, play
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
+from playloop.play.players import chosen_player, on_host, play
 from playloop.stream import shapes
+from playloop.system import environment
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 # A caption, the flags and the first step shown.

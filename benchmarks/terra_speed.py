@@ -22,7 +22,7 @@ def measure(vehicle: str, observation: str, games: int, seconds: float) -> tuple
     from playloop.games.terra.game import build
     from playloop.games.terra.settings import TerraSettings
     from playloop.plugins import Launch
-    from playloop.plugins.jax_batch import JaxGames
+    from playloop.plugins.jax.batch import JaxGames
 
     settings = TerraSettings(vehicle=vehicle, observation=observation, dataset_size=100, climb_levels=False)
     batch = JaxGames(build(Launch("earthworks", settings)), games)

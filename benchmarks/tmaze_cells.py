@@ -14,8 +14,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import playloop
-from playloop import environment
-from playloop.seeds import parse_seeds
+from playloop.system import environment
+from playloop.training.seeds import parse_seeds
 
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "tmaze-directional.png"
 EXPERIMENT = {"game": "tmaze", "map_name": "directional", "preset": "reference", "replay_size": 10_000}
@@ -100,7 +100,7 @@ def main() -> None:
 
     environment.prepare()
     environment.load_tensorflow()
-    from playloop.assembly import keeping_programs
+    from playloop.training.build import keeping_programs
 
     record.parent.mkdir(parents=True, exist_ok=True)
     with keeping_programs():

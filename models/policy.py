@@ -14,9 +14,9 @@ import tensorflow as tf
 
 from playloop.models import heads
 from playloop.models.inputs import Features, Inputs, Tensor, Widen, widen
-from playloop.models.memory import Memory, PreviousChoices
-from playloop.models.percept import Percept
+from playloop.models.recurrent.memory import Memory, PreviousChoices
 from playloop.models.settings import NETWORKS, NetworkSettings
+from playloop.models.timestep import Timestep
 from playloop.plugins import registry
 from playloop.plugins.contract import Array, Arrays
 from playloop.plugins.errors import UserError
@@ -68,9 +68,9 @@ class Policy:
         finally:
             keras.config.set_dtype_policy(outer)
 
-    def predict(self, percept: Percept, memory: Tensor) -> Prediction:
-        """For `[B]` percepts, or for `[T * B]` with time first. `memory` is from before the first step."""
-        outputs, masks = self.outputs(percept, memory), percept.view.masks
+    def predict(self, timestep: Timestep, memory: Tensor) -> Prediction:
+        """For `[B]` timesteps, or for `[T * B]` with time first. `memory` is from before the first step."""
+        outputs, masks = self.outputs(timestep, memory), timestep.view.masks
         if not self.q_network:
             return outputs.masked(masks)
         ((name, q_values),) = outputs.logits.items()
@@ -78,17 +78,17 @@ class Policy:
         values = tf.reduce_sum(tf.where(best, q_values, 0.0), -1, keepdims=True)
         return outputs._replace(values=values).masked({name: best})
 
-    def outputs(self, percept: Percept, memory: Tensor) -> Prediction:
+    def outputs(self, timestep: Timestep, memory: Tensor) -> Prediction:
         """`predict` before the masks, for callers that compile the rest apart from the network."""
-        outputs = self._run(percept, memory)
+        outputs = self._run(timestep, memory)
         last_memory = outputs["memory"][-memory.shape[0] :] if self.memory_size else memory
         logits = dict(zip(self.spec.heads, outputs["logits"], strict=True))
         return Prediction(logits, outputs.get("values"), last_memory)
 
-    def q_values(self, percept: Percept, memory: Tensor) -> tuple[Tensor, Tensor]:
+    def q_values(self, timestep: Timestep, memory: Tensor) -> tuple[Tensor, Tensor]:
         """A Q-network's unmasked `[T * B, A]` values, and its `[T * B, S]` memory after each step."""
         assert self.q_network
-        outputs = self._run(percept, memory)
+        outputs = self._run(timestep, memory)
         (q_values,) = outputs["logits"]
         return q_values, outputs.get("memory", q_values[:, :0])
 
@@ -96,20 +96,20 @@ class Policy:
         """The same network, with new weights of its own."""
         return Policy(self.spec, self._settings, self._precision, self.q_network)
 
-    def _run(self, percept: Percept, memory: Tensor) -> dict[str, Tensor]:
-        observation = percept.view.observation
+    def _run(self, timestep: Timestep, memory: Tensor) -> dict[str, Tensor]:
+        observation = timestep.view.observation
         offered = {f"observation_{i}": observation[name] for i, name in enumerate(self.spec.observations)}
         for index, name in enumerate(self.spec.heads):
             # A head's size stands for "no previous action".
             none = self.spec.heads[name].size
             offered[f"previous_{index}"] = tf.where(
-                percept.episode_start, none, percept.previous_actions[name]
+                timestep.episode_start, none, timestep.previous_actions[name]
             )
-        offered |= {"episode_start": percept.episode_start, "first_memory": memory}
+        offered |= {"episode_start": timestep.episode_start, "first_memory": memory}
         return self.model({name: tf.convert_to_tensor(offered[name]) for name in self.model.input})
 
-    def decide(self, percept: Percept, memory: Tensor, seeds: Tensor | None) -> Decision:
-        return self.choose(self.predict(percept, memory), seeds)
+    def decide(self, timestep: Timestep, memory: Tensor, seeds: Tensor | None) -> Decision:
+        return self.choose(self.predict(timestep, memory), seeds)
 
     def choose(self, prediction: Prediction, seeds: Tensor | None) -> Decision:
         """Sample each head with its row of `[heads, 2]` seeds, or take the likeliest without any."""

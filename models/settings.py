@@ -4,19 +4,19 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from playloop.models.cells.names import CELLS, Recipe, cells_that
+from playloop.models.recurrent.names import CELLS, Recipe, cells_that
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import setting
 
 # Each is a function from `Inputs` and `NetworkSettings` to `Features`.
 NETWORKS = {
-    "branched": "playloop.models.branched:branched",
-    "centred": "playloop.models.centred:centred",
-    "conv": "playloop.models.conv:conv",
-    "landmarks": "playloop.models.landmarks:landmarks",
-    "fully_conv": "playloop.models.fully_conv:fully_conv",
-    "small_fully_conv": "playloop.models.fully_conv:small_fully_conv",
-    "mlp": "playloop.models.mlp:mlp",
+    "branched": "playloop.models.networks.branched:branched",
+    "centred": "playloop.models.networks.centred:centred",
+    "conv": "playloop.models.networks.conv:conv",
+    "landmarks": "playloop.models.networks.landmarks:landmarks",
+    "fully_conv": "playloop.models.networks.fully_conv:fully_conv",
+    "small_fully_conv": "playloop.models.networks.fully_conv:small_fully_conv",
+    "mlp": "playloop.models.networks.mlp:mlp",
 }
 _HAS_TOWERS = "network!=fully_conv,small_fully_conv"
 

@@ -12,21 +12,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from playloop import environment, flags
 from playloop.agents.settings import AGENTS
-from playloop.commands import COMMANDS
-from playloop.config import Config, resolve
-from playloop.episodes import EpisodeCounter, Episodes
-from playloop.flags import Given
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.flags import Given
+from playloop.config.resolution import Config, resolve
+from playloop.config.settings import TrainSettings
 from playloop.models.settings import NetworkSettings
+from playloop.play.episodes import EpisodeCounter, Episodes
 from playloop.plugins import registry
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import Setting
-from playloop.settings import TrainSettings
+from playloop.system import environment
 
 if TYPE_CHECKING:
-    from playloop.assembly import Parts
+    from playloop.training.build import Parts
 
 Settings = Mapping[str, Any] | str | os.PathLike[str] | None
 _STEPS = Setting(None, "", at_least=0, kind=int)
@@ -77,7 +78,7 @@ def build_agent(config: Settings = None, /, **overrides: Any) -> "LiveAgent":
             "An agent is built new, with one seed. Use init_from for a run's weights, or call train."
         )
     environment.load_tensorflow()
-    from playloop.assembly import assemble
+    from playloop.training.build import assemble
 
     return LiveAgent(assemble(settled, None, lambda *played: True))
 

@@ -12,13 +12,13 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from playloop.commands import CommandSpec
-from playloop.config import Config, resolve
-from playloop.flags import Given, normalize
+from playloop.config.commands import CommandSpec
+from playloop.config.flags import Given, normalize
+from playloop.config.resolution import Config, resolve
+from playloop.config.settings import PlaySettings
 from playloop.plugins.contract import HostGames, JaxGame, View
 from playloop.plugins.errors import UserError, match
 from playloop.plugins.specs import Layer, Observable
-from playloop.settings import PlaySettings
 
 _SETTINGS = CommandSpec("", "", (PlaySettings,))
 _COMPILED: "weakref.WeakValueDictionary[str, HostGames]" = weakref.WeakValueDictionary()
@@ -107,7 +107,7 @@ def _one_game(config: Config, evaluation: bool) -> HostGames:
         return copy.copy(twin)
     game = config.build_game(1, evaluation)
     if isinstance(game, JaxGame):
-        from playloop.plugins.jax_batch import JaxGames
+        from playloop.plugins.jax.batch import JaxGames
 
         game = _COMPILED[key] = JaxGames(game, 1)
     assert isinstance(game, HostGames)

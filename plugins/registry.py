@@ -80,7 +80,7 @@ def canonical(game: str) -> str:
 def find(game: str) -> Plugin:
     """The plugin for a game's NAME or NAME:ID, a Python file that defines `plugin`, or a TOML screen game."""
     if game.lower().endswith(".toml"):
-        return load("playloop.plugins.screen.game_file:load_plugin")(Path(game))
+        return load("playloop.plugins.screen.description.game_file:load_plugin")(Path(game))
     name, colon, member = game.partition(":")
     if colon and not is_file(game) and not is_file(name):
         if (family := find(name)).member is None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from playloop import environment
+from playloop.system import environment
 
 # Keep the user's own cache out of it. Compiled programs are still reused from one test to the next.
 os.environ.setdefault("PLAYLOOP_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "playloop"))
@@ -18,7 +18,7 @@ environment.prepare()
 def pytest_collection_finish():
     """Tests of replicas need two logical CPUs, which must exist before TensorFlow first runs."""
     if "tensorflow" in sys.modules:
-        from playloop.devices import split_cpu
+        from playloop.compute.devices import split_cpu
 
         split_cpu(2)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from playloop import cli
-from playloop.run_folder import RunFolder
+from playloop.runs.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
 TOYS = ROOT / "tests" / "toys.py"

@@ -9,9 +9,9 @@ import pytest
 from helpers import QUICK, ROOT, arguments, call, run
 from PIL import Image
 
-from playloop.commands import all_commands
+from playloop.config.commands import all_commands
 
-# tests/test_docs.py runs the first of these, and tests/screen/test_capture.py the steps of the second.
+# tests/test_docs.py runs the first of these, and tests/plugins/screen/test_capture.py the steps of the second.
 TESTED_APART = {"adding-a-game.md", "screen-guide.md"}
 # These wait for a person, or stand for something of the reader's own.
 NOT_RUN = ("bogwick", "my_package")
@@ -69,7 +69,9 @@ def test_every_command_runs(page, tmp_path, monkeypatch):
         if re.search("gym:|--backend (window|real)", line):  # Only a JAX game's episodes can be cut.
             small = {name: value for name, value in small.items() if name != "num_eval_steps"}
         code, _, err = call(*words, *arguments(**small), *["--headless"] * needs_a_display(line))
-        if "starcraft-real" in page.name:  # tests/starcraft/test_real.py plays these against a stand-in.
+        if (
+            "starcraft-real" in page.name
+        ):  # tests/games/starcraft/test_real.py plays these against a stand-in.
             assert code == 2 and ("StarCraft II" in err or "TUNED" in err), line
         else:
             assert code == 0, f"{line}\n{err}"

@@ -13,15 +13,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from playloop import checkpoints, flags
-from playloop.commands import COMMANDS
-from playloop.config import resolve
+from playloop.cli.help_text import as_typed
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
 from playloop.games.maze.files import read_mazes
 from playloop.games.terra import datasets
 from playloop.games.terra.map_file import read_map_file
-from playloop.help_text import as_typed
 from playloop.plugins import UserError, registry
 from playloop.plugins.settings import Setting
+from playloop.runs import checkpoints
 from playloop.sweep.plan import read_plan
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)

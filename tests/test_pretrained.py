@@ -5,8 +5,8 @@ import math
 import pytest
 from helpers import run
 
-from playloop import checkpoints
 from playloop.plugins import registry
+from playloop.runs import checkpoints
 
 _EPISODES = 32
 # Each of the others takes 15 s to minutes, mostly to compile its game.

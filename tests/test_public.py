@@ -11,8 +11,8 @@ from pathlib import Path
 
 from playloop.agents.settings import AGENTS
 from playloop.api import LiveAgent
-from playloop.commands import all_commands
-from playloop.flags import Catalogue
+from playloop.config.commands import all_commands
+from playloop.config.flags import Catalogue
 from playloop.plugins import registry
 
 ROOT = Path(__file__).parents[1]

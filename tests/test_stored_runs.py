@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from helpers import ROOT, call, refusal, run, saved
 
-from playloop import checkpoints
-from playloop.run_folder import RunFolder
+from playloop.runs import checkpoints
+from playloop.runs.run_folder import RunFolder
 
 EARLIER, LATEST = 20_480, 30_720
 

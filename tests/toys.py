@@ -20,7 +20,7 @@ from playloop.plugins import (
     Vector,
     setting,
 )
-from playloop.plugins.jax_batch import JaxGames
+from playloop.plugins.jax.batch import JaxGames
 
 
 class Endless(JaxGame):

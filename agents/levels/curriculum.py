@@ -10,14 +10,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from playloop.agents.agent import Report
+from playloop.agents.contract import Report
 from playloop.agents.levels import scores
 from playloop.agents.levels.buffer import LevelBuffer
 from playloop.agents.levels.settings import CurriculumSettings
 from playloop.plugins.capacity import require_memory
 from playloop.plugins.contract import Draws, Game, HasLevels, Level
 from playloop.plugins.errors import UserError
-from playloop.plugins.jax_batch import game_keys
+from playloop.plugins.jax.batch import game_keys
 
 _KINDS = ("new", "replay", "mutate")
 _PICTURES = 4

@@ -23,7 +23,7 @@ from comparisons import COMPARISONS, Comparison
 from contestant import cores
 
 from playloop.plugins.cache import processor
-from playloop.tables import print_table
+from playloop.system.tables import print_table
 
 _TITLES = {
     "ours": "Playloop",

@@ -13,7 +13,7 @@ import optax
 from contestant import Sizes, Turns
 from craftax.craftax_env import make_craftax_env_from_name
 
-from playloop.config import Config
+from playloop.config.resolution import Config
 
 _RESET_RATIO = 16  # The games that share each step's new worlds, as in Craftax_Baselines.
 Layers = list[tuple[jax.Array, jax.Array]]

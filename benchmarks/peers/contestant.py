@@ -13,9 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playloop import environment, flags
-from playloop.commands import COMMANDS
-from playloop.config import Config, resolve
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import Config, resolve
+from playloop.system import environment
 
 
 def cores() -> int:

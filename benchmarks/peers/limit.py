@@ -13,12 +13,12 @@ import jax
 import numpy as np
 from contestant import Sizes, Turns
 
-from playloop import environment
-from playloop.config import Config
-from playloop.models.percept import first_percept
+from playloop.config.resolution import Config
 from playloop.models.settings import NetworkSettings
-from playloop.plugins import jax_batch
+from playloop.models.timestep import first_timestep
 from playloop.plugins.contract import HostGames, JaxGame, View
+from playloop.plugins.jax import batch as jax_batch
+from playloop.system import environment
 
 environment.load_tensorflow()
 import keras  # noqa: E402
@@ -54,7 +54,7 @@ def train(config: Config, turns: Turns) -> None:
     def looped(function: Callable[..., list[tf.Tensor]], batch: int, count: int) -> Work:
         tiled = jax.tree.map(lambda array: np.resize(array, (batch, *array.shape[1:])), view)
         inputs = tf.nest.map_structure(
-            tf.identity, (first_percept(game.spec, tiled), policy.first_memory(batch))
+            tf.identity, (first_timestep(game.spec, tiled), policy.first_memory(batch))
         )
         forms = [tf.function(function, jit_compile=choice, autograph=False) for choice in compilations]
         fastest = min(forms, key=lambda form: _seconds(_repeated(form, inputs, 4))) if forms[1:] else forms[0]

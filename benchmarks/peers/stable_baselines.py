@@ -11,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
-from playloop.config import Config
+from playloop.config.resolution import Config
 from playloop.plugins.settings import declared
 from playloop.plugins.specs import GameSpec, Layer
 

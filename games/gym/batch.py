@@ -29,7 +29,7 @@ class GymGames(ProcessGames):
 
     def step(self, actions: Arrays) -> Step:
         # A view and an outcome for each game would take as long as CartPole's step does.
-        if self.inline and all(seat.playing_since is not None for seat in self._seats):
+        if self.inline and all(slot.playing_since is not None for slot in self._slots):
             return self._step_inline(actions)
         return super().step(actions)
 
@@ -40,8 +40,8 @@ class GymGames(ProcessGames):
         masks = {name: np.ones((count, head.size), bool) for name, head in self.spec.masked_heads.items()}
         scores, (terminated, truncated, failed) = [0.0] * count, np.zeros((3, count), bool)
         restarted = []
-        for index, (seat, action) in enumerate(zip(self._seats, self._actions.batch(actions), strict=True)):
-            game = seat.host.game  # type: ignore[attr-defined]
+        for index, (slot, action) in enumerate(zip(self._slots, self._actions.batch(actions), strict=True)):
+            game = slot.host.game  # type: ignore[attr-defined]
             try:
                 observation, reward, ended, cut, info = game.env.step(action)
                 store(index, observation)
@@ -49,24 +49,24 @@ class GymGames(ProcessGames):
                     _put(masks, index, self._actions.masks(info))
                 scores[index] = float(reward)
                 if ended or cut:
-                    seat.view, seat.failures = game.reset(), 0
+                    slot.view, slot.failures = game.reset(), 0
                     (terminated if ended else truncated)[index] = True
-                    restarted.append(seat)
+                    restarted.append(slot)
             except UserError:
                 raise
             except Exception as error:
-                self._restart(seat, GameFailed.by_exception(error))
-                scores[index], truncated[index], failed[index], seat.in_episode = 0.0, True, True, False
-                restarted.append(seat)
+                self._restart(slot, GameFailed.by_exception(error))
+                scores[index], truncated[index], failed[index], slot.in_episode = 0.0, True, True, False
+                restarted.append(slot)
 
         converted = {part.name: part.convert(batch) for part, batch in zip(self._parts, raw, strict=True)}
         view = last_view = View(converted, masks)
         if restarted:
             self._tend()
             view = View(*({name: array.copy() for name, array in arrays.items()} for arrays in last_view))
-            for seat in restarted:
-                _put(view.observation, seat.index, seat.view.observation)
-                _put(view.masks, seat.index, seat.view.masks)
+            for slot in restarted:
+                _put(view.observation, slot.index, slot.view.observation)
+                _put(view.masks, slot.index, slot.view.masks)
         score, metrics = np.array(scores, np.float32), np.empty((count, 0), np.float32)
         return Step(view, last_view, score[:, None], score, terminated, truncated, ~failed, metrics)
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from playloop.games.isaac import layout
 from playloop.plugins.screen import Bar, Box, Icons, Sprite
-from playloop.plugins.screen.picture import Point
-from playloop.plugins.screen.pixels import TOLERANCE, Color, matches
-from playloop.plugins.screen.readers import Reader
+from playloop.plugins.screen.description.picture import Point
+from playloop.plugins.screen.reading.pixels import TOLERANCE, Color, matches
+from playloop.plugins.screen.reading.readers import Reader
 
 SKULL_BOX = Box(*layout.SKULL_BOX)
 

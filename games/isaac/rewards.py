@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from playloop.games.isaac import layout
 from playloop.plugins import Categorical, GameSpec, Image, Outcome, RewardTerm
 from playloop.plugins.contract import Array
-from playloop.plugins.screen.description import OBSERVATION
+from playloop.plugins.screen.description.game import OBSERVATION
 
 _MOVE, _ATTACK = ("move",), ("attack",)
 

@@ -16,10 +16,10 @@ from playloop.games.isaac.settings import (
     require_default_boss,
 )
 from playloop.plugins import GameSpec, Launch, screen
-from playloop.plugins.screen.actions import Macro
-from playloop.plugins.screen.bridge import ScreenGames
-from playloop.plugins.screen.conditions import Readings
-from playloop.plugins.screen.readers import Reader
+from playloop.plugins.screen.description.actions import Macro
+from playloop.plugins.screen.description.conditions import Readings
+from playloop.plugins.screen.reading.readers import Reader
+from playloop.plugins.screen.runtime.bridge import ScreenGames
 
 _STEAM_ID = 250900
 _ENTER, _ESCAPE = screen.Tap("enter"), screen.Tap("escape")

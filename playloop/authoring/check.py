@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from playloop import failures, flags
 from playloop.authoring import play_checks, spec_checks
 from playloop.authoring.settings import CheckSettings
-from playloop.commands import COMMANDS
-from playloop.config import Config, resolve
-from playloop.players import on_host
+from playloop.cli import failures
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import Config, resolve
+from playloop.config.selection import Selection
+from playloop.play.players import on_host
 from playloop.plugins.contract import JaxGame
 from playloop.plugins.errors import UserError, wants_traceback
 from playloop.plugins.specs import SpecError
-from playloop.selection import Selection
 
 
 class _NotOfferedError(Exception):

@@ -8,9 +8,9 @@ from string import Template
 from typing import Any
 
 from playloop.authoring.settings import NewGameSettings
-from playloop.files import make_folder, replacing
 from playloop.plugins import registry
 from playloop.plugins.errors import UserError
+from playloop.system.files import make_folder, replacing
 
 _TEMPLATES = Path(__file__).with_name("template")
 _FILES = {"game.txt": "$name.py", "test.txt": "test_$name.py", "packaging.txt": "pyproject.toml"}

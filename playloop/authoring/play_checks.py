@@ -8,14 +8,14 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
-from playloop.environment import say
-from playloop.models.percept import first_percept
-from playloop.players import random_player
+from playloop.models.timestep import first_timestep
+from playloop.play.players import random_player
 from playloop.plugins import returns
 from playloop.plugins.contract import Arrays, HostGames, Step, View
-from playloop.plugins.jax_batch import JaxGames
+from playloop.plugins.jax.batch import JaxGames
 from playloop.plugins.process.bridge import ProcessGames, as_given, has_restarted
 from playloop.plugins.specs import Layer
+from playloop.system.environment import say
 
 Layout = dict[str, tuple[tuple[int, ...], str]]  # The shape of one game's share, and the dtype, by name.
 _STEPS_BETWEEN_LOOKS = 20
@@ -33,7 +33,7 @@ def faults(games: HostGames, steps: int, seed: int) -> Iterator[str]:
             if found:
                 break
             kept = copy.deepcopy(view)
-            step = returns.one("step", games.step(player(first_percept(games.spec, view))), Step)
+            step = returns.one("step", games.step(player(first_timestep(games.spec, view))), Step)
             found = list(_of_step(games, step)) or list(_of_solo_games(games, step))
             ended = ended or bool(np.any(step.terminated) or np.any(step.truncated))
             if not _same(kept, view).all():

@@ -4,8 +4,8 @@ import numpy as np
 
 from playloop.export.formats import Step
 from playloop.export.standalone import Interface
-from playloop.models.percept import Percept
 from playloop.models.policy import Policy
+from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Arrays, View
 from playloop.plugins.conversion import Conversion
 from playloop.plugins.specs import Layer, Observable
@@ -32,7 +32,7 @@ def disagreement(policy: Policy, interface: Interface, step: Step, names: list[s
     inputs["memory"] = random.uniform(-1, 1, (_GAMES, policy.memory_size)).astype(np.float32)
 
     ours = policy.predict(
-        Percept(View(observation, masks), previous, inputs["episode_start"]), inputs["memory"]
+        Timestep(View(observation, masks), previous, inputs["episode_start"]), inputs["memory"]
     )
     log_probs = ours.log_probs
     wanted: Arrays = {interface.probabilities[name]: np.exp(log_probs[name]) for name in spec.heads}

@@ -7,15 +7,16 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from playloop import __version__, environment
-from playloop.config import Config
+from playloop import __version__
+from playloop.config.resolution import Config
 from playloop.export.settings import ExportSettings
-from playloop.files import make_folder
-from playloop.players import load_policy
+from playloop.play.players import load_policy
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.settings import read_text
 from playloop.plugins.specs import Spatial
-from playloop.tables import print_table
+from playloop.system import environment
+from playloop.system.files import make_folder
+from playloop.system.tables import print_table
 
 if TYPE_CHECKING:
     from playloop.export.standalone import Interface

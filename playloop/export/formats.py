@@ -6,12 +6,12 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from playloop.environment import quiet_native_logs
 from playloop.export.plain import foreign_layers
 from playloop.export.standalone import Interface
 from playloop.models import heads
 from playloop.plugins.contract import Arrays
 from playloop.plugins.errors import UserError
+from playloop.system.environment import quiet_native_logs
 
 Step = Callable[[Arrays], Arrays]
 _ADVICE = "Write it in keras.ops, give its layer a `portable` method that is, or add --formats saved_model."

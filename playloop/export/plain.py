@@ -10,8 +10,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from playloop.models import centred
 from playloop.models.inputs import Tensor, Widen
+from playloop.models.networks import centred
 from playloop.plugins.specs import Layer, Observable
 
 _DEEPEST_NESTING = 8

@@ -4,17 +4,17 @@ import contextlib
 import re
 from typing import Any
 
-from playloop.config import Config
-from playloop.environment import say
-from playloop.players import NetworkPlayer, chosen_player, on_host
-from playloop.progress import ProgressBar
-from playloop.stopping import Stopper
+from playloop.config.resolution import Config
+from playloop.play.players import NetworkPlayer, chosen_player, on_host
+from playloop.stream.decisions import Mind
 from playloop.stream.following import Follower, wait_for_first_checkpoint
 from playloop.stream.live import Live
-from playloop.stream.moments import Mind
 from playloop.stream.scoreboard import Scoreboard
 from playloop.stream.settings import StreamSettings
 from playloop.stream.watching import Speedometer, watch
+from playloop.system.environment import say
+from playloop.system.progress import ProgressBar
+from playloop.training.stopping import Stopper
 
 _MOST_PICTURES = 30  # A second.
 

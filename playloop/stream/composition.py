@@ -5,9 +5,9 @@ import textwrap
 import numpy as np
 
 from playloop.stream import shapes as s
-from playloop.stream.choosing import choices_height, choices_panel
+from playloop.stream.action_panel import choices_height, choices_panel
+from playloop.stream.observation_panel import seen_panel
 from playloop.stream.scene import TRACE_LENGTH, Channel, Figure, Play, Scene, compact
-from playloop.stream.seeing import seen_panel
 from playloop.stream.shapes import Area, Box, Line, Picture, Shape, Sheet, Text, clipped
 
 _RADIUS, _TITLE = 10, 34

@@ -6,14 +6,14 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from playloop.checkpoints import Checkpoint
-from playloop.config import Config
-from playloop.environment import say
+from playloop.config.resolution import Config
+from playloop.config.settings import PlayerSettings
 from playloop.plugins.errors import UserError
 from playloop.plugins.specs import GameSpec
-from playloop.run_folder import RunFolder
-from playloop.settings import PlayerSettings
-from playloop.stopping import Stopper
+from playloop.runs.checkpoints import Checkpoint
+from playloop.runs.run_folder import RunFolder
+from playloop.system.environment import say
+from playloop.training.stopping import Stopper
 
 if TYPE_CHECKING:
     from playloop.models.policy import Policy

@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from playloop.agents.agent import Outcomes
-from playloop.config import Config
-from playloop.environment import say
-from playloop.episodes import Episodes
-from playloop.files import prepare_output
+from playloop.agents.contract import Outcomes
+from playloop.config.resolution import Config
+from playloop.play.episodes import Episodes
 from playloop.plugins.specs import GameSpec
-from playloop.stream import moments
-from playloop.stream.moments import Mind, Moment
+from playloop.stream import decisions
+from playloop.stream.decisions import Mind, Moment
 from playloop.stream.outlet import Outlet, explain
 from playloop.stream.scene import TRACE_LENGTH, Channel, Play, Scene, compact
 from playloop.stream.scoreboard import Scoreboard
 from playloop.stream.settings import Outputs
+from playloop.system.environment import say
+from playloop.system.files import prepare_output
 
 _STILL_SECONDS = 2.5  # Without a step for this long, the game counts as waiting.
 _CLOSE_SECONDS = 10.0
@@ -143,8 +143,8 @@ class Live:
         self._play = Play(
             frame=moment.frame,
             caption=f"score {compact(score)}   step {steps:,}",
-            seen=moments.seen(self._spec, moment),
-            choices=moments.choices(self._spec, moment, thought),
+            seen=decisions.seen(self._spec, moment),
+            choices=decisions.choices(self._spec, moment, thought),
             keys=moment.keys,
             channels=[
                 Channel(name=name, rewards=rewards[index], values=values[index])

@@ -17,10 +17,10 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from playloop.environment import say
 from playloop.plugins.process.channel import Channel
 from playloop.stream.address import without_keys
 from playloop.stream.scene import Scene
+from playloop.system.environment import say
 
 _Drawing = TypeVar("_Drawing")
 _warned: set[str] = set()

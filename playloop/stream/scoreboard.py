@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from playloop.episodes import Episodes
+from playloop.play.episodes import Episodes
 from playloop.plugins.specs import GameSpec
 from playloop.stream.scene import Figure, compact
 

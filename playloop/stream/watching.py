@@ -6,21 +6,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from playloop.models.percept import Percept
-from playloop.players import NetworkPlayer, Player, Turn, play
+from playloop.models.timestep import Timestep
+from playloop.play.players import NetworkPlayer, Player, Turn, play
 from playloop.plugins.contract import Arrays, HostGames
+from playloop.stream.decisions import Moment
 from playloop.stream.live import Live
-from playloop.stream.moments import Moment
 
 
 def watch(games: HostGames, player: Player, live: Live) -> Iterator[Turn]:
     """Endless turns, each passed to `live`. Games that run by the clock keep their own pace."""
-    read: tuple[Percept, np.ndarray | None]  # What the latest actions were chosen from.
+    read: tuple[Timestep, np.ndarray | None]  # What the latest actions were chosen from.
 
-    def choose(percept: Percept) -> Arrays:
+    def choose(timestep: Timestep) -> Arrays:
         nonlocal read
-        read = percept, player.memory if isinstance(player, NetworkPlayer) else None
-        return player(percept)
+        read = timestep, player.memory if isinstance(player, NetworkPlayer) else None
+        return player(timestep)
 
     turns, due = play(games, choose), time.monotonic()
     while True:

@@ -6,20 +6,21 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from playloop import environment, refusals
 from playloop.agents.settings import AGENTS, A2CSettings
-from playloop.config import Config
-from playloop.help_text import as_typed
+from playloop.cli.help_text import as_typed
+from playloop.config import refusals
+from playloop.config.resolution import Config
+from playloop.config.settings import TrainSettings
 from playloop.models.settings import NetworkSettings
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import declared
-from playloop.settings import TrainSettings
-from playloop.stopping import step_budget
 from playloop.sweep import space as spaces
 from playloop.sweep.job import TIMINGS
 from playloop.sweep.plan import Plan
 from playloop.sweep.space import Point
+from playloop.system import environment
+from playloop.training.stopping import step_budget
 
 _MOST_COMBINATIONS = 512
 # The numbers of --json that only one of the two gives. An evaluation's `episodes` is a setting, not a result.
@@ -102,7 +103,7 @@ def _check_budget_and_batch(config: Config) -> None:
 
 def _check_against_game(config: Config, game: Game) -> None:
     environment.load_tensorflow()
-    from playloop.agents.learner import entropy_weights
+    from playloop.agents.on_policy.learner import entropy_weights
     from playloop.models.policy import architecture_name
 
     spec = game.spec.reweighted(config.values["reward_weights"])

@@ -8,16 +8,16 @@ from typing import Any
 
 import filelock
 
-from playloop.cluster.layout import read_layout
-from playloop.config import Config
-from playloop.environment import say
-from playloop.files import make_folder
-from playloop.flags import Given
+from playloop.compute.cluster.layout import read_layout
+from playloop.config.flags import Given
+from playloop.config.resolution import Config
 from playloop.plugins.errors import RunError, UserError
 from playloop.sweep import checks, reports
 from playloop.sweep.plan import Plan, read_plan
 from playloop.sweep.runner import RunFailed, finish_run
 from playloop.sweep.study import Study, Trial
+from playloop.system.environment import say
+from playloop.system.files import make_folder
 
 
 def sweep(config: Config, training_flags: list[Given]) -> dict[str, Any]:

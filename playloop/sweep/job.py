@@ -14,14 +14,15 @@ from typing import Any
 
 import filelock
 
-from playloop import environment, failures
-from playloop.commands import COMMANDS
-from playloop.config import resolve
-from playloop.files import replacing
-from playloop.flags import Given, from_values
+from playloop.cli import failures
+from playloop.config.commands import COMMANDS
+from playloop.config.flags import Given, from_values
+from playloop.config.resolution import resolve
 from playloop.plugins import registry
 from playloop.plugins.settings import declared
-from playloop.signals import interruptible
+from playloop.system import environment
+from playloop.system.files import replacing
+from playloop.system.signals import interruptible
 
 INTERRUPTED = 130
 SAVING_SECONDS = 120.0

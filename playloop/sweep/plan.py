@@ -7,13 +7,14 @@ from typing import Any
 
 from optuna.distributions import distribution_to_json
 
-from playloop import refusals, sources
-from playloop.commands import COMMANDS
-from playloop.config import Config, resolve
-from playloop.flags import Catalogue, Given, from_table, from_values
+from playloop.config import refusals
+from playloop.config.commands import COMMANDS
+from playloop.config.flags import Catalogue, Given, from_table, from_values
+from playloop.config.resolution import Config, resolve
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, read_toml
-from playloop.run_folder import check_name
+from playloop.runs import lookup
+from playloop.runs.run_folder import check_name
 from playloop.stream.settings import TrainStreamSettings
 from playloop.sweep import space as spaces
 from playloop.sweep.settings import SweepSettings
@@ -91,7 +92,7 @@ class Plan:
         if item.spelling != "init_from" or item.bare or str(item.value).lower() in ("pretrained", "none"):
             return item
         name = Catalogue(COMMANDS["train"].sections).read([item])["init_from"]
-        return item._replace(value=str(sources.named(name, self.output_dir / "models").path.resolve()))
+        return item._replace(value=str(lookup.named(name, self.output_dir / "models").path.resolve()))
 
 
 def read_plan(config: Config, training_flags: list[Given]) -> Plan:

@@ -12,12 +12,12 @@ from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from playloop.files import make_folder, replacing
-from playloop.help_text import as_typed
+from playloop.cli.help_text import as_typed
 from playloop.sweep import space as spaces
 from playloop.sweep.plan import Plan
 from playloop.sweep.study import Trial
-from playloop.tables import print_table
+from playloop.system.files import make_folder, replacing
+from playloop.system.tables import print_table
 
 
 def ranked(plan: Plan, trials: list[Trial]) -> list[Trial]:

@@ -9,12 +9,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from playloop.environment import say
-from playloop.files import make_folder
-from playloop.flags import Given
-from playloop.progress import ProgressBar
+from playloop.config.flags import Given
 from playloop.sweep import job
 from playloop.sweep.plan import Plan
+from playloop.system.environment import say
+from playloop.system.files import make_folder
+from playloop.system.progress import ProgressBar
 
 _POLL_SECONDS = 0.5
 

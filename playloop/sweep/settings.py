@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from playloop.plugins.settings import setting
-from playloop.seeds import parse_seeds
+from playloop.training.seeds import parse_seeds
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias, get_origin
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from playloop.flags import Catalogue, Given, normalize
-from playloop.help_text import as_typed
+from playloop.cli.help_text import as_typed
+from playloop.config.flags import Catalogue, Given, normalize
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import Setting
 

@@ -28,7 +28,7 @@ _CUT = _RESTARTING._replace(truncated=True)
 
 
 @dataclass
-class _Seat:
+class _Slot:
     """A place in the batch, which one launch of the game after another fills."""
 
     index: int
@@ -53,7 +53,7 @@ class ProcessGames(HostGames):
         self._seed = (launch.seed, int(launch.evaluation))
         given = launch.backend_settings
         self._settings = given if isinstance(given, ProcessSettings) else ProcessSettings()
-        self._seats: list[_Seat] = []
+        self._slots: list[_Slot] = []
         self._retired: list[Host] = []
         self._picture: np.ndarray | None = None
         self._given: Sequence[Played] = ()
@@ -64,20 +64,20 @@ class ProcessGames(HostGames):
     def start(self) -> View:
         atexit.register(self.close)
         for index in range(self.count):
-            self._seats.append(_Seat(index, self._launch(index, 0)))
+            self._slots.append(_Slot(index, self._launch(index, 0)))
         self._join(self.count)
-        return self._batch([seat.view for seat in self._seats])
+        return self._batch([slot.view for slot in self._slots])
 
     def step(self, actions: Arrays) -> Step:
         names = list(self.spec.heads)
-        for seat, *choices in zip(self._seats, *(actions[name].tolist() for name in names), strict=True):
-            if seat.playing_since is not None:
-                seat.host.send(dict(zip(names, choices, strict=True)))
-        self._given = [self._finish_step(seat) for seat in self._seats]
+        for slot, *choices in zip(self._slots, *(actions[name].tolist() for name in names), strict=True):
+            if slot.playing_since is not None:
+                slot.host.send(dict(zip(names, choices, strict=True)))
+        self._given = [self._finish_step(slot) for slot in self._slots]
         last_views, outcomes, _ = zip(*self._given, strict=True)
         self._tend()
         scores, terminated, truncated, terms, metrics, valid = zip(*outcomes, strict=True)
-        views = [seat.view for seat in self._seats]
+        views = [slot.view for slot in self._slots]
         view = self._batch(views)
         unchanged = all(now is last for now, last in zip(views, last_views, strict=True))
         score, ended = np.array(scores, np.float32), np.array(terminated, bool)
@@ -94,16 +94,16 @@ class ProcessGames(HostGames):
 
     def draw(self, index: int) -> np.ndarray | None:
         """While a game restarts, the last picture stands in for it."""
-        seat = self._seats[index]
-        if seat.playing_since is not None:
+        slot = self._slots[index]
+        if slot.playing_since is not None:
             try:
-                self._picture = seat.host.draw()
+                self._picture = slot.host.draw()
             except GameFailed as failure:
-                self._restart(seat, failure)
+                self._restart(slot, failure)
         return self._picture
 
     def close(self) -> None:
-        hosts, self._seats = [seat.host for seat in self._seats], []
+        hosts, self._slots = [slot.host for slot in self._slots], []
         deadline = time.monotonic() + _CLOSE_SECONDS
         for host in hosts:
             host.dismiss()
@@ -120,19 +120,19 @@ class ProcessGames(HostGames):
         except OSError as error:
             raise UserError(f"Cannot start a process for game {index}: {error}. Lower --n_envs.") from None
 
-    def _finish_step(self, seat: _Seat) -> Played:
-        if seat.playing_since is not None:
+    def _finish_step(self, slot: _Slot) -> Played:
+        if slot.playing_since is not None:
             try:
-                played = seat.host.receive()
+                played = slot.host.receive()
             except GameFailed as failure:
-                self._restart(seat, failure)
+                self._restart(slot, failure)
             else:
-                seat.view = played.next_episode or played.view
+                slot.view = played.next_episode or played.view
                 if played.next_episode:
-                    seat.failures = 0
+                    slot.failures = 0
                 return played
-        outcome, seat.in_episode = _CUT if seat.in_episode else _RESTARTING, False
-        return Played(seat.view, outcome)
+        outcome, slot.in_episode = _CUT if slot.in_episode else _RESTARTING, False
+        return Played(slot.view, outcome)
 
     def _tend(self) -> None:
         """After a step: take up the games that have started again, and clear up after those that ended."""
@@ -141,32 +141,32 @@ class ProcessGames(HostGames):
 
     def _join(self, wanted: int) -> None:
         """Take up the games that have started, waiting until `wanted` are in play."""
-        while starting := [seat for seat in self._seats if seat.playing_since is None]:
-            for seat in starting:
+        while starting := [slot for slot in self._slots if slot.playing_since is None]:
+            for slot in starting:
                 try:
-                    if view := seat.host.first_view():
+                    if view := slot.host.first_view():
                         self._check(view)
-                        seat.view, seat.playing_since, seat.in_episode = view, time.monotonic(), True
+                        slot.view, slot.playing_since, slot.in_episode = view, time.monotonic(), True
                 except GameFailed as failure:
-                    self._restart(seat, failure)
-            if sum(seat.playing_since is not None for seat in self._seats) >= wanted:
+                    self._restart(slot, failure)
+            if sum(slot.playing_since is not None for slot in self._slots) >= wanted:
                 return
             time.sleep(POLL_SECONDS)
 
-    def _restart(self, seat: _Seat, failure: GameFailed) -> None:
+    def _restart(self, slot: _Slot, failure: GameFailed) -> None:
         now = time.monotonic()
-        played_long = now - (seat.playing_since or now) > _FORGIVEN_SECONDS
-        seat.failures, seat.playing_since = 1 if played_long else seat.failures + 1, None
-        seat.host.dismiss()
-        seat.host.end(now)
-        if seat.failures >= _MOST_FAILURES:
+        played_long = now - (slot.playing_since or now) > _FORGIVEN_SECONDS
+        slot.failures, slot.playing_since = 1 if played_long else slot.failures + 1, None
+        slot.host.dismiss()
+        slot.host.end(now)
+        if slot.failures >= _MOST_FAILURES:
             raise RunError(
-                f"Game {seat.index} broke down {seat.failures} times without finishing an episode. "
+                f"Game {slot.index} broke down {slot.failures} times without finishing an episode. "
                 f"The last time, it {failure}"
             )
-        logger.warning(f"Restarting game {seat.index}, which {failure}")
-        self._retired.append(seat.host)
-        seat.host, seat.launches = self._launch(seat.index, seat.launches), seat.launches + 1
+        logger.warning(f"Restarting game {slot.index}, which {failure}")
+        self._retired.append(slot.host)
+        slot.host, slot.launches = self._launch(slot.index, slot.launches), slot.launches + 1
 
     def _check(self, view: View) -> None:
         declared = (
@@ -207,7 +207,7 @@ def as_given(games: ProcessGames) -> Sequence[Played]:
 
 
 def has_restarted(games: ProcessGames) -> bool:
-    return any(seat.launches > 1 for seat in games._seats)
+    return any(slot.launches > 1 for slot in games._slots)
 
 
 def _require_json(recipe: Recipe) -> None:

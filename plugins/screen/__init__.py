@@ -6,19 +6,29 @@ Describe the game as a `ScreenGame`, or read one with `load_game`, then hand it 
 from typing import TYPE_CHECKING
 
 from playloop.plugins.lazy import on_first_use
-from playloop.plugins.screen.actions import Action, Buttons, Click, Hold, Pointer, Tap, Type, Until, Wait
-from playloop.plugins.screen.description import Program, Restart, ScreenGame, ScreenSettings, Window
-from playloop.plugins.screen.digits import Digits
-from playloop.plugins.screen.picture import Box, Picture
-from playloop.plugins.screen.readers import Bar, Icons, Sprite
-from playloop.plugins.screen.referee import Referee, Verdict
-from playloop.plugins.screen.rules import Ending, Reward, Rules
+from playloop.plugins.screen.description.actions import (
+    Action,
+    Buttons,
+    Click,
+    Hold,
+    Pointer,
+    Tap,
+    Type,
+    Until,
+    Wait,
+)
+from playloop.plugins.screen.description.game import Program, Restart, ScreenGame, ScreenSettings, Window
+from playloop.plugins.screen.description.picture import Box, Picture
+from playloop.plugins.screen.description.rules import Ending, Reward, Rules
+from playloop.plugins.screen.reading.digits import Digits
+from playloop.plugins.screen.reading.readers import Bar, Icons, Sprite
+from playloop.plugins.screen.reading.referee import Referee, Verdict
 
 if TYPE_CHECKING:
-    from playloop.plugins.screen.bridge import ScreenGames
-    from playloop.plugins.screen.game_file import load_game
+    from playloop.plugins.screen.description.game_file import load_game
+    from playloop.plugins.screen.runtime.bridge import ScreenGames
 
-__getattr__ = on_first_use(__name__, ScreenGames="bridge", load_game="game_file")
+__getattr__ = on_first_use(__name__, ScreenGames="runtime.bridge", load_game="description.game_file")
 
 __all__ = [
     "Action",

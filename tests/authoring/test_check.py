@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from helpers import QUICK, TOYS, call, refusal, run
 
-from playloop import flags, trust
-from playloop.commands import COMMANDS
-from playloop.config import resolve
+from playloop.config import flags, trust
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
 
 HOST = """
-from playloop.plugins.jax_batch import JaxGames
+from playloop.plugins.jax.batch import JaxGames
 class Host(JaxGames):
     def step(self, actions):
         step = jax.tree.map(np.array, super().step(actions))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from stream.helpers import choice, scene
 
-from playloop.episodes import Episodes
+from playloop.play.episodes import Episodes
 from playloop.plugins import Categorical, GameSpec, Vector
 from playloop.stream import shapes
 from playloop.stream.composition import compose

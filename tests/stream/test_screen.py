@@ -7,8 +7,8 @@ from screen.helpers import needs_programs
 from screen.toy import play, toy_game
 
 from playloop.plugins.screen import Box, ScreenSettings
-from playloop.plugins.screen.actions import Pointer
-from playloop.plugins.screen.bridge import ScreenGames
+from playloop.plugins.screen.description.actions import Pointer
+from playloop.plugins.screen.runtime.bridge import ScreenGames
 
 
 @pytest.mark.window

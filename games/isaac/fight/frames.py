@@ -9,7 +9,7 @@ from playloop.games.isaac import layout
 from playloop.games.isaac.fight import art
 from playloop.games.isaac.fight.scene import HIDDEN, Scene
 from playloop.plugins.contract import Array
-from playloop.plugins.screen.picture import sample_points, to_grey
+from playloop.plugins.screen.description.picture import sample_points, to_grey
 
 _ROWS = sample_points(layout.HEIGHT, layout.FRAME_SHAPE[0])
 _COLUMNS = sample_points(layout.WIDTH, layout.FRAME_SHAPE[1])

@@ -12,7 +12,7 @@ from playloop.games.isaac.fight.frames import draw_frames
 from playloop.games.isaac.settings import SimulatorSettings, require_default_boss
 from playloop.plugins import JaxGame, Launch, Outcome
 from playloop.plugins.contract import Array, Arrays
-from playloop.plugins.screen.description import OBSERVATION
+from playloop.plugins.screen.description.game import OBSERVATION
 
 _HISTORY = (layout.FRAMES - 1) * layout.FRAME_GAP + 1
 # In the window, the fight has run for about a second by the time the restart is over.

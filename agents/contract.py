@@ -1,0 +1,90 @@
+"""What the training loop and an agent know of each other. Axes: T steps, B games."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from playloop.plugins.contract import Array, Game, Step
+from playloop.plugins.errors import RunError
+
+# Arrays by part and name. Each part becomes a folder within a checkpoint.
+SavedState = dict[str, dict[str, np.ndarray]]
+
+
+class DivergedError(RunError):
+    """A number that is not finite has reached the learning, so its state must not be saved."""
+
+
+class Outcomes(NamedTuple):
+    """What `[T, B]` steps earned: the fields of a `Step` without its views."""
+
+    episode_start: Array
+    terms: Array
+    score: Array
+    terminated: Array
+    truncated: Array
+    valid: Array
+    metrics: Array
+
+    @classmethod
+    def of(cls, episode_start: Array, step: Step) -> "Outcomes":
+        return cls(
+            episode_start, step.terms, step.score, step.terminated, step.truncated, step.valid, step.metrics
+        )
+
+
+@dataclass
+class Report:
+    """One round of playing and learning."""
+
+    outcomes: Outcomes
+    # False within a level curriculum's cycle, which counts as one update, and after an early stop.
+    ends_update: bool = True
+    compiled: bool = False  # Some of the time went to compiling.
+    scalars: dict[str, float] = field(default_factory=dict)
+    histograms: dict[str, np.ndarray] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an agent is built from, besides its own settings."""
+
+    game: Game
+    policy: Any  # A `Policy`, built within the strategy's scope.
+    strategy: Any  # A `tf.distribute.Strategy`.
+    n_envs: int
+    seed: int
+    xla: bool = False
+    # Called after each step of games that run on the host, with the timestep and memory that the actions
+    # were chosen from, the actions and the `Step`. Returning False ends the rollout early.
+    on_step: Callable[..., bool] = lambda *played: True
+    # Whatever `xla` says of the network, XLA may compile the sampling, which is many small operations.
+    fuses: bool = False
+
+    @property
+    def platform(self) -> str:
+        """The replicas' kind of device, as JAX names it."""
+        return "cuda" if "GPU" in self.strategy.extended.worker_devices[0] else "cpu"
+
+
+class Agent(Protocol):
+    def start(self, saved: SavedState | None) -> bool:
+        """Start the games and restore `saved`. Returns whether its episodes go on where they were."""
+
+    def iterate(self, progress: float) -> Report:
+        """Play and learn for a moment. `progress` goes from 0 to 1 along the schedules."""
+
+    def state(self) -> SavedState:
+        """Everything needed to continue, apart from the policy's weights."""
+
+    def pictures(self) -> Mapping[str, list[np.ndarray]]:
+        """RGB pictures worth charting, by tag."""
+
+
+@runtime_checkable
+class Reseedable(Protocol):
+    def reseed(self, seed: int) -> None:
+        """Make the next `start` that of a new agent with this seed, keeping what has been compiled."""

@@ -1,0 +1,1 @@
+"""Agents that learn from the rollout that they have just played."""

@@ -1,0 +1,115 @@
+"""The loop that A2C and PPO share: collect, estimate advantages, learn, report."""
+
+import logging
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from playloop.agents import replicas
+from playloop.agents.contract import DivergedError, Report, SavedState, Setup
+from playloop.agents.levels.curriculum import Curriculum
+from playloop.agents.on_policy.learner import Algorithm, Learner
+from playloop.agents.on_policy.rollouts import HostCollector, JaxCollector, Rollout
+from playloop.agents.settings import A2CSettings
+from playloop.plugins.contract import JaxGame
+
+
+class OnPolicyAgent:
+    def __init__(self, setup: Setup, settings: A2CSettings, algorithm: Algorithm) -> None:
+        self._setup, self._settings = setup, settings
+        collector = JaxCollector if isinstance(setup.game, JaxGame) else HostCollector
+        self.collector = collector(setup, settings.n_steps_per_batch)
+        self.learner = Learner(setup, settings, algorithm)
+        self._curriculum = None
+        if settings.curriculum != "none":
+            self._curriculum = Curriculum(setup.game, settings, setup.n_envs)
+        self._rollouts = 0
+        self._has_played = self._has_learnt = False
+
+    def start(self, saved: SavedState | None) -> bool:
+        saved = saved or {}
+        curriculum, levels = self._curriculum, None
+        if saved:
+            self._rollouts = int(saved["agent"]["rollouts"])
+            self.learner.optimizer.restore(saved["optimizer"])
+        if curriculum:
+            if saved and "levels" not in saved:
+                logging.getLogger(__name__).warning(
+                    "That checkpoint holds no level buffer, so an empty one starts."
+                )
+            curriculum.restore(saved.get("levels", {}))
+            if not curriculum.within_cycle:
+                return bool(saved.get("levels"))
+            levels = curriculum.levels
+        # Counting rollouts into the seed keeps a run that cannot restore its games from replaying them.
+        self.collector.start(self._setup.seed + 2**32 * self._rollouts, levels)
+        return self.collector.restore(saved.get("games", {}))
+
+    def iterate(self, progress: float) -> Report:
+        # All randomness follows from the seed and this count, so there is no random state to save.
+        random = np.random.default_rng([self._setup.seed, self._rollouts])
+        curriculum = self._curriculum
+        if curriculum and not curriculum.within_cycle:
+            curriculum.begin_cycle(random)
+            self.collector.start(int(random.integers(2**62)), curriculum.levels)
+        learns = curriculum.learns if curriculum else True
+
+        with tf.profiler.experimental.Trace("playloop/collect"):
+            rollout = self.collector.collect(random)
+        self._rollouts += 1
+        outcomes, values = replicas.join(
+            self._setup.strategy, (rollout.steps.outcomes, rollout.steps.values), 1
+        )
+        if len(values) < self._settings.n_steps_per_batch:
+            return Report(outcomes, ends_update=False)
+        report = Report(outcomes, compiled=not self._has_played or (learns and not self._has_learnt))
+        self._has_played, self._has_learnt = True, self._has_learnt or learns
+
+        advantages = self.learner.advantages(rollout)
+        if learns and outcomes.valid.any():
+            with tf.profiler.experimental.Trace("playloop/learn"):
+                report.scalars = self.learner.update(rollout, advantages, progress, random)
+        advantages = replicas.join(self._setup.strategy, advantages, 1)
+        if not (np.isfinite(advantages).all() and all(map(math.isfinite, report.scalars.values()))):
+            raise DivergedError(self._blame(rollout, report.scalars))
+
+        report.histograms = {
+            "value/estimate": values[outcomes.valid],
+            "value/advantage": advantages[outcomes.valid],
+        }
+        if curriculum:
+            rewards = outcomes.terms @ self._setup.policy.spec.reward_matrix
+            curriculum.observe(report, rewards, values, advantages)
+        return report
+
+    def state(self) -> SavedState:
+        state = {"agent": {"rollouts": np.array(self._rollouts)}, "optimizer": self.learner.optimizer.state()}
+        if self._curriculum:
+            state["levels"] = self._curriculum.state()
+        if not self._curriculum or self._curriculum.within_cycle:
+            state["games"] = self.collector.state()
+        return state
+
+    def pictures(self) -> Mapping[str, list[np.ndarray]]:
+        return self._curriculum.pictures() if self._curriculum else {}
+
+    def _blame(self, rollout: Rollout, diagnostics: dict[str, float]) -> str:
+        """Name the earliest thing that was not finite, from the game's numbers to the gradient."""
+        steps = replicas.join(self._setup.strategy, rollout.steps, 1)
+        terms = steps.outcomes.terms[steps.outcomes.valid].T
+        from_game = {
+            f"observation {name!r}": array for name, array in steps.timestep.view.observation.items()
+        }
+        from_game |= {
+            f"reward term {name!r}": terms[i] for i, name in enumerate(self._setup.policy.spec.terms)
+        }
+        for source, array in from_game.items():
+            if not np.isfinite(array).all():
+                return f"The game's {source} is not finite. Mend the game."
+        # The total goes last, so that the part to blame is named.
+        tags = sorted(diagnostics, key=lambda tag: (not tag.startswith("loss/"), tag == "loss/total"))
+        learnt = {"value estimate": steps.values} | {tag: np.array(diagnostics[tag]) for tag in tags}
+        source = next((name for name, array in learnt.items() if not np.isfinite(array).all()), "advantage")
+        return f"Learning diverged: {source} is not finite. Lower --learning_rate or the size of the rewards."

@@ -1,0 +1,1 @@
+"""Faster forms of Keras's layers, with the same weights and results."""

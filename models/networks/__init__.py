@@ -1,0 +1,1 @@
+"""The architectures, one in each file, and the blocks that they share."""

@@ -1,0 +1,1 @@
+"""`playloop capture`: the tools for describing a desktop game."""

@@ -1,0 +1,137 @@
+"""The doctor command: try each part that Playloop relies on, and say what is wrong."""
+
+import importlib.metadata
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from playloop import __version__
+from playloop.compute.cluster.layout import read_layout
+from playloop.config.resolution import Config
+from playloop.config.selection import select
+from playloop.plugins import registry
+from playloop.plugins.capacity import free_memory
+from playloop.plugins.errors import UserError, how_to_install
+from playloop.system import environment
+from playloop.system.tables import print_table
+
+
+def doctor(config: Config) -> dict[str, Any]:
+    required: dict[str, Callable[[], str]] = {
+        "playloop": lambda: (
+            f"{__version__} on Python {platform.python_version()}, {platform.platform(terse=True)}"
+        ),
+        "libraries": lambda: _versions("tensorflow", "keras", "jax", "numpy", "tensorboard"),
+        "devices": _devices,
+        "TF_CONFIG": _cluster,
+        "JAX bridge": _bridge,
+        "output folder": partial(_output_folder, Path(config.values["output_dir"])),
+        "video": _video,
+    }
+    required |= {f"game {name}": partial(_game, name) for name in registry.game_names()}
+    optional: dict[str, Callable[[], str]] = {
+        "GPUs": _gpus,
+        "profile extra": partial(_extra, "profile", "xprof"),
+        "craftax extra": partial(_extra, "craftax"),
+        "wandb extra": partial(_extra, "wandb"),
+        "gym extra": partial(_extra, "gym", "gymnasium"),
+        "screen games": _display,
+    }
+    for name, plugin in registry.available().items():
+        backends = plugin.backends.items()
+        optional |= {f"{name} --backend {key}": backend.check for key, backend in backends if backend.check}
+    checks = {}
+    for name, check in (required | optional).items():
+        try:
+            checks[name] = {"status": "ok", "detail": check()}
+        except Exception as error:
+            checks[name] = {"status": "problem" if name in required else "optional", "detail": str(error)}
+    print_table(
+        ["check", "", ""], ([name, check["status"], check["detail"]] for name, check in checks.items())
+    )
+    return {
+        "checks": checks,
+        "problems": [name for name, check in checks.items() if check["status"] == "problem"],
+    }
+
+
+def _versions(*libraries: str) -> str:
+    return ", ".join(f"{library} {importlib.metadata.version(library)}" for library in libraries)
+
+
+def _devices() -> str:
+    environment.load_tensorflow()
+    from playloop.compute.devices import find_devices
+
+    devices = find_devices(0)
+    precision = "with" if devices.has_bfloat16 else "without"
+    return f"{devices.description}, {precision} bfloat16; {os.cpu_count()} cores, {free_memory() / 1e9:.1f} GB free"
+
+
+def _cluster() -> str:
+    layout = read_layout()
+    return f"this is {layout.own}, of {len(layout.workers)} workers" if layout else "one machine"
+
+
+def _gpus() -> str:
+    environment.load_tensorflow()
+    import tensorflow as tf
+
+    if gpus := tf.config.list_physical_devices("GPU"):
+        return f"TensorFlow sees {len(gpus)}"
+    driver = (
+        "although NVIDIA's driver is installed"
+        if shutil.which("nvidia-smi")
+        else "nor is there an NVIDIA driver"
+    )
+    raise UserError(f"TensorFlow sees none, {driver}. It needs CUDA's libraries. {how_to_install('gpu')}")
+
+
+def _bridge() -> str:
+    environment.load_tensorflow()
+    from playloop.plugins.jax.bridge import probe
+
+    probe()
+    return "a JAX program runs inside TensorFlow"
+
+
+def _output_folder(folder: Path) -> str:
+    existing = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise UserError(f"Cannot write in {existing}. Choose another --output_dir.")
+    return f"{folder}, with {shutil.disk_usage(existing).free / 1e9:.0f} GB free"
+
+
+def _video() -> str:
+    import av
+
+    return f"GIF, and MP4 through {av.Codec('libx264', 'w').name}"
+
+
+def _game(name: str) -> str:
+    backends = select({"game": name}).plugin.backends.items()
+    return ", ".join(
+        f"{key} (needs the {backend.extra} extra)" if backend.extra else key for key, backend in backends
+    )
+
+
+def _extra(name: str, package: str | None = None) -> str:
+    try:
+        return _versions(package or name)
+    except importlib.metadata.PackageNotFoundError:
+        raise UserError(f"Not installed. {how_to_install(name)}") from None
+
+
+def _display() -> str:
+    if sys.platform != "linux":
+        return "the desktop"
+    found = [f"display {os.environ['DISPLAY']}"] if os.environ.get("DISPLAY") else []
+    found += ["Xvfb for --headless"] if shutil.which("Xvfb") else []
+    if not found:
+        raise UserError("No X display and no Xvfb. For --headless, run: apt-get install xvfb")
+    return ", ".join(found)

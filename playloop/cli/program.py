@@ -1,0 +1,60 @@
+"""The program: its output streams, and how it ends.
+
+Imports wait until Ctrl-C is handled, so that an early one prints no traceback.
+"""
+
+import io
+import os
+import sys
+
+from playloop.system.signals import interruptible
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command. Returns 0 when done, 2 for wrong input or set-up, and 1 for a failure while running."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    variables = list(os.environ)  # The user's, before Playloop sets its own.
+    _prepare_streams()
+    try:
+        with interruptible():
+            from playloop.cli.dispatch import run_command
+
+            code = run_command(arguments)
+            sys.stdout.flush()
+            return code
+    except KeyboardInterrupt:
+        print("playloop: interrupted.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        return _report(error, arguments, variables)
+    finally:
+        _drop_unwritable_output()
+
+
+def _report(error: Exception, arguments: list[str], variables: list[str]) -> int:
+    from playloop.cli import failures
+    from playloop.plugins.errors import UserError
+    from playloop.stream.address import without_keys
+
+    known = failures.explained(error) or failures.unforeseen(error, variables)
+    if known is None:
+        raise error
+    if not isinstance(error, BrokenPipeError):  # A reader such as `head` has had enough.
+        print(without_keys(f"playloop: {known}", arguments), file=sys.stderr)
+    return 2 if isinstance(known, UserError) else 1
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a name's letters.
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again at exit, and print that failure."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

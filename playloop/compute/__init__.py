@@ -1,0 +1,1 @@
+"""Where training runs: devices, strategies, precision and several machines."""

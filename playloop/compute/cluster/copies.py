@@ -1,0 +1,31 @@
+"""Give every worker the chief's checkpoint and the chief's weights."""
+
+import hashlib
+
+import numpy as np
+
+from playloop.compute.cluster.team import Team
+from playloop.runs import checkpoints
+from playloop.runs.checkpoints import Checkpoint
+
+
+def chiefs_checkpoint(team: Team, own: Checkpoint | None) -> Checkpoint | None:
+    if team.size == 1:
+        return own
+    data = team.broadcast_bytes(checkpoints.to_bytes(own) if own and team.is_chief else b"")
+    return checkpoints.from_bytes(data) if data else None
+
+
+def digest(weights: dict[str, np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in weights.values())).hexdigest()
+
+
+def weights_differ(team: Team, weights: dict[str, np.ndarray]) -> bool:
+    return len(set(team.gather(digest(weights)))) > 1
+
+
+def chiefs_weights(team: Team, own: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {
+        name: np.frombuffer(team.broadcast_bytes(array.tobytes()), array.dtype).reshape(array.shape)
+        for name, array in own.items()
+    }

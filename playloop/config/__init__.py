@@ -1,0 +1,1 @@
+"""Turn presets, files and flags into checked, typed settings."""

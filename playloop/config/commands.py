@@ -1,0 +1,128 @@
+"""The command words, and the settings that each takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from playloop.config.settings import (
+    EvalSettings,
+    OutputSettings,
+    PlayerSettings,
+    PlaySettings,
+    RecordSettings,
+    RunSettings,
+    TrainSettings,
+    WatchSettings,
+)
+from playloop.models.settings import NetworkSettings
+from playloop.plugins import registry
+from playloop.plugins.plugin import Command
+from playloop.stream.settings import StreamSettings, TrainStreamSettings
+
+
+@dataclass(frozen=True)
+class CommandSpec:
+    summary: str
+    # The "module:name" of a function from a `Config` to a result for --json. Loaded only to run it.
+    run: str
+    own_sections: tuple[type | str, ...] = ()  # Settings classes, or their "module:name".
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    standalone: bool = False  # `run` takes the one section's settings and the output folder instead.
+    # The setting that a word without a flag gives, and how --help shows that word.
+    operand: tuple[str, str] | None = None
+    passes_on: bool = False  # `run` also takes the flags that are not the command's own.
+
+    @property
+    def usage(self) -> str:
+        return f" {self.operand[1]}" if self.operand else ""
+
+    @property
+    def sections(self) -> tuple[type, ...]:
+        """With `PlaySettings` among them, the command also takes its game's and its backend's."""
+        own = (
+            registry.load(section) if isinstance(section, str) else section for section in self.own_sections
+        )
+        return (*own, OutputSettings)
+
+
+_PLAYING = (PlaySettings, RunSettings, PlayerSettings, NetworkSettings)
+_PLAYING_ALIASES = {"run": "model_name", "s": "seed", "d": "deterministic", "env": "game"}
+
+COMMANDS = {
+    "train": CommandSpec(
+        "Train an agent. This is the default.",
+        "playloop.training.seeds:train",
+        (
+            PlaySettings,
+            RunSettings,
+            TrainSettings,
+            WatchSettings,
+            TrainStreamSettings,
+            NetworkSettings,
+            "playloop.training.seeds:SeedSettings",
+        ),
+        {"d": "num_devices", "n": "model_name", "name": "model_name", "m": "machine"},
+    ),
+    "eval": CommandSpec(
+        "Score a run, the shipped weights, or random or scripted play.",
+        "playloop.play.evaluation:evaluate",
+        (*_PLAYING, EvalSettings),
+        _PLAYING_ALIASES | {"n": "n_envs", "steps": "num_eval_steps", "n_steps": "num_eval_steps"},
+    ),
+    "record": CommandSpec(
+        "Write a GIF or MP4 of play.",
+        "playloop.play.recording:record",
+        (*_PLAYING, RecordSettings),
+        _PLAYING_ALIASES | {"o": "out_path", "steps": "n_steps", "nx": "n_envs_x", "ny": "n_envs_y"},
+    ),
+    "stream": CommandSpec(
+        "Show play live: on a page, over RTMP, or into a recording.",
+        "playloop.stream.command:stream",
+        (*_PLAYING, StreamSettings),
+        _PLAYING_ALIASES,
+    ),
+    "sweep": CommandSpec(
+        "Train over a grid, or a random or TPE search, of settings and seeds.",
+        "playloop.sweep.command:sweep",
+        ("playloop.sweep.settings:SweepFile", "playloop.sweep.settings:SweepSettings"),
+        operand=("file", "FILE.toml"),
+        passes_on=True,
+    ),
+    "export": CommandSpec(
+        "Write a policy as a .keras file and a SavedModel, which load without Playloop.",
+        "playloop.export.command:export",
+        (*_PLAYING, "playloop.export.settings:ExportSettings"),
+        {"run": "model_name", "env": "game", "o": "out_path"},
+    ),
+    "capture": CommandSpec(
+        "List windows, preview what a screen game reads, and cut sprites.",
+        "playloop.authoring.capture.command:run",
+        ("playloop.authoring.capture.settings:CaptureSettings",),
+        standalone=True,
+    ),
+    "new-game": CommandSpec(
+        "Write a small working game to start your own from.",
+        "playloop.authoring.new_game:new_game",
+        ("playloop.authoring.settings:NewGameSettings",),
+        standalone=True,
+        operand=("name", "NAME"),
+    ),
+    "check": CommandSpec(
+        "Hold a game to the contract, by inspecting it and playing it at random.",
+        "playloop.authoring.check:check",
+        (PlaySettings, "playloop.authoring.settings:CheckSettings"),
+    ),
+    "games": CommandSpec("List the games and their maps.", "playloop.cli.game_list:list_games"),
+    "doctor": CommandSpec("Check the installation.", "playloop.cli.doctor:doctor"),
+}
+
+
+def all_commands() -> dict[str, CommandSpec]:
+    """Ours, then those that games add."""
+    added: dict[str, Command] = {}
+    for plugin in registry.available().values():
+        added |= plugin.commands
+    return COMMANDS | {
+        word: CommandSpec(command.summary, command.run, (command.settings,), standalone=True)
+        for word, command in added.items()
+        if word not in COMMANDS
+    }

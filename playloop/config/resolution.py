@@ -1,0 +1,307 @@
+"""Settle every setting of a command: flags over a file, over a saved run, over the preset."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from playloop.agents.levels.settings import RECIPES
+from playloop.agents.settings import AGENTS
+from playloop.compute.cluster import joining
+from playloop.config import flags, refusals, trust
+from playloop.config.commands import COMMANDS, CommandSpec
+from playloop.config.flags import Catalogue, Given
+from playloop.config.selection import Selection, select
+from playloop.config.settings import PlaySettings, RunSettings, TrainSettings, WatchSettings
+from playloop.models.settings import NetworkSettings
+from playloop.plugins import registry
+from playloop.plugins.contract import Game
+from playloop.plugins.errors import UserError
+from playloop.plugins.plugin import Launch
+from playloop.plugins.settings import Setting, declared
+from playloop.runs.lookup import Purpose, Source
+from playloop.system.environment import say
+
+Section = TypeVar("Section")
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Config:
+    """A command's settings, checked and complete."""
+
+    catalogue: Catalogue
+    values: Values
+    typed: Values  # Those that the user gave.
+    selection: Selection | None = None
+    source: Source | None = None  # The run or weights that the command goes on from.
+    changed: tuple[str, ...] = ()  # The typed settings that differ from what they would have been.
+    given: tuple[list[Given], ...] = ()  # As they came, in layers of which the last wins.
+
+    def section(self, settings_class: type[Section]) -> Section:
+        return settings_class(**{name: self.values[name] for name in declared(settings_class)})
+
+    @property
+    def selected(self) -> Selection:
+        assert self.selection is not None
+        return self.selection
+
+    @property
+    def continues(self) -> bool:
+        return self.source is not None and self.source.purpose == "continue"
+
+    @property
+    def remembered(self) -> Values:
+        """What a run stores."""
+        return {
+            name: self.values[name] for name, setting in self.catalogue.settings.items() if setting.remembered
+        }
+
+    @property
+    def title(self) -> str:
+        """The map and its backend, for every message that gives a score."""
+        return f"{self.map_title} on {self.selected.backend.label}"
+
+    @property
+    def map_title(self) -> str:
+        """The map's name, or what a setting plays in its place."""
+        for name, setting in self.catalogue.settings.items():
+            if setting.replaces_map and (value := self.values[name]):
+                return ", ".join(map(str, value)) if isinstance(value, tuple) else Path(str(value)).name
+        return self.selected.choice.map_name
+
+    def overridden(self, command: CommandSpec, values: Values) -> "Config":
+        """Settled anew, with these values on top of what the user gave."""
+        layers = [*self.given, flags.from_values(values, "--")]
+        return _settle(command, layers, find_source=True, lenient=False)
+
+    def build_game(self, n_envs: int, evaluation: bool) -> Game:
+        plugin, choice = self.selected.plugin, self.selected.choice
+        settings: tuple[Any, Any] = (
+            self.section(plugin.settings),
+            self.section(self.selected.backend.settings),
+        )
+        launch = Launch(choice.map_name, *settings, n_envs, self.values["seed"], evaluation)
+        return registry.build(plugin, choice.backend, launch)
+
+
+def resolve(
+    command: CommandSpec,
+    given: list[Given],
+    find_source: bool = True,
+    lenient: bool = False,
+    below: Sequence[Given] = (),
+) -> Config:
+    """Check what can be checked without JAX or TensorFlow. `lenient` passes over training's settings.
+
+    `below` are settings that count as a file's do, so that `given` overrides them.
+    """
+    catalogue = Catalogue(command.sections, command.aliases)
+    file_name = (catalogue.read(below) | catalogue.read(given)).get("config")
+    layers = [flags.from_file(Path(file_name)) if file_name else [], list(below), given]
+    with refusals.naming_files([item for layer in layers for item in layer]):
+        return _settle(command, layers, find_source, lenient)
+
+
+def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, lenient: bool) -> Config:
+    catalogue = Catalogue(command.sections, command.aliases)
+    everything = [item for layer in layers for item in layer]
+    early = _merge(catalogue, *map(catalogue.read, layers))
+    if PlaySettings not in command.sections:
+        refusals.refuse_unknown(everything, catalogue)
+        values = _merge(catalogue, _defaults(catalogue), early)
+        differing = [name for name in early if values[name] != catalogue.settings[name].default]
+        values |= _from_variables(catalogue, values, early, announce=find_source)
+        if not command.passes_on:  # Its own file may meet a flag's need.
+            refusals.refuse_ignored(catalogue, values, differing)
+        return Config(catalogue, values, early)
+
+    code, has_source = trust.approve(early), find_source and RunSettings in command.sections
+    try:
+        source = joining.find_source(early, TrainSettings in command.sections) if has_source else None
+    except UserError:
+        # A slip in --pretrained is better named than the missing run that it leads to.
+        refusals.refuse_nonexistent(layers[-1], catalogue)
+        raise
+    selection = select(_inherited(source, early) | early)
+    catalogue = selection.catalogue(command)
+    unused = _of_training(everything, catalogue, selection) if lenient else []
+    refusals.refuse_unknown([item for item in everything if item not in unused], catalogue, selection)
+
+    typed_layers = [catalogue.read(layer) for layer in layers]
+    # A later layer's one seed displaces an earlier layer's several.
+    for earlier, later in itertools.combinations(typed_layers, 2):
+        if "seed" in later:
+            earlier.pop("seeds", None)
+    settled = code | selection.values()
+    typed = {name: settled.get(name, value) for name, value in _merge(catalogue, *typed_layers).items()}
+    source = source and source.variant_for(typed)
+    saved, preset = _saved(source, early, catalogue, selection), _preset(selection, command)
+    if "network" not in saved | typed:  # Whoever names a game's code names its network too.
+        preset |= trust.approve(preset)
+    if source:
+        _refuse_misfits(source.purpose, catalogue, saved, typed)
+    elif typed.get("policy", "network") != "network" and (
+        names := typed.keys() & declared(NetworkSettings).keys()
+    ):
+        raise UserError(f"--policy {typed['policy']} plays without a network. Leave out --{min(names)}.")
+
+    # A run's tables are whole: a key that the preset has gained since is not the run's.
+    base = _merge(catalogue, _defaults(catalogue), preset, saved) | saved
+    new_curriculum = {typed.get("curriculum")} - {saved.get("curriculum")}
+    expanded = [
+        _with_recipe(layer) if layer.get("curriculum") in new_curriculum else layer for layer in typed_layers
+    ]
+    values = _merge(catalogue, base, *expanded) | settled
+    if not (source and source.purpose == "continue"):
+        values |= _from_variables(catalogue, values, typed, announce=find_source)
+    if any("seed" in layer and layer.get("seeds") for layer in typed_layers):
+        raise UserError("--seed and --seeds set the same thing. Give only one.")
+    # JaxUED's command lines choose a curriculum by these flags alone.
+    asks_for_levels = typed.get("use_accel") or typed.keys() & {"replay_prob", "exploratory_grad_updates"}
+    if values.get("curriculum") == "none" and "curriculum" not in typed and asks_for_levels:
+        values["curriculum"] = "custom"
+    changed = () if lenient else tuple(name for name in typed if values[name] != base[name])
+    refusals.refuse_ignored(catalogue, values, changed)
+    if source and source.purpose != "start":
+        _mention_lost_text(source, selection, values, typed)
+    config = Config(catalogue, values, typed, selection, source, changed, tuple(layers))
+    for section in selection.sections(command):
+        config.section(section)
+    return config
+
+
+def _of_training(given: list[Given], catalogue: Catalogue, selection: Selection) -> list[Given]:
+    """What an evaluation passes over, in a command line that also serves for training."""
+    others = [
+        selection.catalogue(COMMANDS["train"]),
+        *(Catalogue([agent.settings]) for agent in AGENTS.values()),
+    ]
+    unused = [item for item in given if item not in catalogue and any(item in other for other in others)]
+    if unused:
+        say(f"Evaluating, so passing over {', '.join(item.origin for item in unused)}.")
+    return unused
+
+
+def _from_variables(catalogue: Catalogue, values: Values, typed: Values, announce: bool) -> Values:
+    """What environment variables give, for settings that were not typed and would have an effect."""
+    taken: Values = {}
+    for name, setting in catalogue.settings.items():
+        text = setting.variable and os.environ.get(setting.variable)
+        if text and name not in typed and not setting.unmet_need(values | taken):
+            taken[name] = setting.read(text, setting.variable)
+            if announce:
+                say(f"Taking --{name} {taken[name]} from {setting.variable}.")
+    return taken
+
+
+def _inherited(source: Source | None, early: Values) -> Values:
+    """A run's settings, if they are for this game and name no code that the user has not."""
+    if source is None:
+        return {}
+    saved = dict(source.settings)
+    # These are used before the rest can be read.
+    for name, setting in (declared(PlaySettings) | declared(TrainSettings)).items():
+        if setting.fixed and name in saved:
+            saved[name] = _read_saved(setting, source)
+    saved["game"] = str(saved["game"])
+    game = registry.canonical(early["game"]) if early.get("game") else saved["game"]
+    # A game's file may have moved. The specs are checked when the weights load.
+    if game != saved["game"] and not (registry.is_file(game) and registry.is_file(saved["game"])):
+        if source.purpose != "start":
+            raise UserError(f"Those weights were trained on {saved['game']}, not {game}. Choose another run.")
+        saved = {name: saved[name] for name in declared(NetworkSettings) if name in saved}
+    trust.require({name: value for name, value in saved.items() if name not in early})
+    return saved
+
+
+def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection: Selection) -> Values:
+    if source is None:
+        return {}
+    of_weights = declared(NetworkSettings) | declared(selection.plugin.settings)
+    of_backend = declared(selection.backend.settings)
+
+    def is_taken(name: str) -> bool:
+        setting = catalogue.settings.get(name)
+        if setting is None or not setting.remembered:
+            return False
+        # A backend's text could name a command to launch, and a run must execute nothing that it chose.
+        if name in of_backend:
+            return source.purpose != "start" and not setting.holds_text
+        if source.purpose == "continue":
+            return True
+        if setting.replaces_map and early.get("map_name"):
+            return False
+        return name in of_weights and (source.purpose == "play" or setting.fixed)
+
+    return {
+        name: _read_saved(catalogue.settings[name], source)
+        for name in _inherited(source, early)
+        if is_taken(name)
+    }
+
+
+def _mention_lost_text(source: Source, selection: Selection, values: Values, typed: Values) -> None:
+    for name, setting in declared(selection.backend.settings).items():
+        is_left = setting.holds_text and name in source.settings and name not in typed
+        if is_left and _read_saved(setting, source) != values[name]:
+            say(f"The run had another --{name}, which is not restored. Give it again if it is needed.")
+
+
+def _read_saved(setting: Setting, source: Source) -> Any:
+    return setting.read(source.settings[setting.name], f"{source.path}: the saved setting {setting.name}")
+
+
+def _refuse_misfits(purpose: Purpose, catalogue: Catalogue, saved: Values, typed: Values) -> None:
+    moved = {name for name, _ in trust.code(typed)} & {name for name, _ in trust.code(saved)}
+    if purpose == "continue":
+        fixed = [name for name, setting in catalogue.settings.items() if setting.fixed and name not in moved]
+        # Without a curriculum, the next saves would drop the level buffer.
+        fixed += ["curriculum"] * (typed.get("curriculum") == "none")
+        fix = "Leave those out, or start a new run with --init_from."
+        refusals.refuse_changes(fixed, saved, typed, "The run cannot continue with other settings", fix)
+    else:
+        network = [name for name in declared(NetworkSettings) if name not in moved]
+        refusals.refuse_changes(
+            network, saved, typed, "The weights are for another network", "Leave those out."
+        )
+
+
+def _preset(selection: Selection, command: CommandSpec) -> Values:
+    """The preset's values for the command's settings. A game file may use any spelling of them."""
+    given = [
+        Given(flags.normalize(name), value, f"{name} in the preset of {selection.game}")
+        for name, value in selection.plugin.preset(selection.choice).items()
+    ]
+    training = selection.catalogue(COMMANDS["train"])
+    refusals.refuse_nonexistent(given, training, selection)
+    refusals.refuse_choosing(given, training)
+    catalogue = selection.catalogue(command)
+    values = _with_recipe(_merge(catalogue, *(catalogue.read([item]) for item in given)))
+    # eval has settings of the same names as training's periodic evaluation, with defaults of its own.
+    foreign = {} if WatchSettings in command.sections else declared(WatchSettings)
+    return {name: value for name, value in values.items() if name not in foreign}
+
+
+def _with_recipe(values: Values) -> Values:
+    return RECIPES.get(values.get("curriculum", ""), {}) | values
+
+
+def _defaults(catalogue: Catalogue) -> Values:
+    return {name: setting.default for name, setting in catalogue.settings.items()}
+
+
+def _merge(catalogue: Catalogue, *layers: Values) -> Values:
+    """Later layers win. Tables merge by key, and a setting displaces the others of its group."""
+    merged: Values = {}
+    for layer in layers:
+        groups = {catalogue.settings[name].group for name in layer} - {None}
+        for name in merged:
+            setting = catalogue.settings[name]
+            if setting.group in groups:
+                merged[name] = None if setting.is_optional else setting.default
+        for name, value in layer.items():
+            merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
+    return merged

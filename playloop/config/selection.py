@@ -1,0 +1,69 @@
+"""The choices that decide which other settings exist: game, map, backend, preset and agent."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from playloop.agents.settings import AGENTS
+from playloop.config.commands import COMMANDS, CommandSpec
+from playloop.config.flags import Catalogue, Given
+from playloop.config.settings import TrainSettings
+from playloop.plugins import registry
+from playloop.plugins.errors import match
+from playloop.plugins.plugin import Backend, Choice, Plugin
+
+
+@dataclass(frozen=True)
+class Selection:
+    game: str
+    plugin: Plugin
+    choice: Choice
+
+    @property
+    def backend(self) -> Backend:
+        return self.plugin.backends[self.choice.backend]
+
+    def sections(self, command: CommandSpec) -> tuple[type, ...]:
+        agent = (AGENTS[self.choice.agent_mode].settings,) if TrainSettings in command.sections else ()
+        return (*command.sections, *agent, self.plugin.settings, self.backend.settings)
+
+    def catalogue(self, command: CommandSpec) -> Catalogue:
+        return Catalogue(self.sections(command), {**self.plugin.aliases, **command.aliases})
+
+    def values(self) -> dict[str, Any]:
+        return {"game": self.game, **dataclasses.asdict(self.choice)}
+
+
+def select(values: Mapping[str, Any]) -> Selection:
+    game, map_name = values.get("game"), values.get("map_name")
+    if game is None:
+        game = registry.DEFAULT_GAME if map_name is None else registry.owner(map_name)
+    plugin, preset = registry.find(game), values.get("preset", "fast")
+    map_name = map_name or plugin.default_maps.get(preset, plugin.maps[0])
+    backend = values.get("backend") or next(iter(plugin.backends))
+    choice = Choice(
+        preset=preset,
+        map_name=match(f"{plugin.name} map", map_name, plugin.maps),
+        backend=match(f"{plugin.name} backend", backend, plugin.backends),
+        agent_mode=match("agent mode", values.get("agent_mode") or plugin.agent_mode, AGENTS),
+    )
+    return Selection(registry.canonical(game), plugin, choice)
+
+
+def owners(item: Given, selection: Selection | None = None) -> list[str]:
+    """Every place where a setting does apply, in words."""
+    places = {
+        f"the {word} command": Catalogue(spec.sections, spec.aliases) for word, spec in COMMANDS.items()
+    }
+    for mode, agent in AGENTS.items():
+        places[f"training with --agent_mode {mode}"] = Catalogue([agent.settings])
+    plugins = registry.available() | ({selection.game: selection.plugin} if selection else {})
+    for game, plugin in plugins.items():
+        places[f"--game {game}"] = Catalogue([plugin.settings])
+        for name, backend in plugin.backends.items():
+            places[f"--game {game} --backend {name}"] = Catalogue([backend.settings])
+    aliased = [
+        f"training --game {game}" for game, plugin in plugins.items() if item.spelling in plugin.aliases
+    ]
+    return [place for place, catalogue in places.items() if item in catalogue] or aliased

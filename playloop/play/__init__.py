@@ -1,0 +1,1 @@
+"""Play without learning: evaluation, recordings and the viewer."""

@@ -1,0 +1,13 @@
+"""Refuse a screen game that cannot be played here, before TensorFlow takes its seconds to load."""
+
+from playloop.config.resolution import Config
+from playloop.plugins.screen import ScreenSettings
+
+
+def require_screen(config: Config, windows: int = 1) -> None:
+    """Other games pass. Nothing is launched."""
+    if issubclass(config.selected.backend.settings, ScreenSettings):
+        from playloop.plugins.screen.runtime.bridge import ScreenGames
+
+        if isinstance(games := config.build_game(windows, evaluation=False), ScreenGames):
+            games.check_display()

@@ -1,0 +1,1 @@
+"""Runs on disk: their folders and checkpoints, and how to find one."""

@@ -1,0 +1,1 @@
+"""What every command needs from the process: its environment, signals, files and terminal."""

@@ -1,0 +1,1 @@
+"""Build a run and train it."""

@@ -1,0 +1,1 @@
+"""Batch a game written in JAX, and step it from TensorFlow."""

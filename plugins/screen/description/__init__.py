@@ -1,0 +1,1 @@
+"""The game file, and the description of a desktop game that it holds."""

@@ -1,0 +1,104 @@
+"""Boxes on a frame, and how a frame becomes what the network sees. Rows always come before columns."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from playloop.plugins.errors import UserError
+from playloop.plugins.screen.description.checks import within
+from playloop.plugins.specs import Image, Scaling
+
+# Red, green and blue in ten-thousandths. Whole numbers let a simulator match the bridge exactly.
+_GREY_WEIGHTS = (2125, 7154, 721)
+LARGEST_FRAME = 8192
+
+
+class Point(NamedTuple):
+    row: int
+    column: int
+
+
+class Box(NamedTuple):
+    """Pixels of the window's client area. The bottom row and the right column are excluded."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    def cut(self, frame: np.ndarray) -> np.ndarray:
+        return frame[self.top : self.bottom, self.left : self.right]
+
+    def check(self, frame_shape: tuple[int, ...] | None = None) -> None:
+        """Refuse a box that is empty, or that leaves a frame of this shape."""
+        order = "A box is [top, left, bottom, right]"
+        if min(self) < 0 or self.height <= 0 or self.width <= 0:
+            raise UserError(f"The box {list(self)} is empty or negative. {order}, with the ends excluded.")
+        if max(self) > LARGEST_FRAME:
+            raise UserError(f"The box {list(self)} is larger than any window. {order}, in pixels.")
+        if frame_shape and (self.bottom > frame_shape[0] or self.right > frame_shape[1]):
+            raise UserError(
+                f"The box {list(self)} reaches outside the frame, which is {frame_shape[1]} wide and "
+                f"{frame_shape[0]} high. {order}; `playloop capture` saves a frame to measure on."
+            )
+
+
+def sample_points(source: int, size: int) -> np.ndarray:
+    """The `size` rows or columns, out of `source`, that a nearest-neighbour resize keeps."""
+    return (2 * np.arange(size) + 1) * source // (2 * size)
+
+
+def to_grey(rgb: np.ndarray) -> np.ndarray:
+    """`[..., 3]` uint8 to `[...]` uint8, rounded. It takes JAX arrays too."""
+    red, green, blue = (rgb[..., index].astype(np.int32) * _GREY_WEIGHTS[index] for index in range(3))
+    return ((red + green + blue + 5000) // 10_000).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The network's view: `frames` small captures, `spacing` seconds apart, oldest first."""
+
+    width: int = 84
+    height: int = 84
+    frames: int = 4
+    spacing: float | None = None  # By default, one decision.
+    box: Box | None = None  # By default, the whole window.
+    color: bool = False
+    # "area" averages, so that small things cannot fall between the samples.
+    resize: Literal["nearest", "area"] = "nearest"
+    scaling: Scaling = "signed"
+
+    def __post_init__(self) -> None:
+        within(self, 8, 1024, "width", "height")
+        within(self, 1, 16, "frames")
+        within(self, 0.005, 10, "spacing")
+
+    @property
+    def image(self) -> Image:
+        return Image((self.height, self.width, self.frames * (3 if self.color else 1)), scaling=self.scaling)
+
+    def ages(self, period: float) -> list[float]:
+        """How many seconds before a decision each frame of its stack is taken, oldest first."""
+        return [back * (self.spacing or period) for back in reversed(range(self.frames))]
+
+    def shrink(self, frame: np.ndarray) -> np.ndarray:
+        """A full RGB frame to `[height, width, 1 or 3]`."""
+        if self.box:
+            frame = self.box.cut(frame)
+        if self.resize == "nearest":
+            rows, columns = map(sample_points, frame.shape[:2], (self.height, self.width))
+            small = frame[rows[:, None], columns]
+        else:
+            import cv2
+
+            small = cv2.resize(frame, (self.width, self.height), interpolation=cv2.INTER_AREA)
+        return small if self.color else to_grey(small)[..., None]

@@ -1,0 +1,1 @@
+"""Windows, capture and input on X11, Windows and macOS."""

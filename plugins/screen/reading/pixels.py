@@ -1,0 +1,61 @@
+"""Colours and image files, as every reader takes them."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from playloop.plugins.errors import UserError
+from playloop.plugins.screen.description.picture import LARGEST_FRAME
+
+# The most that any channel may differ by. It allows a 15% change of brightness.
+TOLERANCE = 40
+# Pillow opens more, but some of those by running another program.
+_FORMATS = ("PNG", "BMP", "GIF", "JPEG", "TIFF", "WEBP")
+
+
+class Color(NamedTuple):
+    red: int
+    green: int
+    blue: int
+
+
+def matches(pixels: np.ndarray, colors: Sequence[Sequence[int]], tolerance: int) -> np.ndarray:
+    """`[..., 3]` to `[...]`: whether each pixel is near any of the colours."""
+    palette = np.array(colors, np.int16).reshape(-1, 3)
+    return (np.abs(pixels[..., None, :] - palette) <= tolerance).all(-1).any(-1)
+
+
+def check_colors(colors: Sequence[Color], others: Sequence[Color] = ()) -> None:
+    if not colors:
+        raise UserError("colors needs at least one [red, green, blue].")
+    for color in (*colors, *others):
+        if not all(0 <= channel <= 255 for channel in color):
+            raise UserError(f"The colour {list(color)} must have red, green and blue from 0 to 255.")
+
+
+def load_image(path: Path) -> np.ndarray:
+    """`[height, width, 4]` RGBA."""
+    from PIL import Image
+
+    too_large = f"The image {path} is over {LARGEST_FRAME:,} pixels wide or high. Use one of the window."
+    try:
+        quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+        with quiet, Image.open(path, formats=_FORMATS) as image:
+            if max(image.size) > LARGEST_FRAME:
+                raise UserError(too_large)
+            # Pillow would clip 16-bit grey to white rather than scale it.
+            narrow = (
+                Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if "16" in image.mode else image
+            )
+            return np.asarray(narrow.convert("RGBA"))
+    except FileNotFoundError:
+        raise UserError(
+            f"There is no image {path}. Check the path, or cut it with `playloop capture`."
+        ) from None
+    except Image.DecompressionBombError:
+        raise UserError(too_large) from None
+    except (OSError, ValueError, SyntaxError) as error:
+        raise UserError(f"Cannot read the image {path}: {error}. Save it again as a PNG.") from None

@@ -1,0 +1,1 @@
+"""Launch desktop games, keep their clock, step them and restart them."""

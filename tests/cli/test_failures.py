@@ -1,0 +1,106 @@
+"""However the program is started or stopped, it ends with one message at most."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from helpers import ROOT, call, refusal
+
+from playloop import cli
+from playloop.cli import dispatch
+from playloop.plugins.cache import cache_folder, compiled_folder
+
+PROGRAM = [sys.executable, str(ROOT / "run_agent.py")]
+
+
+def ended(*words, **options):
+    """The exit code and standard error."""
+    done = subprocess.run([*PROGRAM, *words], stderr=subprocess.PIPE, text=True, timeout=120, **options)
+    return done.returncode, done.stderr
+
+
+def running(monkeypatch, command):
+    monkeypatch.setattr(dispatch, "run_command", lambda _: command())
+
+
+def test_a_reader_that_has_gone_ends_it_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing) as pipe:
+        assert ended("--version", stdout=pipe) == (1, "")
+
+
+def test_a_name_that_the_locale_cannot_spell_is_escaped():
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert ended("--help", "--output_dir=é", stdout=subprocess.DEVNULL, env=ascii_only) == (0, "")
+
+
+def test_nothing_slow_is_imported_before_ctrl_c_is_handled():
+    program = "import sys, playloop.cli; sys.exit(bool({'numpy', 'playloop.plugins'} & sys.modules.keys()))"
+    assert subprocess.run([sys.executable, "-c", program], timeout=120).returncode == 0
+
+
+def test_ctrl_c_that_a_library_turns_into_another_error_still_interrupts(monkeypatch):
+    def load():
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise ImportError("initialization failed") from None
+
+    running(monkeypatch, load)
+    assert call() == (130, "", "playloop: interrupted.\n")
+
+
+def test_ctrl_c_within_a_finaliser_is_not_lost(monkeypatch):
+    class Finalised:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def work():
+        Finalised()
+        for _ in range(500):
+            time.sleep(0.01)
+
+    running(monkeypatch, work)
+    assert call() == (130, "", "playloop: interrupted.\n")
+
+
+def test_a_library_variable_that_an_error_names_is_blamed(monkeypatch):
+    def start():
+        raise RuntimeError("Unable to initialize backend 'tpu' (set JAX_PLATFORMS='' to choose one)")
+
+    running(monkeypatch, start)
+    monkeypatch.setenv("JAX_PLATFORMS", "tpu")
+    assert "Unset JAX_PLATFORMS, which is 'tpu'" in refusal()
+
+
+def test_a_full_disk_under_the_cache_is_avoided_or_named(tmp_path, monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.setenv("PLAYLOOP_CACHE_DIR", str(tmp_path))
+    usage = shutil.disk_usage(tmp_path)
+    for free, is_used in ((10**10, True), (10**6, False)):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: usage._replace(free=free))
+        assert (compiled_folder() is not None) == is_used
+
+    def compile_a_game():
+        raise tf.errors.ResourceExhaustedError(None, None, f"{cache_folder()}/a.tmp; No space left on device")
+
+    running(monkeypatch, compile_a_game)
+    code, _, err = call()
+    assert (code, "PLAYLOOP_CACHE_DIR" in err) == (1, True)
+
+
+def test_an_unforeseen_failure_gives_its_place_and_the_traceback_on_request(monkeypatch, capsys):
+    running(monkeypatch, lambda: 1 / 0)
+    monkeypatch.setenv("JAX_ODD", "1")
+    assert cli.main([]) == 1
+    (message,) = capsys.readouterr().err.splitlines()
+    assert "cli.py, line" in message and "ZeroDivisionError" in message and "JAX_ODD" in message
+    monkeypatch.setenv("PLAYLOOP_TRACEBACK", "1")
+    with pytest.raises(ZeroDivisionError):
+        cli.main([])

@@ -1,0 +1,64 @@
+"""kill -9 at random moments, some of them in the middle of a save."""
+
+import random
+import re
+import time
+
+import pytest
+from helpers import QUICK, TOYS, assert_same_training, charts, run, saved, spawn, train
+
+from playloop.runs.run_folder import RunFolder
+
+STEPS_BETWEEN_SAVES = 2 * 128
+FLAGS = {"game": TOYS, "checkpoint_interval": 2}
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline and process.poll() is None, process.stderr.read()
+        time.sleep(0.0005)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(2400)  # Thirty starts of TensorFlow.
+def test_30_kills_each_lose_one_interval_at_most_and_change_nothing(tmp_path):
+    folder, chance = RunFolder(tmp_path / "models" / "run"), random.Random(0)
+    flags = FLAGS | {"output_dir": tmp_path, "model_name": "run", "if_output_exists": "continue"}
+    kept, torn_saves = 0, 0
+    for kill in range(30):
+        with spawn(total_steps="none", **flags, **QUICK) as process:
+            try:
+                if kill % 10 == 9:  # While it starts.
+                    time.sleep(chance.uniform(0, 10))
+                else:
+                    wait_for(lambda kept=kept: max(folder.saved_steps(), default=0) > kept, process)
+                    time.sleep(chance.uniform(0, 0.3))
+                    if kill % 2:
+                        wait_for(lambda: any(folder.path.glob("*.partial")), process)
+            finally:
+                process.kill()
+            err = process.stderr.read()
+        assert not re.search("damaged|Traceback|playloop:", err), err
+        assert (
+            re.findall(r"Continuing from ([\d,]+) steps\.", err) == [f"{kept:,}"]
+            or not kept
+            or kill % 10 == 9
+        )
+
+        torn_saves += any(folder.path.glob("*.partial"))
+        reached = [
+            int(steps) for path in folder.path.iterdir() for steps in re.findall(r"-(\d{12})\.", path.name)
+        ]
+        reached += [event.step for event in charts(tmp_path, "run").Scalars("loss/total")]
+        kept = saved(tmp_path, "run").header["steps"]
+        assert max(reached) - kept <= STEPS_BETWEEN_SAVES
+    assert torn_saves >= 3
+
+    budget = kept + STEPS_BETWEEN_SAVES
+    run(total_steps=budget, **flags)
+    train(tmp_path, model_name="unbroken", total_steps=budget, **FLAGS)
+    assert_same_training(
+        saved(tmp_path, "unbroken").parts["weights"], saved(tmp_path, "run").parts["weights"]
+    )
+    assert not list(folder.path.glob("*.partial"))
