@@ -138,6 +138,8 @@ class HostGames(Game):
     count: int
     # True where the games run by the wall clock, so that one more episode costs real time.
     real_time: bool = False
+    # The most games of this kind that are worth running at once on this machine, if that is few.
+    most_useful: int | None = None
 
     @abstractmethod
     def start(self) -> View:

@@ -60,6 +60,8 @@ class Setting:
     is_path: bool = (
         False  # True for text that is made absolute, so that a run means the same from any folder.
     )
+    # For a setting that is newer than some runs: the value that stands for what those runs did.
+    formerly: Any = dataclasses.field(default_factory=lambda: dataclasses.MISSING)
     name: str = ""
     kind: Any = None
 

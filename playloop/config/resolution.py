@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -236,7 +236,12 @@ def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection
             return False
         return name in of_weights and (source.purpose == "play" or setting.fixed)
 
-    return {
+    former = {
+        name: setting.formerly
+        for name, setting in catalogue.settings.items()
+        if setting.formerly is not MISSING and name not in source.settings and is_taken(name)
+    }
+    return former | {
         name: _read_saved(catalogue.settings[name], source)
         for name in _inherited(source, early)
         if is_taken(name)
