@@ -159,7 +159,7 @@ def test_a_settings_file(folder, data):
 @given(st.data())
 def test_a_game_file(folder, data):
     if not (folder / "game").exists():
-        shutil.copytree(ROOT / "examples" / "xgalaga", folder / "game")
+        shutil.copytree(ROOT / "tests" / "stored_runs" / "game_file_1", folder / "game")
     path = altered_toml(data, folder / "game" / "xgalaga.toml", folder / "game" / "mine.toml")
     with refusals_name(path):
         registry.find(str(path))

@@ -24,8 +24,16 @@ class Color(NamedTuple):
 
 def matches(pixels: np.ndarray, colors: Sequence[Sequence[int]], tolerance: int) -> np.ndarray:
     """`[..., 3]` to `[...]`: whether each pixel is near any of the colours."""
-    palette = np.array(colors, np.int16).reshape(-1, 3)
-    return (np.abs(pixels[..., None, :] - palette) <= tolerance).all(-1).any(-1)
+    # Readers run at every step, and NumPy is many times faster on whole planes than along an axis of three.
+    planes = np.ascontiguousarray(np.moveaxis(pixels, -1, 0))
+    found = np.zeros(planes.shape[1:], bool)
+    for color in colors:
+        red, green, blue = (
+            (plane >= max(int(level) - tolerance, 0)) & (plane <= min(int(level) + tolerance, 255))
+            for plane, level in zip(planes, color, strict=True)
+        )
+        found |= red & green & blue
+    return found
 
 
 def check_colors(colors: Sequence[Color], others: Sequence[Color] = ()) -> None:

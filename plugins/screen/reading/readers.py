@@ -53,6 +53,9 @@ class Icons:
     `box` is divided evenly into `rows` of `columns` icons, and `probes` are points within an icon. With
     `empty`, the row stops at the first probe that is neither filled nor empty, since what lies beyond it
     is scenery. If that probe is in one of the first `required` icons, the row is unreadable.
+
+    Icons that move or twinkle escape a probe. With `pixels`, an icon counts if its part of the box has at
+    least that many pixels of `colors`, wherever they are.
     """
 
     box: Box
@@ -63,6 +66,7 @@ class Icons:
     empty: tuple[Color, ...] = ()
     required: int = 1
     tolerance: int = TOLERANCE
+    pixels: int | None = None
     points: np.ndarray = field(init=False, repr=False, compare=False)  # [icons, probes, 2]
 
     def __post_init__(self) -> None:
@@ -73,6 +77,9 @@ class Icons:
         within(self, 1, min(self.box.height, _MOST_ICONS), "rows")
         within(self, 0, self.rows * self.columns, "required")
         height, width = self.box.height // self.rows, self.box.width // self.columns
+        within(self, 1, height * width, "pixels")
+        if self.pixels and (self.probes or self.empty):
+            raise UserError("pixels looks at the whole of each icon, so leave out probes and empty.")
         probes = self.probes or (Point(height // 2, width // 2),)
         for row, column in probes:
             if not (0 <= row < height and 0 <= column < width):
@@ -87,6 +94,10 @@ class Icons:
         object.__setattr__(self, "points", np.array(corners)[:, None] + np.array(probes) + self.box[:2])
 
     def __call__(self, frame: np.ndarray) -> float | None:
+        if self.pixels:
+            found = matches(self.box.cut(frame), self.colors, self.tolerance)
+            cells = [cell for row in _parts(found, self.rows) for cell in _parts(row.T, self.columns)]
+            return float(sum(np.count_nonzero(cell) >= self.pixels for cell in cells))
         pixels = frame[self.points[..., 0], self.points[..., 1]]
         filled = matches(pixels, self.colors, self.tolerance)
         if self.empty:
@@ -95,6 +106,10 @@ class Icons:
                 return None
             filled = filled.ravel() & np.logical_and.accumulate(known.ravel())
         return float(filled.sum())
+
+
+def _parts(rows: np.ndarray, count: int) -> list[np.ndarray]:
+    return [rows[part * len(rows) // count : (part + 1) * len(rows) // count] for part in range(count)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from playloop.plugins.screen import Action, Box, Click, Hold, ScreenSettings, Ta
 from playloop.plugins.screen.description.game_file import load_game
 
 ROOT = Path(__file__).parents[3]
-EXAMPLE = ROOT / "examples/xgalaga/xgalaga.toml"
+EXAMPLE = ROOT / "tests/stored_runs/game_file_1/xgalaga.toml"  # As first released. It must never change.
 FIGHT = """
 [launch]
 command = 'game --name "two words" #1'
@@ -189,7 +189,7 @@ def test_a_head_that_nothing_rewards_is_refused(tmp_path):
         _ = game.spec
 
 
-def test_the_example_is_a_plugin_whose_building_launches_nothing():
+def test_a_released_file_is_a_plugin_whose_building_launches_nothing():
     plugin = registry.find(str(EXAMPLE))
     preset = plugin.preset(Choice("fast", "xgalaga", "window", "ppo"))
     assert (plugin.name, preset["n_steps_per_batch"], preset["n_envs"]) == ("xgalaga", 128, 1)
