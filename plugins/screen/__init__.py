@@ -16,6 +16,7 @@ from playloop.plugins.screen.description.actions import (
     Type,
     Until,
     Wait,
+    When,
 )
 from playloop.plugins.screen.description.game import Program, Restart, ScreenGame, ScreenSettings, Window
 from playloop.plugins.screen.description.picture import Box, Picture
@@ -56,6 +57,7 @@ __all__ = [
     "Until",
     "Verdict",
     "Wait",
+    "When",
     "Window",
     "load_game",
 ]

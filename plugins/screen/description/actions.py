@@ -1,6 +1,6 @@
 """What can be done to a game: the agent's action heads, and the steps of a macro."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from playloop.plugins.errors import UserError
@@ -156,5 +156,25 @@ class Until:
         within(self, 0, _LONGEST_WAIT, "seconds")
 
 
-MacroStep = Hold | Tap | Type | Click | Wait | Until
+@dataclass(frozen=True)
+class When:
+    """Take `step` only if the window shows all of these conditions or endings at that moment."""
+
+    conditions: tuple[str, ...]
+    step: "MacroStep"
+
+    def __post_init__(self) -> None:
+        if not self.conditions:
+            raise UserError("when needs at least one condition.")
+
+
+MacroStep = Hold | Tap | Type | Click | Wait | Until | When
 Macro = tuple[MacroStep, ...]
+
+
+def all_steps(macro: Macro) -> Iterator[MacroStep]:
+    """A macro's steps, with those that a `When` holds."""
+    for step in macro:
+        yield step
+        if isinstance(step, When):
+            yield from all_steps((step.step,))

@@ -95,6 +95,13 @@ def _test(phrase: str, before: Readings, now: Readings) -> tuple[bool, int]:
     return met, int(parts["times"] or 1)
 
 
+def needs_history(phrase: str) -> bool:
+    """Whether a condition is about several readings: a rise, a fall, or some in a row."""
+    parts = _CONDITION.fullmatch(phrase)
+    assert parts
+    return (parts["word"] or "").lower() in ("rose", "fell") or int(parts["times"] or 1) > 1
+
+
 def met_once(phrases: Sequence[str], readings: Readings) -> bool:
     """Whether one reading alone meets all the conditions, however many in a row they ask for."""
     return all(_test(phrase, {}, readings)[0] for phrase in phrases)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from playloop.plugins.errors import UserError
-from playloop.plugins.screen.description.actions import Buttons, Click, Macro, Pointer, Until
+from playloop.plugins.screen.description.actions import Buttons, Click, Macro, Pointer, Until, When, all_steps
 from playloop.plugins.screen.description.checks import located, within
 from playloop.plugins.screen.description.conditions import Readings, check_conditions
 from playloop.plugins.screen.description.picture import LARGEST_FRAME, Box, Picture, Point
@@ -130,8 +130,9 @@ class ScreenGame:
             check_conditions(self.restart.ready, self.readers)
         for place, macro in self._macros().items():
             with located(place):
-                for step in macro:
+                for step in all_steps(macro):
                     check_conditions(step.when if isinstance(step, Until) else (), self.readers)
+                    self.rules.check_shown(step.conditions if isinstance(step, When) else (), self.readers)
         if self.resume and not self.pause:
             raise UserError("There are steps to resume but none to pause. Add them, or remove resume.")
         if self.restart.relaunch and not (self.launch and self.launch.command):
@@ -207,7 +208,7 @@ class ScreenGame:
         clicks = [
             (place, step.point)
             for place, macro in self._macros().items()
-            for step in macro
+            for step in all_steps(macro)
             if isinstance(step, Click)
         ]
         return clicks + [

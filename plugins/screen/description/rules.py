@@ -14,6 +14,7 @@ from playloop.plugins.screen.description.conditions import (
     check_conditions,
     check_reader,
     met_once,
+    needs_history,
 )
 
 _NAME = re.compile(r"[\w-]+")
@@ -88,6 +89,25 @@ class Rules:
                 self._check_endings_named((self.score,), readers)
                 if self.score not in self.endings:
                     check_amount(self.score, readers)
+
+    def check_shown(self, phrases: Sequence[str], readers: Collection[str]) -> None:
+        """Refuse any phrase that `shows` cannot decide from one frame."""
+        for phrase in set(phrases) - self.endings.keys():
+            if self.endings and phrase not in readers and _NAME.fullmatch(phrase):
+                raise unknown("ending", phrase, self.endings)
+            check_conditions([phrase], readers)
+            if needs_history(phrase):
+                raise UserError(
+                    f"A step's when looks at one frame, which cannot show {phrase!r}. "
+                    "Compare a reading with a number, or wait for the change with an until step."
+                )
+
+    def shows(self, phrases: Sequence[str], readings: Readings) -> bool:
+        """Whether one frame shows all of these conditions and endings."""
+        return all(
+            self.endings[phrase].shows(readings) if phrase in self.endings else met_once([phrase], readings)
+            for phrase in phrases
+        )
 
     def _check_endings_named(self, phrases: Sequence[str], readers: Collection[str]) -> None:
         """Refuse a misspelt ending, and endings that could never be paid for."""

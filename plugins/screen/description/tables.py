@@ -8,7 +8,17 @@ from pathlib import Path
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from playloop.plugins.errors import UserError, unknown
-from playloop.plugins.screen.description.actions import Action, Click, Hold, MacroStep, Tap, Type, Until, Wait
+from playloop.plugins.screen.description.actions import (
+    Action,
+    Click,
+    Hold,
+    MacroStep,
+    Tap,
+    Type,
+    Until,
+    Wait,
+    When,
+)
 from playloop.plugins.screen.description.checks import located
 from playloop.plugins.screen.description.picture import Box, Point
 from playloop.plugins.screen.reading.pixels import Color
@@ -112,5 +122,11 @@ class Builder:
             )
         kind = _STEPS[verbs[0]]
         first, *others = (field.name for field in dataclasses.fields(kind))
-        given = table(value, place, [verbs[0], *others])
-        return self.part(kind, {first if key in _STEPS else key: item for key, item in given.items()}, place)
+        given = table(value, place, [verbs[0], *others, "when"])
+        own = {first if key in _STEPS else key: item for key, item in given.items() if key != "when"}
+        step = self.part(kind, own, place)
+        if "when" not in given:
+            return step
+        conditions = self._list(str, given["when"], f"{place}.when")
+        with located(place):
+            return When(conditions, step)

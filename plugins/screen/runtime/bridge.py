@@ -10,7 +10,7 @@ import numpy as np
 
 from playloop.plugins.contract import Arrays, HostGames, Step, View
 from playloop.plugins.errors import UserError
-from playloop.plugins.screen.description.actions import Hold, Until, Wait, together
+from playloop.plugins.screen.description.actions import Hold, Until, Wait, all_steps, together
 from playloop.plugins.screen.description.conditions import Readings
 from playloop.plugins.screen.description.game import OBSERVATION, ScreenGame, ScreenSettings
 from playloop.plugins.screen.desktop.camera import Frame
@@ -203,7 +203,7 @@ class ScreenGames(HostGames):
             self._wait_for_tick()
 
     def _set_paused(self, paused: bool) -> None:
-        steps = (*self.game.pause, *(self.game.resume or ()))
+        steps = all_steps((*self.game.pause, *(self.game.resume or ())))
         waits = sum(step.seconds for step in steps if isinstance(step, Hold | Until | Wait))
         deadline = time.monotonic() + waits + _PAUSE_SECONDS
         for stepper in self._steppers:

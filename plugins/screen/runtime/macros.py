@@ -3,7 +3,17 @@
 import time
 from collections.abc import Callable
 
-from playloop.plugins.screen.description.actions import Action, Click, Hold, Macro, Tap, Type, Until, Wait
+from playloop.plugins.screen.description.actions import (
+    Action,
+    Click,
+    Hold,
+    Macro,
+    Tap,
+    Type,
+    Until,
+    Wait,
+    When,
+)
 from playloop.plugins.screen.runtime.session import POLL_SECONDS, Session
 
 _GAP_SECONDS = 0.01  # Between strokes: an instant release and press of one key passes for auto-repeat.
@@ -28,6 +38,9 @@ def run_macro(session: Session, macro: Macro) -> None:
                 session.rest(seconds)
             case Until(when, seconds):
                 any(holds for _, holds in session.watch(when, seconds))
+            case When(conditions, inner):
+                if session.game.rules.shows(conditions, session.game.read(session.frame().pixels)):
+                    run_macro(session, (inner,))
 
 
 def _stroke(session: Session, press: Callable, what: Action | str, seconds: float) -> None:
