@@ -1,7 +1,7 @@
 """Read mazes from a file: rows of `#` wall, `.` free, `G` goal, and `>`, `v`, `<` or `^` the agent.
 
-A text file holds mazes between blank lines, each optionally under a `Name:` line. A JSON file maps
-names to lists of rows.
+A text file holds mazes between blank lines, each optionally under a `Name:` line. A file whose name
+ends with .json maps names to lists of rows.
 """
 
 import json
@@ -27,8 +27,7 @@ Layouts = list[tuple[str | None, list[str]]]  # Each maze's name, if it has one,
 def read_mazes(path: Path) -> dict[str, Level]:
     """The file's mazes by name, as NumPy levels."""
     text = read_text(path)
-    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("{", "["))
-    layouts = _json_layouts(text, path) if is_json else _text_layouts(text)
+    layouts = _json_layouts(text, path) if path.suffix.lower() == ".json" else _text_layouts(text)
     if not layouts:
         raise UserError(f"{path} holds no maze. {_LEGEND}.")
     if len(layouts) > _MOST_MAZES:
@@ -74,9 +73,10 @@ def _level(rows: list[str], origin: str) -> Level:
         raise UserError(f"{origin} it has no rows. {_LEGEND}.")
     for number, row in enumerate(rows, start=1):
         if stray := re.search(r"[^#.Gg>vV<^]", row):
+            advice = " The name of a JSON file must end with .json." if stray[0] in "[{" else ""
             raise UserError(
                 f"{origin} row {number}, column {stray.start() + 1} holds {stray[0]!r}. {_LEGEND}, "
-                "and end a name's line with a colon."
+                f"and end a name's line with a colon.{advice}"
             )
         if len(row) != len(rows[0]):
             raise UserError(

@@ -19,7 +19,9 @@ ROWS = ["#.<", "G.#"]
         ("a.txt", b"\xef\xbb\xbf\r\nBend:\r\n\r\n  #.<  \r\n\tg.#\r\n\r\n", "Bend"),
         ("a.txt", "Café / two:\n#.<\nG.#\n".encode(), "Café two"),
         ("a.json", json.dumps({"Bend": ROWS}).encode(), "Bend"),
-        ("a.txt", json.dumps(ROWS).encode(), "Maze1"),
+        ("a.JSON", json.dumps(ROWS).encode(), "Maze1"),
+        ("a.txt", b"[easy] Bend:\n#.<\nG.#", "[easy] Bend"),
+        ("a.txt", b"{1}:\n#.<\nG.#", "{1}"),
     ],
 )
 def test_a_maze_reads_the_same_however_it_was_saved(tmp_path, name, content, title):
@@ -52,6 +54,7 @@ def test_mazes_of_different_sizes_are_padded_with_wall(tmp_path):
         (">" + "." * 200 + "G", "202 cells long"),
         pytest.param(">G\n\n" * 501, "holds 501 mazes", id="too many"),
         pytest.param(">G\n\n" * 300_000, "over 1 MB", id="too large"),
+        ('[">G"]', r"must end with \.json"),
         ("A:\n>G\nA:\nG<", "two mazes called 'A'"),
         ('{"A": [">G"], "A": ["G<"]}', "two mazes called 'A'"),
         ('{"A": [">G"', "not valid JSON"),
@@ -60,9 +63,10 @@ def test_mazes_of_different_sizes_are_padded_with_wall(tmp_path):
     ],
 )
 def test_a_faulty_file_is_refused_with_the_cause(tmp_path, text, message):
-    (tmp_path / "bad.txt").write_text(text)
+    path = tmp_path / ("bad.json" if text.startswith("{") else "bad.txt")
+    path.write_text(text)
     with pytest.raises(UserError, match=message):
-        read_mazes(tmp_path / "bad.txt")
+        read_mazes(path)
 
 
 @pytest.mark.skipif("PLAYLOOP_SAMPLES" not in os.environ, reason="PLAYLOOP_SAMPLES is not set")
