@@ -29,6 +29,7 @@ class RealGame(SoloGame):
         timeout: int = 600,
         replay_dir: str | None = None,
         replay_interval: int = 1,
+        version: str | None = None,
     ) -> None:
         os.environ["SC2PATH"] = root
         compatibility.prepare()
@@ -52,6 +53,7 @@ class RealGame(SoloGame):
             ),
             step_mul=chosen.step_mul,
             random_seed=seed,
+            version=version,
         )
 
     def reset(self) -> View:
@@ -101,7 +103,7 @@ class RealGame(SoloGame):
         if missing:
             logger.warning(
                 f"This StarCraft II does not send {', '.join(missing)}, so the agent sees zeros there. "
-                "Install a newer version of the game, or train with other layers."
+                "Train with other layers, or on a later version of the game."
             )
 
     def _finish_episode(self) -> None:

@@ -13,6 +13,7 @@ from playloop.games.starcraft.maps import MINIGAMES
 from playloop.plugins import UserError
 
 _OLDEST_BUILD = 55958  # Version 3.16.1, the first with the API.
+VERSION, BUILD = "4.1.2", 60321  # Later builds changed the minigames.
 _MAPS_ADDRESS = "https://github.com/deepmind/pysc2/releases/download/v1.2/mini_games.zip"
 
 
@@ -24,7 +25,8 @@ class _System(NamedTuple):
 
 
 _BATTLE_NET = "with Battle.net (the free edition will do) and run it once"
-_LINUX = _System("~/StarCraftII", "SC2_x64", "from https://github.com/Blizzard/s2client-proto#downloads")
+_DOWNLOADS = "https://github.com/Blizzard/s2client-proto#downloads"
+_LINUX = _System("~/StarCraftII", "SC2_x64", f"from {_DOWNLOADS} (choose version {VERSION})")
 _SYSTEMS = {
     "win32": _System("C:/Program Files (x86)/StarCraft II", "SC2_x64.exe", _BATTLE_NET, "~/Documents"),
     "darwin": _System(
@@ -42,6 +44,21 @@ class Install(NamedTuple):
 
     def __str__(self) -> str:
         return f"StarCraft II (build {self.build}) in {self.root}"
+
+    @property
+    def version(self) -> str | None:
+        """What to ask pysc2 for. None is its newest installed."""
+        return VERSION if self.build == BUILD else None
+
+    @property
+    def caution(self) -> str:
+        if self.build == BUILD:
+            return ""
+        return (
+            f"This StarCraft II is build {self.build}, not version {VERSION} (build {BUILD}). The minigames "
+            f"differ between builds, so scores may not compare with published ones. For Linux, {VERSION} is at "
+            f"{_DOWNLOADS}."
+        )
 
     def require_maps(self, names: Iterable[str]) -> None:
         folder = self.root / "Maps" / "mini_games"
@@ -67,7 +84,7 @@ def find() -> Install:
             f"StarCraft II is not in {root}. Install it there {system.source}, or set SC2PATH to the folder "
             f"that holds its Versions folder. Then unzip {_MAPS_ADDRESS} in its Maps folder."
         )
-    build = max(builds)
+    build = BUILD if BUILD in builds else max(builds)
     program = root / "Versions" / f"Base{build:05d}" / system.program
     if build < _OLDEST_BUILD:
         raise UserError(f"StarCraft II in {root} is older than 3.16.1. Install a newer one {system.source}.")
@@ -93,7 +110,8 @@ def check() -> str:
     compatibility.require_pysc2()
     compatibility.prepare()
     importlib.import_module("pysc2.env.sc2_env")
-    return f"{install}, with {len(MINIGAMES)} maps; pysc2 {importlib.metadata.version('pysc2')}"
+    found = f"{install}, with {len(MINIGAMES)} maps; pysc2 {importlib.metadata.version('pysc2')}"
+    return f"{found}. {install.caution}" if install.caution else found
 
 
 def _noted_root(system: _System) -> str | None:

@@ -1,6 +1,8 @@
 """Check the installation and describe the games to the process bridge. pysc2 is imported only in the workers."""
 
 import dataclasses
+import functools
+import logging
 import math
 import tempfile
 from pathlib import Path
@@ -11,6 +13,8 @@ from playloop.games.starcraft.specs import game_spec
 from playloop.plugins import Launch, UserError
 from playloop.plugins.process import ProcessGames, Recipe
 
+logger = logging.getLogger(__name__)
+
 _GAME_BYTES = 600e6
 
 
@@ -18,11 +22,13 @@ def build(launch: Launch) -> ProcessGames:
     found, settings = install.find(), launch.backend_settings
     found.require_maps([launch.map_name])
     compatibility.require_pysc2()
+    _warn_once(found.caution)
     spec = game_spec(MINIGAMES[launch.map_name], launch.settings)
     # The game shows nothing to count shaping terms from, so a weight for one is refused rather than ignored.
     spec = dataclasses.replace(spec, terms={"score": spec.terms["score"]})
     options = {
         "root": str(found.root),
+        "version": found.version,
         "map_name": launch.map_name,
         "settings": dataclasses.asdict(launch.settings),
         # pysc2 has one timeout for everything, which must not come before the bridge's deadlines.
@@ -33,6 +39,12 @@ def build(launch: Launch) -> ProcessGames:
     return ProcessGames(
         spec, Recipe("playloop.games.starcraft.real.game:RealGame", options, _GAME_BYTES), launch
     )
+
+
+@functools.cache
+def _warn_once(caution: str) -> None:
+    if caution:
+        logger.warning(f"Warning: {caution}")
 
 
 def _writable_folder(name: str) -> str:

@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import json
+import shutil
 import sys
+from types import SimpleNamespace
 
 import jax
 import mss
@@ -20,7 +22,7 @@ from playloop.config.flags import Given
 from playloop.config.resolution import resolve
 from playloop.games.starcraft import plugin
 from playloop.games.starcraft.maps import MINIGAMES
-from playloop.games.starcraft.real import install
+from playloop.games.starcraft.real import RealSettings, compatibility, install, launcher
 from playloop.games.starcraft.real.game import RealGame
 from playloop.games.starcraft.real.picture import draw
 from playloop.games.starcraft.settings import StarCraftSettings
@@ -250,6 +252,24 @@ def test_each_fault_of_an_installation_is_named(program, tmp_path, monkeypatch):
     assert "SC2_x64 is missing" in refused()
     program.parent.rename(program.parent.with_name("Base50000"))
     assert "older than 3.16.1" in refused()
+
+
+def test_version_4_1_2_is_preferred_and_any_other_is_named(program, monkeypatch):
+    compatibility.prepare()
+    from pysc2.run_configs.lib import VERSIONS
+
+    def launched():
+        monkeypatch.setattr(launcher, "ProcessGames", lambda spec, recipe, launch: recipe)
+        launcher._warn_once.cache_clear()
+        warnings.clear()
+        settings = {"settings": StarCraftSettings(), "backend_settings": RealSettings()}
+        return launcher.build(SimpleNamespace(map_name=BEACON, **settings)).options["version"]
+
+    warnings = []
+    monkeypatch.setattr(launcher.logger, "warning", warnings.append)
+    assert launched() is None and "is build 75689, not version 4.1.2" in warnings[0]
+    shutil.copytree(program.parent, program.parent.with_name(f"Base{VERSIONS['4.1.2'].build_version}"))
+    assert launched() == "4.1.2" and not warnings
 
 
 def test_on_windows_the_game_is_found_from_its_own_notes(program, tmp_path, monkeypatch):
