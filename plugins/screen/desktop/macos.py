@@ -1,7 +1,7 @@
 """macOS: windows and input through PyObjC's Quartz. Tested against a fake of that library only.
 
-Quartz gives a window's outer bounds, so the title bar is part of each frame. It cannot move or size
-another program's window.
+Quartz gives only a window's outer bounds, so the title bar's height is taken off them. It cannot move or
+size another program's window.
 """
 
 from typing import Any
@@ -29,6 +29,7 @@ _FLAGS = {"shift": "Shift", "ctrl": "Control", "alt": "Alternate"}
 # Each button's word in the names of events, and its number.
 _BUTTONS = {"mouse_left": ("Left", 0), "mouse_right": ("Right", 1), "mouse_middle": ("Other", 2)}
 _MOST_MONITORS = 16
+_TALLEST_BAR = 40  # Points.
 _PRIVACY = "in System Settings, Privacy & Security"
 
 
@@ -44,6 +45,12 @@ class MacDesktop(Desktop):
                 f"macOS does not let Playloop press keys. Allow Accessibility for your terminal {_PRIVACY}."
             )
         self._held: set[str] = set()
+        empty = AppKit.NSMakeRect(0, 0, 100, 0)
+        titled = AppKit.NSWindow.frameRectForContentRect_styleMask_(empty, AppKit.NSWindowStyleMaskTitled)
+        self._standard_bar = int(titled.size.height)
+        self._bars: dict[
+            int, int
+        ] = {}  # The heights of title bars that have turned out to differ, by window.
 
     def _on_screen(self) -> list[Any]:
         """Ordinary windows, from front to back."""
@@ -60,24 +67,24 @@ class MacDesktop(Desktop):
 
     def windows(self) -> list[WindowInfo]:
         return [
-            WindowInfo(window["kCGWindowNumber"], str(window["kCGWindowName"]), _bounds(window))
+            WindowInfo(window["kCGWindowNumber"], str(window["kCGWindowName"]), self._client(window))
             for window in self._on_screen()
             if window.get("kCGWindowName")
         ]
 
     def locate(self, handle: int) -> Box | None:
         window = self._window(handle)
-        return _bounds(window) if window.get("kCGWindowIsOnscreen") else None
+        return self._client(window) if window.get("kCGWindowIsOnscreen") else None
+
+    def _client(self, window: Any) -> Box:
+        outer = _bounds(window)
+        usual = 0 if outer in _monitors() else self._standard_bar  # A full-screen window has no title bar.
+        bar = self._bars.get(window["kCGWindowNumber"], usual)
+        return Box(min(outer.top + bar, outer.bottom), outer.left, outer.bottom, outer.right)
 
     def screen(self) -> Box:
-        _, monitors, _ = Quartz.CGGetActiveDisplayList(_MOST_MONITORS, None, None)
-        bounds = [Quartz.CGDisplayBounds(monitor) for monitor in monitors]
-        return Box(
-            int(min(each.origin.y for each in bounds)),
-            int(min(each.origin.x for each in bounds)),
-            int(max(each.origin.y + each.size.height for each in bounds)),
-            int(max(each.origin.x + each.size.width for each in bounds)),
-        )
+        tops, lefts, bottoms, rights = zip(*_monitors(), strict=True)
+        return Box(min(tops), min(lefts), max(bottoms), max(rights))
 
     def has_focus(self, handle: int) -> bool:
         in_front = self._on_screen()[:1]
@@ -97,7 +104,10 @@ class MacDesktop(Desktop):
         self._owner(self._window(handle)).activateWithOptions_(AppKit.NSApplicationActivateIgnoringOtherApps)
 
     def place(self, handle: int, box: Box) -> None:
-        return None
+        """Nothing moves. But the size that is asked for reveals a window with no title bar, or a taller one."""
+        outer = _bounds(self._window(handle))
+        if outer.width == box.width and 0 <= outer.height - box.height <= _TALLEST_BAR:
+            self._bars[handle] = outer.height - box.height
 
     def key(self, name: str, down: bool) -> None:
         (self._held.add if down else self._held.discard)(name)
@@ -134,6 +144,14 @@ class MacDesktop(Desktop):
 
     def scroll(self, notches: int) -> None:
         self._post(Quartz.CGEventCreateScrollWheelEvent(None, Quartz.kCGScrollEventUnitLine, 1, notches))
+
+
+def _monitors() -> list[Box]:
+    _, monitors, _ = Quartz.CGGetActiveDisplayList(_MOST_MONITORS, None, None)
+    return [
+        Box(*map(int, (origin.y, origin.x, origin.y + size.height, origin.x + size.width)))
+        for origin, size in map(Quartz.CGDisplayBounds, monitors)
+    ]
 
 
 def _bounds(window: Any) -> Box:

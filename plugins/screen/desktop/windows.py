@@ -1,11 +1,15 @@
 """Windows: windows through pywin32, and input as scan codes, since many games ignore virtual key codes.
 
+On a display that is scaled, say to 150%, Windows stretches the windows of games that do not scale themselves.
+Places and sizes here are in the game's own pixels, so that a game file holds at any scaling.
+
 Tested against fakes of those libraries only.
 """
 
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
 import pydirectinput
 import pywintypes
@@ -28,8 +32,45 @@ _NAMES = {
 _PER_MONITOR_DPI_AWARE = 2
 
 
+class _Stretch(NamedTuple):
+    """Converts between the game's pixels and the screen's. The two agree at the window's top left corner."""
+
+    corner: Point = Point(0, 0)
+    down: float = 1.0
+    across: float = 1.0
+
+    def point(self, row: int, column: int) -> Point:
+        top, left = self.corner
+        return Point(top + round((row - top) * self.down), left + round((column - left) * self.across))
+
+    def box(self, box: Box) -> Box:
+        return Box(*self.point(box.top, box.left), *self.point(box.bottom, box.right))
+
+    @property
+    def undone(self) -> "_Stretch":
+        return _Stretch(self.corner, 1 / self.down, 1 / self.across)
+
+
+class _StretchedGrabber:
+    """Captures all of a stretched window. The camera shrinks the frame to the size that it asked for."""
+
+    def __init__(self, grabber: Any, desktop: "WindowsDesktop") -> None:
+        self._grabber, self._desktop = grabber, desktop
+
+    def grab(self, area: dict[str, int]) -> Any:
+        top, left = area["top"], area["left"]
+        box = self._desktop.stretch.box(Box(top, left, top + area["height"], left + area["width"]))
+        return self._grabber.grab(
+            {"top": box.top, "left": box.left, "width": box.width, "height": box.height}
+        )
+
+    def close(self) -> None:
+        self._grabber.close()
+
+
 class WindowsDesktop(Desktop):
     def __init__(self) -> None:
+        self.stretch = _Stretch()  # Of the window that was last located, which is the one being played.
         # Otherwise a scaled display reports windows in logical pixels, while captures are in physical ones.
         with suppress(AttributeError, OSError):
             ctypes.windll.shcore.SetProcessDpiAwareness(_PER_MONITOR_DPI_AWARE)  # type: ignore[attr-defined]
@@ -50,22 +91,32 @@ class WindowsDesktop(Desktop):
         for handle in handles:
             with suppress(Closed):
                 title = win32gui.GetWindowText(handle)
-                if title and (box := self.locate(handle)):
-                    found.append(WindowInfo(handle, title, box))
+                if title and (measured := self._measure(handle)):
+                    found.append(WindowInfo(handle, title, measured[0]))
         return found
 
     def locate(self, handle: int) -> Box | None:
+        box, self.stretch = self._measure(handle) or (None, self.stretch)
+        return box
+
+    def _measure(self, handle: int) -> tuple[Box, _Stretch] | None:
         with self._talking():
-            _, _, width, height = win32gui.GetClientRect(handle)
+            _, _, shown_width, shown_height = win32gui.GetClientRect(handle)
+            with _scaled_like(handle):
+                _, _, width, height = win32gui.GetClientRect(handle)
             if win32gui.IsIconic(handle) or not win32gui.IsWindowVisible(handle):
                 return None
             left, top = win32gui.ClientToScreen(handle, (0, 0))
-        return Box(top, left, top + height, left + width)
+        factors = (shown_height / height, shown_width / width) if width and height else (1.0, 1.0)
+        return Box(top, left, top + height, left + width), _Stretch(Point(top, left), *factors)
+
+    def grabber(self) -> Any:
+        return _StretchedGrabber(super().grabber(), self)
 
     def screen(self) -> Box:
         names = ("SM_YVIRTUALSCREEN", "SM_XVIRTUALSCREEN", "SM_CYVIRTUALSCREEN", "SM_CXVIRTUALSCREEN")
         top, left, height, width = (win32api.GetSystemMetrics(getattr(win32con, name)) for name in names)
-        return Box(top, left, top + height, left + width)
+        return self.stretch.undone.box(Box(top, left, top + height, left + width))
 
     def has_focus(self, handle: int) -> bool:
         return win32gui.GetForegroundWindow() == handle
@@ -78,6 +129,7 @@ class WindowsDesktop(Desktop):
         client = self.locate(handle)
         if client is None:
             return
+        client, box = self.stretch.box(client), self.stretch.box(box)
         with self._talking():
             left, top, right, bottom = win32gui.GetWindowRect(handle)  # With its borders and title bar.
             win32gui.MoveWindow(
@@ -106,7 +158,7 @@ class WindowsDesktop(Desktop):
 
     def pointer(self) -> Point:
         column, row = pydirectinput.position()
-        return Point(row, column)
+        return self.stretch.undone.point(row, column)
 
     def move_pointer(self, start: Point, end: Point, relative: bool) -> None:
         if relative:
@@ -114,10 +166,25 @@ class WindowsDesktop(Desktop):
             # Acceleration would carry the pointer further than asked, and out of the window.
             pydirectinput.moveRel(right, down, relative=True, disable_mouse_acceleration=True)
         else:
-            win32api.SetCursorPos((end.column, end.row))
+            row, column = self.stretch.point(*end)
+            win32api.SetCursorPos((column, row))
 
     def scroll(self, notches: int) -> None:
         pydirectinput.scroll(notches)
+
+
+@contextmanager
+def _scaled_like(handle: int) -> Iterator[None]:
+    """Within this block, Windows gives this thread the sizes that it gives to that window's own program."""
+    user32 = ctypes.windll.user32  # type: ignore[attr-defined]
+    awareness_of, set_awareness = user32.GetWindowDpiAwarenessContext, user32.SetThreadDpiAwarenessContext
+    for function in (awareness_of, set_awareness):
+        function.argtypes, function.restype = [ctypes.c_void_p], ctypes.c_void_p
+    earlier = set_awareness(awareness_of(handle))
+    try:
+        yield
+    finally:
+        set_awareness(earlier)
 
 
 def _library_name(name: str) -> str:

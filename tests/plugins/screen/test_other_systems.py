@@ -7,13 +7,16 @@ import sys
 from types import SimpleNamespace
 from unittest.mock import MagicMock, call
 
+import numpy as np
 import pytest
 
 from playloop.plugins import UserError
 from playloop.plugins.screen import Action, Box
 from playloop.plugins.screen.description.keys import NAMED_KEYS, UNSHIFTED
+from playloop.plugins.screen.desktop.camera import grab
 from playloop.plugins.screen.desktop.controls import Controls
 from playloop.plugins.screen.desktop.interface import Closed, Disturbed, WindowInfo
+from playloop.plugins.screen.desktop.placement import Placement
 
 GAME, OTHER = 7, 8
 CLIENT = Box(top=131, left=208, bottom=671, right=1168)
@@ -65,6 +68,29 @@ def test_windows_measures_and_places_the_client_area(windows):
         windows.desktop.locate(GAME)
 
 
+def test_windows_gives_a_stretched_game_its_own_pixels(windows, monkeypatch):
+    """At 150%, the 960x540 game covers 1440x810 pixels of the screen."""
+    user32, awareness = ctypes.windll.user32, ["ours"]
+    user32.GetWindowDpiAwarenessContext.return_value = "the game's"
+    user32.SetThreadDpiAwarenessContext.side_effect = lambda new: awareness.append(new) or awareness.pop(0)
+    windows.gui.GetClientRect.side_effect = lambda _: (
+        (0, 0, 1440, 810) if "ours" in awareness else (0, 0, 960, 540)
+    )
+    screen = np.zeros((1080, 1920, 4), np.uint8)
+    screen[131 + 795 : 131 + 810, 208 + 1425 : 208 + 1440] = 255  # The game's last ten rows and columns.
+
+    def shoot(area):
+        pixels = screen[area["top"] :, area["left"] :][: area["height"], : area["width"]]
+        return SimpleNamespace(raw=pixels.tobytes(), **area)
+
+    monkeypatch.setattr("mss.MSS", lambda: SimpleNamespace(grab=shoot))
+    assert windows.desktop.locate(GAME) == CLIENT and awareness == ["ours"]
+    frame = grab(windows.desktop.grabber(), CLIENT)
+    assert frame.shape == (540, 960, 3) and frame[530:, 950:].all() and frame.sum() == 10 * 10 * 3 * 255
+    controls_of(windows.desktop).apply(Action(point=(10, 20)))
+    windows.api.SetCursorPos.assert_called_once_with((208 + 30, 131 + 15))
+
+
 def test_windows_sends_scan_codes_to_the_game_alone(windows):
     controls = controls_of(windows.desktop)
     controls.apply(Action(("page_up", "mouse_right"), point=(10, 20)))
@@ -97,7 +123,7 @@ def test_windows_explains_a_refused_key(windows):
 @pytest.fixture
 def mac(load):
     quartz = MagicMock(kCGEventFlagMaskShift=1 << 17)
-    bounds = {"X": 208.0, "Y": 131.0, "Width": 960.0, "Height": 540.0}
+    bounds = {"X": 208.0, "Y": 103.0, "Width": 960.0, "Height": 568.0}  # With a title bar of 28.
     game = {"kCGWindowNumber": GAME, "kCGWindowName": "Game+", "kCGWindowLayer": 0, "kCGWindowBounds": bounds}
     game |= {"kCGWindowIsOnscreen": True, "kCGWindowOwnerPID": 1}
     stack = [game | {"kCGWindowNumber": 1, "kCGWindowName": "Menubar", "kCGWindowLayer": 24}, game]
@@ -105,7 +131,11 @@ def mac(load):
         window for window in stack if number in (quartz.kCGNullWindowID, window["kCGWindowNumber"])
     ]
     quartz.CGEventGetLocation.return_value = SimpleNamespace(x=300.0, y=200.0)
-    module = load("macos", Quartz=quartz, AppKit=MagicMock())
+    quartz.CGGetActiveDisplayList.return_value = (0, [1], 1)
+    quartz.CGDisplayBounds.return_value = SimpleNamespace(x=0, y=0), SimpleNamespace(width=1440, height=900)
+    appkit = MagicMock()
+    appkit.NSWindow.frameRectForContentRect_styleMask_.return_value.size.height = 28.0
+    module = load("macos", Quartz=quartz, AppKit=appkit)
     return SimpleNamespace(open=module.MacDesktop, quartz=quartz, stack=stack)
 
 
@@ -118,6 +148,19 @@ def test_macos_finds_windows_and_knows_which_is_in_front(mac):
     mac.stack.pop()
     with pytest.raises(Closed):
         desktop.locate(GAME)
+
+
+@pytest.mark.parametrize("bar", [0, 28, 32])
+def test_macos_leaves_out_a_title_bar_of_any_height(mac, bar):
+    mac.stack[1]["kCGWindowBounds"] |= {"Y": 131.0 - bar, "Height": 540.0 + bar}
+    placement = Placement(mac.open(), GAME, "Game+", (540, 960))
+    placement.put_right(rest=lambda _: None)
+    assert placement.locate() == CLIENT
+
+
+def test_macos_keeps_all_of_a_full_screen_window(mac):
+    mac.stack[1]["kCGWindowBounds"] = {"X": 0.0, "Y": 0.0, "Width": 1440.0, "Height": 900.0}
+    assert mac.open().locate(GAME) == Box(0, 0, 900, 1440)
 
 
 def test_macos_posts_key_codes_with_their_modifiers(mac):
