@@ -1,24 +1,101 @@
 """Refuse work that cannot fit in memory, before the system kills the process for it."""
 
+import contextlib
+import logging
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from playloop.plugins.errors import UserError
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+logger = logging.getLogger(__name__)
+
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# The smallest training run uses about 1.1 GB, and reserves about 3.8 GB of addresses.
+_LEAST_BYTES, _LEAST_ADDRESS_BYTES = 0.9e9, 3e9
+_COMFORTABLE = 3  # A limit under this many times the least is worth a warning.
+
+
+class Limit(NamedTuple):
+    """A cap that the user or an administrator has put on this process's memory. Sizes are in bytes."""
+
+    name: str
+    size: int
+    used: int
+    least: float  # TensorFlow cannot train under a smaller cap of this kind.
+
+    @property
+    def free(self) -> int:
+        return max(self.size - self.used, 0)
+
+    def __str__(self) -> str:
+        return f"{self.name} limits this process to {self.size / 1e9:,.1f} GB"
+
+
+def limits() -> list[Limit]:
+    """The caps in force, from the one that leaves the least room."""
+    return sorted([*_cgroup_limits(), *_ulimits()], key=lambda limit: limit.free)
 
 
 def free_memory() -> int:
-    """Bytes that this process could still use, within its container's limit if there is one."""
-    free = psutil.virtual_memory().available
-    try:
-        return min(free, int(_CONTAINER_LIMIT.read_text()) - psutil.Process().memory_info().rss)
-    except (OSError, ValueError):
-        return free
+    """Bytes that this process could still use, within every limit."""
+    return min([psutil.virtual_memory().available, *(limit.free for limit in limits())])
 
 
 def require_memory(size: float, what: str, fix: str) -> None:
     free = free_memory()
     if size > free:
-        raise UserError(f"{what} needs about {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. {fix}")
+        cause = next((f", since {limit}" for limit in limits() if limit.free < size), "")
+        raise UserError(
+            f"{what} needs about {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free{cause}. {fix}"
+        )
+
+
+def require_room_for_tensorflow() -> None:
+    """Name a tight limit in advance: a process that hits one often dies in compiled code, with no message."""
+    for limit in limits():
+        if limit.size < limit.least:
+            raise UserError(
+                f"TensorFlow needs over {limit.least / 1e9:g} GB, and {limit}. Raise that limit, or lift it."
+            )
+        if limit.size < _COMFORTABLE * limit.least:
+            logger.warning(f"Warning: {limit}. If the run ends abruptly, raise that limit.")
+
+
+def _cgroup_limits() -> Iterator[Limit]:
+    """Containers and schedulers set these, on the process's own group or on any group above it."""
+    try:
+        lines = _OWN_GROUPS.read_text().splitlines()
+    except OSError:
+        return
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if not controllers:  # Version 2 has one tree for every controller.
+            root, name = _GROUPS, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, name = _GROUPS / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        own = Path(group.lstrip("/"))
+        for file in (root / folder / name for folder in (own, *own.parents)):
+            with contextlib.suppress(
+                OSError, ValueError
+            ):  # No limit is written as "max", or as a huge number.
+                if (size := int(file.read_text())) < psutil.virtual_memory().total:
+                    yield Limit(
+                        f"the cgroup setting {file}", size, psutil.Process().memory_info().rss, _LEAST_BYTES
+                    )
+
+
+def _ulimits() -> Iterator[Limit]:
+    if not psutil.LINUX:  # Other systems have no such limits, or do not enforce them.
+        return
+    process = psutil.Process()
+    memory = process.memory_info()
+    for name, resource, used, least in (
+        ("`ulimit -v`", psutil.RLIMIT_AS, memory.vms, _LEAST_ADDRESS_BYTES),
+        ("`ulimit -d`", psutil.RLIMIT_DATA, memory.data, _LEAST_BYTES),
+    ):
+        if (size := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
+            yield Limit(name, size, used, least)

@@ -28,6 +28,16 @@ _TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
 _LARGEST_INTEGER = 2**62
 _LARGEST_TEXT_FILE = 2**20
+_DEEPEST_TOML = 32
+_LONG_DOTTED_NAME = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{_DEEPEST_TOML}}}")
+# A string that is never closed runs to the end, so that no part of the text is searched twice.
+_TOML_STRINGS = (
+    r'"""(?:\\.|(?!""").)*+"*',
+    r"'''(?:(?!''').)*+'*",
+    r'"(?:\\.|[^"\n])*+"?',
+    r"'[^'\n]*+'?",
+)
+_TOML_STRING_OR_COMMENT = re.compile("|".join([*_TOML_STRINGS, r"#[^\n]*"]), re.DOTALL)
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 120
 
@@ -165,13 +175,32 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    too_deep = UserError(
+        f"{path} nests names or lists over {_DEEPEST_TOML} deep. Write it with fewer levels."
+    )
+    # The parser would take minutes over a long enough dotted name, so those are looked for first.
+    if _LONG_DOTTED_NAME.search(_TOML_STRING_OR_COMMENT.sub("x", text)):
+        raise too_deep
     try:
-        return tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
+        document = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
         raise UserError(
             f"{path} is not valid TOML: {error}. Write name = value, with text in quotes "
             "(single ones for a path with backslashes), and true and false in lower case."
         ) from None
+    if _is_deeper(document, _DEEPEST_TOML):
+        raise too_deep
+    return document
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(each, levels - 1) for each in inner)
 
 
 def _holds_text(kind: Any) -> bool:

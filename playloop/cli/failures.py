@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 
 from playloop.plugins import registry
 from playloop.plugins.cache import cache_folder
+from playloop.plugins.capacity import limits
 from playloop.plugins.errors import ASK_FOR_TRACEBACK, RunError, UserError, place_of, reason, wants_traceback
 
 _WRONG_PATHS = {
@@ -29,13 +30,15 @@ def explained(error: Exception) -> UserError | RunError | None:
     tensorflow = sys.modules.get("tensorflow")
     if tensorflow and isinstance(error, tensorflow.errors.OpError) and str(cache_folder()) in str(error):
         return RunError(
-            f"Could not keep a compiled program in {cache_folder()}. "
+            f"Could not keep or read a compiled program in {cache_folder()}. "
             "Make room there, delete that folder, or name another in PLAYLOOP_CACHE_DIR."
         )
     if isinstance(error, MemoryError) or (
         tensorflow and isinstance(error, tensorflow.errors.ResourceExhaustedError)
     ):
-        return RunError("Out of memory. Lower --n_envs, or choose a smaller network or observation.")
+        return RunError(
+            f"Out of memory. {_limits()}Lower --n_envs, or choose a smaller network or observation."
+        )
     if isinstance(error, OSError) and error.strerror:
         if error.filename and error.errno in _WRONG_PATHS:
             return UserError(f"Cannot use {error.filename}: {error.strerror}. Check the path.")
@@ -53,9 +56,14 @@ def unforeseen(error: Exception, variables: Iterable[str]) -> RunError | None:
     place = _innermost(error, lambda module: module.startswith("playloop."))
     suspects = " and ".join(name for name in variables if name.startswith(_LIBRARY_PREFIXES))
     return RunError(
-        f"Unforeseen failure at {place}: {reason(error)}. {suspects and f'Try without {suspects}. '}"
+        f"Unforeseen failure at {place}: {reason(error)}. {_limits()}{suspects and f'Try without {suspects}. '}"
         f"`playloop check` tries a game of your own, and `playloop doctor` the installation. {ASK_FOR_TRACEBACK}"
     )
+
+
+def _limits() -> str:
+    """A library that meets a memory limit fails in many ways, and none of them names it."""
+    return "".join(f"Note that {limit}. " for limit in limits()[:1])
 
 
 def _innermost(error: Exception, is_wanted: Callable[[str], bool]) -> str | None:

@@ -40,7 +40,8 @@ def _write_gif(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
 def _write_mp4(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
     import av
 
-    with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
+    # FFmpeg opens the file itself. Given a Python file, PyAV prints a traceback for each write that fails.
+    with av.open(f"file:{path}", "w", format="mp4") as container:
         stream = container.add_stream(
             "libx264", Fraction(rate).limit_denominator(100), options={"preset": "veryfast"}
         )

@@ -152,11 +152,12 @@ class RunFolder:
         checkpoints.write(self._file("checkpoint", steps), Checkpoint(header, rest))
 
         saved = self.saved_steps()
-        for old in saved[:-keep]:
-            self._file("checkpoint", old).unlink()
+        unwanted = [self._file("checkpoint", old) for old in saved[:-keep]]
         wanted = {self._file("state", steps) for steps in saved[-min(keep, _KEEP_BULKY) :]}
-        for path in set(self._matching(rf"state-{_STEPS}\.npz")) - wanted:
-            path.unlink()
+        for path in (*unwanted, *set(self._matching(rf"state-{_STEPS}\.npz")) - wanted):
+            # Windows cannot delete a file that another program has open. The next save tries again.
+            with contextlib.suppress(PermissionError):
+                path.unlink()
 
     def load(self, which: str = "latest", parts: tuple[str, ...] | None = None) -> Checkpoint:
         """`which` is latest, best or a step count. A damaged latest gives way to the one before."""

@@ -21,6 +21,7 @@ from playloop.plugins.process.channel import Channel
 from playloop.stream.address import without_keys
 from playloop.stream.scene import Scene
 from playloop.system.environment import say
+from playloop.system.stdin import take_standard_input
 
 _Drawing = TypeVar("_Drawing")
 _warned: set[str] = set()
@@ -128,7 +129,7 @@ def serve(work: Callable[..., None]) -> None:
     """Be an outlet's process: call `work` with the arriving scenes and the options."""
     # A scheduler may signal every process of a job. The parent ends this one when it is done.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    channel, scenes = _over_pipe(sys.stdin.fileno()), Latest()
+    channel, scenes = _over_pipe(take_standard_input()), Latest()
 
     def receive() -> None:
         with contextlib.suppress(OSError), contextlib.closing(scenes):

@@ -23,6 +23,7 @@ from playloop.plugins.settings import declared
 from playloop.system import environment
 from playloop.system.files import replacing
 from playloop.system.signals import interruptible
+from playloop.system.stdin import take_standard_input
 
 INTERRUPTED = 130
 SAVING_SECONDS = 120.0
@@ -59,8 +60,8 @@ def _run(word: str, given: list[Given], **flags: Any) -> dict[str, Any]:
     return result | {"seed": config.values["seed"]} if word == "train" else result
 
 
-def _stop_with_the_sweep() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _stop_with_the_sweep(pipe: int) -> None:
+    os.read(pipe, 1)
     signal.raise_signal(signal.SIGTERM)
     time.sleep(SAVING_SECONDS)
     os._exit(INTERRUPTED)
@@ -71,7 +72,7 @@ def main() -> int:
     sys.path[:] = order.pop("path")
     environment.prepare()
     path = outcome_file(Path(order["folder"]), order["name"])
-    threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
+    threading.Thread(target=_stop_with_the_sweep, args=(take_standard_input(),), daemon=True).start()
     try:
         # The run of a sweep that was killed a moment ago may still be saving.
         lock = filelock.FileLock(path.with_name(".lock"), timeout=2 * SAVING_SECONDS)

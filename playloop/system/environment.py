@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 
 from playloop.plugins.cache import compiled_folder
+from playloop.plugins.capacity import require_room_for_tensorflow
 
 
 def prepare() -> None:
@@ -46,6 +47,7 @@ class _SayHandler(logging.Handler):
 def load_tensorflow() -> None:
     """Import TensorFlow and Keras without the lines that they print before their log level applies."""
     if "keras" not in sys.modules:
+        require_room_for_tensorflow()
         with quiet_native_logs():
             import keras  # noqa: F401
             import tensorflow as tf

@@ -2,12 +2,15 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from playloop.plugins.errors import RunError, UserError
 
 PARTIAL = ".partial"
+_IN_USE = (5, 32, 33)  # Windows' codes for access denied, a sharing violation and a lock violation.
+_IN_USE_SECONDS, _POLL_SECONDS = 10.0, 0.05
 
 
 @contextlib.contextmanager
@@ -18,7 +21,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        when_free(lambda: partial.replace(path))
     except OSError as error:
         raise RunError(
             f"Could not write {path}: {error.strerror or error}. What was there before is intact."
@@ -26,6 +29,22 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def when_free(change: Callable[[], object]) -> None:
+    """Try `change` until it works, for a few seconds at most.
+
+    Windows refuses to replace, rename or delete a file while a stream or a virus scanner has it open.
+    """
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE or time.monotonic() > deadline:
+                raise
+        time.sleep(_POLL_SECONDS)
 
 
 def make_folder(folder: Path) -> None:

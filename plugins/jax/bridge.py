@@ -9,6 +9,7 @@ import numpy.typing as npt
 import tensorflow as tf
 from jax.experimental import jax2tf
 
+from playloop.plugins.cache import cache_folder
 from playloop.plugins.contract import Array, Arrays, JaxGame, Level, Step, View
 from playloop.plugins.errors import UserError, reason
 from playloop.plugins.jax import batch as jax_batch
@@ -27,6 +28,8 @@ def probe() -> None:
     except (tf.errors.ResourceExhaustedError, MemoryError, OSError):
         raise  # No fault of the versions.
     except Exception as error:
+        if str(cache_folder()) in str(error):
+            raise  # Nor is a damaged cache.
         fault = textwrap.shorten(reason(error), 200)
         raise UserError(
             f"Programs of JAX {jax.__version__} do not run in TensorFlow {tf.__version__} ({fault}). "

@@ -1,0 +1,55 @@
+"""Files are replaced whole, although the disk is full or another program holds them."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from playloop.play import video
+from playloop.plugins.errors import RunError
+from playloop.system import files
+
+
+@pytest.fixture
+def held(tmp_path, monkeypatch):
+    """A file that Windows would refuse to replace, for as many tries as the list has items."""
+    (path := tmp_path / "best.npz").write_text("old")
+    refusals = []
+
+    def replace(source, target):
+        if refusals:
+            error = PermissionError(13, "The file is being used by another process")
+            error.winerror = refusals.pop()
+            raise error
+        os.replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    return path, refusals
+
+
+def test_a_file_that_is_briefly_in_use_is_replaced(held):
+    path, refusals = held
+    refusals += [32, 5]
+    with files.replacing(path) as partial:
+        partial.write_text("new")
+    assert path.read_text() == "new"
+
+
+def test_a_file_that_stays_in_use_is_kept(held, monkeypatch):
+    path, refusals = held
+    refusals += [32] * 1000
+    monkeypatch.setattr(files, "_IN_USE_SECONDS", 0.1)
+    with pytest.raises(RunError, match="used by another process"), files.replacing(path) as partial:
+        partial.write_text("new")
+    assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="There is no device that is always full")
+@pytest.mark.parametrize("suffix", video.WRITERS)
+def test_a_full_disk_under_a_video_gives_one_message(tmp_path, capfd, suffix):
+    frames = np.random.default_rng(0).integers(0, 255, (20, 128, 128, 3), np.uint8)
+    with pytest.raises(RunError, match="No space left"), files.replacing(tmp_path / f"a{suffix}") as partial:
+        partial.symlink_to("/dev/full")
+        video.WRITERS[suffix](partial, frames, 10)
+    assert capfd.readouterr().err == "" and not list(tmp_path.iterdir())
