@@ -51,7 +51,7 @@ def read_picture(path: Path, side: int) -> Map:
     counts = f"{dig.sum()} tiles to dig, {zone.sum()} of dump zone, {obstacles.sum()} of obstacle"
     print(f"Read {path.name} as {counts} and {no_dump.sum()} of no dumping.", file=sys.stderr)
     if (lost := _lost_pixels(pixels, tiles)).any():
-        y, x = np.unravel_index(lost.argmax(), lost.shape)
+        y, x = divmod(int(lost.argmax()), picture.width)
         print(
             f"Warning: {lost.sum():,} pixels of {path.name} are left out, since they fill under half a tile. "
             f"The first is {_colour_at(picture, x, y)} at x={x}, y={y}. Draw them thicker, or raise --map_size.",
