@@ -36,6 +36,13 @@ def matches(pixels: np.ndarray, colors: Sequence[Sequence[int]], tolerance: int)
     return found
 
 
+def distances(pixels: np.ndarray, colors: Sequence[Sequence[int]]) -> np.ndarray:
+    """`[..., 3]` to `[...]`: the tolerance that each pixel needs to match one of the colours."""
+    planes = np.moveaxis(pixels, -1, 0).astype(np.int16, order="C")
+    palette = np.array(colors, np.int16).reshape(-1, 3, *[1] * (pixels.ndim - 1))
+    return np.abs(planes - palette).max(1).min(0)
+
+
 def check_colors(colors: Sequence[Color], others: Sequence[Color] = ()) -> None:
     if not colors:
         raise UserError("colors needs at least one [red, green, blue].")

@@ -8,7 +8,7 @@ from playloop.plugins import UserError
 from playloop.plugins.screen import Bar, Box, Digits, Icons, Picture, Sprite
 from playloop.plugins.screen.description.picture import sample_points
 from playloop.plugins.screen.reading.cutting import cut_digits, cut_sprite
-from playloop.plugins.screen.reading.digits import trimmed
+from playloop.plugins.screen.reading.ink import trimmed
 from playloop.plugins.screen.reading.pixels import load_image
 
 RED, DARK, YELLOW, SCENERY = (236, 0, 4), (24, 13, 9), (255, 255, 0), (90, 140, 60)
