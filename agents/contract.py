@@ -61,8 +61,8 @@ class Setup:
     # Called after each step of games that run on the host, with the timestep and memory that the actions
     # were chosen from, the actions and the `Step`. Returning False ends the rollout early.
     on_step: Callable[..., bool] = lambda *played: True
-    # Whatever `xla` says of the network, XLA may compile the sampling, which is many small operations.
-    fuses: bool = False
+    # Sampling is many small operations, so XLA helps it even where it would slow the network.
+    compile_sampling: bool = False
 
     @property
     def platform(self) -> str:
@@ -71,6 +71,8 @@ class Setup:
 
 
 class Agent(Protocol):
+    """A way of learning. The training loop calls these methods, and knows nothing else of it."""
+
     def start(self, saved: SavedState | None) -> bool:
         """Start the games and restore `saved`. Returns whether its episodes go on where they were."""
 
@@ -86,5 +88,7 @@ class Agent(Protocol):
 
 @runtime_checkable
 class Reseedable(Protocol):
+    """An agent that can train one seed after another without compiling again."""
+
     def reseed(self, seed: int) -> None:
         """Make the next `start` that of a new agent with this seed, keeping what has been compiled."""

@@ -5,8 +5,7 @@ computing. This one is traced once, and its arrays cross as one flat vector for 
 """
 
 import math
-import timeit
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,7 +13,6 @@ import numpy as np
 import tensorflow as tf
 
 _ALIGNMENT = 64  # Bytes. TensorFlow's kernels count on it.
-_TIMED_CALLS = 30
 
 
 class _Packing:
@@ -67,16 +65,6 @@ class HostFunction:
         tensors = [tf.experimental.dlpack.from_dlpack(vector.__dlpack__()) for vector in self._vectors]
         results = [result.numpy() for result in self._call(*tensors, *self._weights)]
         return self._results.unpack(results, np.ndarray.reshape)
-
-
-def fastest(function: Callable[..., Any], examples: tuple[Any, ...], xla: Set[bool]) -> HostFunction:
-    """The `HostFunction` that measures faster, of those with and without XLA that `xla` allows."""
-
-    def seconds(candidate: HostFunction) -> float:
-        return min(timeit.repeat(lambda: candidate(*examples), number=1, repeat=_TIMED_CALLS))
-
-    candidates = [HostFunction(function, examples, choice) for choice in xla]
-    return min(candidates, key=seconds) if len(candidates) > 1 else candidates[0]
 
 
 def _aligned(spec: tf.TensorSpec) -> np.ndarray:

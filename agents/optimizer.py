@@ -23,12 +23,15 @@ def scheduled(shape: str, progress: float, final_share: float = 0.0) -> float:
 
 
 class Optimizer:
-    """Build it within the strategy's scope."""
+    """Steps some variables along their gradients. Build it within the strategy's scope."""
 
     def __init__(self, variables: list[keras.Variable], settings: OptimizerSettings) -> None:
         self.variables, self._settings = variables, settings
         self._keras = _keras_optimizer(settings)
         self._keras.build(variables)
+        # `apply` has to sum the replicas' gradients before it clips them, and Keras has no public way to
+        # skip its own sum afterwards.
+        self._keras._all_reduce_sum_gradients = lambda pairs: pairs
 
     def set_progress(self, progress: float) -> float:
         """Move along the schedule, and return the learning rate there."""
@@ -44,8 +47,6 @@ class Optimizer:
         norm = tf.linalg.global_norm(gradients)
         limit = self._settings.max_gradient_norm
         scale = 1.0 if limit is None else limit / tf.maximum(norm, limit)
-        # Keras sums over the replicas once more.
-        scale /= tf.distribute.get_replica_context().num_replicas_in_sync
         self._keras.apply([gradient * scale for gradient in gradients], self.variables)
         return norm
 

@@ -14,6 +14,7 @@ import sys
 
 import numpy as np
 
+from playloop.agents.actor import Actor
 from playloop.games.isaac import layout, plugin, screen
 from playloop.games.isaac.fight import rules
 from playloop.models.settings import NetworkSettings
@@ -41,7 +42,7 @@ def measure(preset: str, count: int, decisions: int) -> dict[str, float]:
     values = plugin.preset(Choice(preset, plugin.maps[0], "window", "ppo"))
     network = NetworkSettings(**{name: values[name] for name in declared(NetworkSettings) if name in values})
     with windows(count) as games:
-        player = players.NetworkPlayer(Policy(games.spec, network), count, seed=0)
+        player = Actor(Policy(games.spec, network), count, seed=0)
         for _ in itertools.islice(players.play(games, player), decisions):
             pass
         return games.timing()

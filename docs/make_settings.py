@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from playloop.agents.settings import AGENTS
+from playloop.agents import registry as agents
 from playloop.cli.help_text import as_typed
 from playloop.config.commands import all_commands
 from playloop.plugins import registry
@@ -37,7 +37,7 @@ def page() -> str:
 def _sections() -> Iterator[tuple[str, type]]:
     for word, command in all_commands().items():
         yield from ((word, section) for section in command.sections)
-    for name, agent in AGENTS.items():
+    for name, agent in agents.available().items():
         yield f"--agent_mode {name}", agent.settings
     plugins = registry.available() | {
         "FILE.toml": registry.find(str(PAGE.parents[1] / "examples/xgalaga/xgalaga.toml"))

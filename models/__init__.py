@@ -9,6 +9,7 @@ from playloop.plugins.lazy import on_first_use
 
 if TYPE_CHECKING:
     from playloop.models.inputs import Features, Inputs
+    from playloop.models.policy import Prediction
 
-__all__ = ["Features", "Inputs"]
-__getattr__ = on_first_use(__name__, Features="inputs", Inputs="inputs")
+__all__ = ["Features", "Inputs", "Prediction"]
+__getattr__ = on_first_use(__name__, Features="inputs", Inputs="inputs", Prediction="policy")

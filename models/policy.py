@@ -3,6 +3,7 @@
 Axes: T steps, B games, A actions of one head, C reward channels, S numbers of recurrent state.
 """
 
+import inspect
 import math
 import re
 from collections import Counter
@@ -12,36 +13,42 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from playloop.models import heads
-from playloop.models.inputs import Features, Inputs, Tensor, Widen, widen
-from playloop.models.recurrent.memory import Memory, PreviousChoices
-from playloop.models.settings import NETWORKS, NetworkSettings
+from playloop.models.assembly import Assembly
+from playloop.models.distributions import Heads
+from playloop.models.inputs import Tensor
+from playloop.models.settings import NetworkSettings
 from playloop.models.timestep import Timestep
-from playloop.plugins import registry
 from playloop.plugins.contract import Array, Arrays
 from playloop.plugins.errors import UserError
-from playloop.plugins.specs import Categorical, GameSpec, Layer, Spatial
+from playloop.plugins.specs import GameSpec
 
 _DTYPE_POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
+# These take Keras's `training` argument, but only pass it on or ignore it.
+_ALIKE_IN_TRAINING = (keras.Model, keras.layers.Dense, keras.layers.GRUCell, keras.layers.LSTMCell)
+
+
+class Outputs(NamedTuple):
+    """What the network gives, as plain tensors."""
+
+    parameters: Arrays  # For each head: `[..., A]` logits or Q-values, or a Gaussian's parameters.
+    values: Tensor  # [..., C]
+    memory: Tensor  # [B, S], after the last step.
+    features: Tensor  # [..., width]: what the heads read.
 
 
 class Prediction(NamedTuple):
-    logits: dict[str, Tensor]  # [..., A] for each head.
+    """What the policy makes of some steps."""
+
+    heads: Heads  # Each head's distribution, under the game's masks.
     values: Tensor  # [..., C]
     memory: Tensor  # [B, S], after the last step.
-
-    def masked(self, masks: Arrays) -> "Prediction":
-        return self._replace(
-            logits={name: heads.masked(own, masks.get(name)) for name, own in self.logits.items()}
-        )
-
-    @property
-    def log_probs(self) -> dict[str, Tensor]:
-        return {name: tf.nn.log_softmax(own) for name, own in self.logits.items()}
+    features: Tensor  # [..., width]: what the heads read, for a loss with layers of its own.
 
 
 class Decision(NamedTuple):
-    actions: Arrays  # [B] for each head.
+    """The actions chosen for one step of B games, and what learning needs to know of that choice."""
+
+    actions: Arrays  # [B, ...] for each head.
     log_probs: Array  # [B, C]
     values: Array  # [B, C]
     memory: Array  # [B, S]
@@ -59,68 +66,92 @@ class Policy:
     ) -> None:
         self.spec, self.q_network = spec, q_network
         self._settings, self._precision = settings, precision
-        self.memory_size = 0
-        self.first_state: keras.Variable | None = None  # The learnt state that episodes start from, if any.
         outer = keras.config.dtype_policy()
         keras.config.set_dtype_policy(_DTYPE_POLICIES[precision])
         try:
-            self.model = self._build(settings)
+            built = Assembly(spec, settings, q_network)
         finally:
             keras.config.set_dtype_policy(outer)
+        self.model, self.standardizers, self.popart = built.model, built.standardizers, built.popart
+        self.memory_size = built.memory.state_size if built.memory else 0
+        # The learnt state that episodes start from, if any.
+        self.first_state = built.memory.first_state if built.memory else None
+        # Whether a layer, such as Dropout or BatchNormalization, behaves differently while it learns.
+        self.has_training_mode = any(
+            "training" in inspect.signature(layer.call).parameters
+            and not isinstance(layer, _ALIKE_IN_TRAINING)
+            for layer in self.model._flatten_layers()  # Keras has no public list of nested layers.
+        )
 
     def predict(self, timestep: Timestep, memory: Tensor) -> Prediction:
         """For `[B]` timesteps, or for `[T * B]` with time first. `memory` is from before the first step."""
-        outputs, masks = self.outputs(timestep, memory), timestep.view.masks
-        if not self.q_network:
-            return outputs.masked(masks)
-        ((name, q_values),) = outputs.logits.items()
-        best = tf.one_hot(best_action(q_values, masks.get(name)), q_values.shape[-1], True, False)
-        values = tf.reduce_sum(tf.where(best, q_values, 0.0), -1, keepdims=True)
-        return outputs._replace(values=values).masked({name: best})
+        return self.interpret(self.outputs(timestep, memory), timestep.view.masks)
 
-    def outputs(self, timestep: Timestep, memory: Tensor) -> Prediction:
-        """`predict` before the masks, for callers that compile the rest apart from the network."""
-        outputs = self._run(timestep, memory)
+    def outputs(self, timestep: Timestep, memory: Tensor, learning: bool = False) -> Outputs:
+        """The first half of `predict`, for callers that compile the rest apart from the network."""
+        outputs = self._run(timestep, memory, learning)
         last_memory = outputs["memory"][-memory.shape[0] :] if self.memory_size else memory
-        logits = dict(zip(self.spec.heads, outputs["logits"], strict=True))
-        return Prediction(logits, outputs.get("values"), last_memory)
+        parameters = dict(zip(self.spec.heads, outputs["logits"], strict=True))
+        return Outputs(parameters, outputs.get("values"), last_memory, outputs["features"])
 
-    def q_values(self, timestep: Timestep, memory: Tensor) -> tuple[Tensor, Tensor]:
+    def interpret(self, outputs: Outputs, masks: Arrays) -> Prediction:
+        """The second half of `predict`."""
+        parameters, values, memory, features = outputs
+        if self.q_network:
+            ((name, q_values),) = parameters.items()
+            best = tf.one_hot(best_action(q_values, masks.get(name)), q_values.shape[-1], True, False)
+            values, masks = tf.reduce_sum(tf.where(best, q_values, 0.0), -1, keepdims=True), {name: best}
+        return Prediction(Heads(self.spec, parameters, masks), values, memory, features)
+
+    def values(self, timestep: Timestep, memory: Tensor) -> Tensor:
+        """The critic's `[B, C]` estimates."""
+        return self.outputs(timestep, memory).values
+
+    def q_values(self, timestep: Timestep, memory: Tensor, learning: bool = False) -> tuple[Tensor, Tensor]:
         """A Q-network's unmasked `[T * B, A]` values, and its `[T * B, S]` memory after each step."""
         assert self.q_network
-        outputs = self._run(timestep, memory)
+        outputs = self._run(timestep, memory, learning)
         (q_values,) = outputs["logits"]
         return q_values, outputs.get("memory", q_values[:, :0])
+
+    def penalty(self) -> Tensor:
+        """After a pass with `learning`: the sum of the network's regularisers and of its `add_loss` terms."""
+        return sum(tf.reduce_sum(tf.cast(loss, tf.float32)) for loss in self.model.losses)
 
     def twin(self) -> "Policy":
         """The same network, with new weights of its own."""
         return Policy(self.spec, self._settings, self._precision, self.q_network)
 
-    def _run(self, timestep: Timestep, memory: Tensor) -> dict[str, Tensor]:
+    def _run(self, timestep: Timestep, memory: Tensor, learning: bool) -> dict[str, Tensor]:
         observation = timestep.view.observation
         offered = {f"observation_{i}": observation[name] for i, name in enumerate(self.spec.observations)}
-        for index, name in enumerate(self.spec.heads):
-            # A head's size stands for "no previous action".
-            none = self.spec.heads[name].size
-            offered[f"previous_{index}"] = tf.where(
-                timestep.episode_start, none, timestep.previous_actions[name]
-            )
+        for index, (name, head) in enumerate(self.spec.heads.items()):
+            if f"previous_{index}" in self.model.input:
+                # A head's size stands for "no previous action".
+                previous = timestep.previous_actions[name]
+                offered[f"previous_{index}"] = tf.where(timestep.episode_start, head.size, previous)
         offered |= {"episode_start": timestep.episode_start, "first_memory": memory}
-        return self.model({name: tf.convert_to_tensor(offered[name]) for name in self.model.input})
+        inputs = {name: tf.convert_to_tensor(offered[name]) for name in self.model.input}
+        acting = self.model(inputs, training=False)
+        if not (learning and self.has_training_mode):
+            return acting
+        # The loss must see the policy that acted, or PPO's first ratio would not be 1. So it is given that
+        # policy's numbers, while its gradient goes back through a pass in Keras's training mode.
+        return tf.nest.map_structure(
+            lambda acted, trained: tf.stop_gradient(acted) + (trained - tf.stop_gradient(trained)),
+            acting,
+            self.model(inputs, training=True),
+        )
 
     def decide(self, timestep: Timestep, memory: Tensor, seeds: Tensor | None) -> Decision:
-        return self.choose(self.predict(timestep, memory), seeds)
+        """Sample each head with its row of `[heads, 2]` seeds, or take the likeliest actions without any."""
+        return self.choose(self.outputs(timestep, memory), timestep.view.masks, seeds)
 
-    def choose(self, prediction: Prediction, seeds: Tensor | None) -> Decision:
-        """Sample each head with its row of `[heads, 2]` seeds, or take the likeliest without any."""
-        logits, values, memory = prediction
-        actions = {
-            name: tf.argmax(logits[name], -1, tf.int32)
-            if seeds is None
-            else heads.sample(logits[name], seeds[i])
-            for i, name in enumerate(self.spec.heads)
-        }
-        return Decision(actions, heads.action_log_probs(self.spec, logits, actions), values, memory)
+    def choose(self, outputs: Outputs, masks: Arrays, seeds: Tensor | None) -> Decision:
+        """The second half of `decide`."""
+        heads, values, memory, _ = self.interpret(outputs, masks)
+        actions = heads.choose(seeds)
+        return Decision(actions, heads.log_prob(actions), values, memory)
 
     def first_memory(self, games: int) -> np.ndarray:
         return np.zeros((games, self.memory_size), np.float32)
@@ -154,6 +185,11 @@ class Policy:
             variable.assign(weights[name])
 
     @property
+    def feature_size(self) -> int:
+        """The width of the features that the heads read."""
+        return self.model.output["features"].shape[-1]
+
+    @property
     def convolves(self) -> bool:
         return any(isinstance(layer, keras.layers.Conv2D) for layer in self.model.layers)
 
@@ -162,69 +198,6 @@ class Policy:
         """How many numbers the layers put out for one step of one game."""
         outputs = tf.nest.flatten([layer.output for layer in self.model.layers])
         return sum(math.prod(output.shape[1:]) for output in outputs)
-
-    def _build(self, settings: NetworkSettings) -> keras.Model:
-        spec = self.spec
-        sources: dict[str, Tensor] = {}
-        outputs: dict[str, Tensor] = {}
-
-        def source(name: str, shape: tuple[int, ...], dtype: str) -> Tensor:
-            if name not in sources:
-                sources[name] = keras.Input(shape, dtype=dtype, name=name)
-            return sources[name]
-
-        def previous_choices() -> Tensor:
-            sizes = {
-                i: head.size for i, head in enumerate(spec.heads.values()) if isinstance(head, Categorical)
-            }
-            if not sizes:
-                raise UserError(
-                    f"{settings.memory} reads the previous choice of a categorical head, and this game has none. "
-                    f"Choose --memory {settings.recipe.kind}."
-                )
-            return PreviousChoices(list(sizes.values()))(
-                *(source(f"previous_{i}", (), "int32") for i in sizes)
-            )
-
-        def remember(features: Tensor) -> Tensor:
-            if settings.memory == "none":
-                return features
-            actions = [previous_choices()] if settings.recipe.reads_action else []
-            layer = Memory(settings, *(tensor.shape[-1] for tensor in (features, *actions)))
-            self.memory_size, self.first_state = layer.state_size, layer.first_state
-            state = source("first_memory", (layer.state_size,), "float32")
-            features, outputs["memory"] = layer(
-                features, source("episode_start", (), "bool"), state, *actions
-            )
-            return features
-
-        observation = {
-            name: source(f"observation_{index}", kind.shape, kind.dtype)
-            for index, (name, kind) in enumerate(spec.observations.items())
-        }
-        grids, vectors = widen(spec, observation)
-        for index, head in enumerate(spec.heads.values()):
-            if settings.previous_action and isinstance(head, Categorical):
-                choices = Layer((), head.size + 1, one_hot=tuple(range(head.size)))
-                vectors.append(Widen(choices)(source(f"previous_{index}", (), "int32")))
-
-        name = architecture_name(spec, settings)
-        architecture = registry.load_function(NETWORKS.get(name, name), "inputs", "settings")
-        features = architecture(Inputs(spec, observation, grids, vectors, remember), settings)
-        if not isinstance(features, Features):
-            raise UserError(f"The network {name} must return Features, not {type(features).__name__}.")
-        if settings.memory != "none" and not self.memory_size:
-            raise UserError(f"The network {name} never calls inputs.remember, so it cannot have --memory.")
-        if self.q_network:
-            (head,) = spec.heads.values()
-            outputs["logits"] = [keras.layers.Dense(head.size, dtype="float32")(features.policy)]
-            return keras.Model(sources, outputs)
-        logits = heads.head_logits(spec, features)
-        outputs |= {
-            "logits": [logits[name] for name in spec.heads],
-            "values": heads.channel_values(spec, features),
-        }
-        return keras.Model(sources, outputs)
 
 
 def legal_actions(mask: Tensor) -> Tensor:
@@ -238,16 +211,6 @@ def best_action(scores: Tensor, mask: Tensor | None) -> Tensor:
         scores = tf.where(legal_actions(mask), scores, -np.inf)
     # NaN scores can give a choice past the end. The agent reports where they came from.
     return tf.minimum(tf.argmax(scores, -1, tf.int32), scores.shape[-1] - 1)
-
-
-def architecture_name(spec: GameSpec, settings: NetworkSettings) -> str:
-    """Under auto, spatial heads keep their grid, large pictures get convolutions, and the rest is dense."""
-    if settings.network != "auto":
-        return settings.network
-    grids = [spec.observations[names[0]] for names in spec.grids.values()]
-    if grids and any(isinstance(head, Spatial) for head in spec.heads.values()):
-        return "small_fully_conv"
-    return "conv" if any(min(kind.shape[:2]) >= 24 for kind in grids) else "mlp"
 
 
 def _numbered(layer: keras.Layer) -> tuple[str, int, keras.Layer]:

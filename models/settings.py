@@ -7,6 +7,7 @@ from typing import Any, Literal
 from playloop.models.recurrent.names import CELLS, Recipe, cells_that
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import setting
+from playloop.plugins.specs import GameSpec, Spatial
 
 # Each is a function from `Inputs` and `NetworkSettings` to `Features`.
 NETWORKS = {
@@ -114,6 +115,12 @@ class NetworkSettings:
         "gating_network", "Hidden widths of the network that weighs the experts; [] makes it linear."
     )
     gate_size: int | None = _cell_size("gate_size", "Inner width of a gated cell.")
+    normalize_observations: bool = setting(
+        False, "Standardise vectors and pictures by running statistics.", fixed=True, formerly=False
+    )
+    normalize_returns: bool = setting(
+        False, "Learn values in units of the returns' running deviation.", fixed=True, formerly=False
+    )
 
     @property
     def recipe(self) -> Recipe:
@@ -159,3 +166,13 @@ def parse_convolution(text: str) -> tuple[int, int, int, str]:
             f"Write each of --convolutions as FILTERSxKERNEL/STRIDE, such as 32x4/2, not {text!r}."
         )
     return int(match[1]), int(match[2]), int(match[3]), "valid" if match[4] else "same"
+
+
+def architecture_name(spec: GameSpec, settings: NetworkSettings) -> str:
+    """Under auto, spatial heads keep their grid, large pictures get convolutions, and the rest is dense."""
+    if settings.network != "auto":
+        return settings.network
+    grids = [spec.observations[names[0]] for names in spec.grids.values()]
+    if grids and any(isinstance(head, Spatial) for head in spec.heads.values()):
+        return "small_fully_conv"
+    return "conv" if any(min(kind.shape[:2]) >= 24 for kind in grids) else "mlp"

@@ -16,14 +16,17 @@ class Timestep(NamedTuple):
     episode_start: Array
 
     def followed_by(self, actions: Arrays, step: Step) -> "Timestep":
-        """What is perceived after `actions`. An episode has not begun until one of its steps is valid."""
+        """The timestep that follows `actions`. An episode has not begun until one of its steps is valid."""
         still_starting = self.episode_start & ~step.valid
         return Timestep(step.view, actions, step.terminated | step.truncated | still_starting)
 
 
 def first_timestep(spec: GameSpec, view: View) -> Timestep:
     games = len(next(iter(view.observation.values())))
-    return Timestep(view, {name: np.zeros(games, np.int32) for name in spec.heads}, np.ones(games, bool))
+    nothing = {
+        name: np.zeros((games, *head.shape_of_action), head.dtype) for name, head in spec.heads.items()
+    }
+    return Timestep(view, nothing, np.ones(games, bool))
 
 
 def blank_timestep(spec: GameSpec, games: int) -> Timestep:

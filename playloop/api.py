@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from playloop.agents.settings import AGENTS
 from playloop.config import flags
 from playloop.config.commands import COMMANDS
 from playloop.config.flags import Given
@@ -86,7 +85,7 @@ def build_agent(config: Settings = None, /, **overrides: Any) -> "LiveAgent":
 def count_parameters(config: Settings = None, /, **overrides: Any) -> int:
     """The weights in the network that training would build. A target network is not counted."""
     settled = _resolve("train", config, overrides)
-    mode, spec = AGENTS[settled.selected.choice.agent_mode], settled.build_game(1, evaluation=False).spec
+    mode, spec = settled.selected.agent, settled.build_game(1, evaluation=False).spec
     settled.section(mode.settings).check_spec(spec)
     environment.load_tensorflow()
     from playloop.models.policy import Policy

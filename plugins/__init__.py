@@ -4,13 +4,24 @@ from playloop.plugins.contract import HostGames, JaxGame, Outcome, Step, View
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.plugin import Backend, Choice, Command, Launch, Plugin
 from playloop.plugins.settings import setting
-from playloop.plugins.specs import Categorical, GameSpec, Image, Layer, RewardTerm, Spatial, UsedBy, Vector
+from playloop.plugins.specs import (
+    Categorical,
+    Continuous,
+    GameSpec,
+    Image,
+    Layer,
+    RewardTerm,
+    Spatial,
+    UsedBy,
+    Vector,
+)
 
 __all__ = [
     "Backend",
     "Categorical",
     "Choice",
     "Command",
+    "Continuous",
     "GameSpec",
     "HostGames",
     "Image",

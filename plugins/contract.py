@@ -80,7 +80,7 @@ class JaxGame(Game):
 
     @abstractmethod
     def step(self, key: Array, state: State, actions: Arrays) -> tuple[State, Outcome]:
-        """Apply one int32 choice for each head. Never restarts by itself."""
+        """Apply an int32 choice, or a continuous head's float32 numbers, for each head. Never restarts."""
 
     @abstractmethod
     def observe(self, state: State) -> Arrays:
@@ -147,7 +147,10 @@ class HostGames(Game):
 
     @abstractmethod
     def step(self, actions: Arrays) -> Step:
-        """Apply `[B]` int32 choices for each head. The arrays returned are not written to again."""
+        """Apply `[B]` int32 choices for each head, or `[B, size]` float32 numbers for a continuous one.
+
+        The arrays returned must not be written to again.
+        """
 
     def pause(self) -> bool:
         """Called before learning. Returns False if the games ran on, which cuts their episodes."""

@@ -42,6 +42,12 @@ def located(reference: str) -> str:
     return f"{found[0]}:{name}" if found else reference
 
 
+def absolute(reference: str) -> str:
+    """`module:name` or `file.py:name` as a run stores it, meaning the same from any folder."""
+    source, _, name = reference.rpartition(":")
+    return f"{os.path.realpath(source) if is_file(source) else source}:{name}"
+
+
 def load_function(reference: str, *parameters: str) -> Callable[..., Any]:
     """As `load`, for a function of the user's that must take these parameters."""
     function = load(reference)

@@ -1,14 +1,16 @@
 """What a game declares about itself. Networks, buffers and charts are derived from these."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from playloop.plugins.errors import UserError, unknown
 
 Scaling = Literal["unit", "signed", "log"]
+_WIDEST_RANGE = 1e8  # Games write "no bound" as a huge number, such as the largest float.
 
 
 class SpecError(UserError):
@@ -70,8 +72,15 @@ class UsedBy:
     choices: tuple[int, ...]
 
 
+class _OneChoice:
+    """What the discrete heads share: one game's action is one whole number."""
+
+    shape_of_action: ClassVar[tuple[int, ...]] = ()
+    dtype: ClassVar[str] = "int32"
+
+
 @dataclass(frozen=True)
-class Categorical:
+class Categorical(_OneChoice):
     """A choice among `size` actions, optionally named by `labels` for people."""
 
     size: int
@@ -83,7 +92,7 @@ class Categorical:
 
 
 @dataclass(frozen=True)
-class Spatial:
+class Spatial(_OneChoice):
     """A choice of one cell of a `[height, width]` grid, as the flat index `row * width + column`."""
 
     shape: tuple[int, int]
@@ -97,7 +106,59 @@ class Spatial:
         return self.shape[0] * self.shape[1]
 
 
-Head = Categorical | Spatial
+@dataclass(frozen=True)
+class Continuous:
+    """Real numbers, one for each pair of bounds in `low` and `high`. A bound may be infinite.
+
+    The game receives float32 numbers in its own units, which always lie within the bounds.
+    """
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    channel: str = "reward"
+    used_by: UsedBy | None = None
+    labels: tuple[str, ...] = ()
+
+    masked: ClassVar[bool] = False
+    dtype: ClassVar[str] = "float32"
+
+    def __post_init__(self) -> None:
+        low, high = np.ravel(self.low).astype(float), np.ravel(self.high).astype(float)
+        if not low.size or low.size != high.size or not (low <= high).all():
+            raise SpecError(
+                f"A Continuous head needs a high bound at or above each low one, not {self.low} and {self.high}."
+            )
+        object.__setattr__(self, "low", tuple(low.tolist()))
+        object.__setattr__(self, "high", tuple(high.tolist()))
+
+    @property
+    def size(self) -> int:
+        return len(self.low)
+
+    @property
+    def shape_of_action(self) -> tuple[int, ...]:
+        return (self.size,)
+
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The float32 numbers nearest to `low` and `high` that lie within them."""
+        largest = np.finfo(np.float32).max
+        exact_low, exact_high = np.clip((self.low, self.high), -largest, largest)
+        low, high = exact_low.astype(np.float32), exact_high.astype(np.float32)
+        low = np.where(low < exact_low, np.nextafter(low, high), low)
+        return low, np.where(high > exact_high, np.nextafter(high, low), high)
+
+    @property
+    def centre_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """The middle of each range and half its width. A range without two bounds is explored 1 each way."""
+        low, high = (bound.astype(float) for bound in self.bounds)
+        is_bounded = high - low < _WIDEST_RANGE
+        centre = np.where(is_bounded, (low + high) / 2, np.clip(0, low + 1, high - 1))
+        reach = np.where(is_bounded & (low < high), (high - low) / 2, 1)
+        return centre.astype(np.float32), reach.astype(np.float32)
+
+
+Head = Categorical | Spatial | Continuous
 
 
 @dataclass(frozen=True)
@@ -137,6 +198,8 @@ class GameSpec:
         for name, head in self.heads.items():
             if head.used_by and head.used_by.head not in self.heads:
                 raise SpecError(f"Head {name!r} is used by {head.used_by.head!r}, which is no head.")
+            if head.used_by and isinstance(self.heads[head.used_by.head], Continuous):
+                raise SpecError(f"Head {name!r} is used by {head.used_by.head!r}, which has no choices.")
         for grid, names in self.grids.items():
             sizes = sorted({self.observations[name].shape[:2] for name in names})
             if len(sizes) > 1:
@@ -166,6 +229,14 @@ class GameSpec:
     @property
     def masked_heads(self) -> dict[str, Head]:
         return {name: head for name, head in self.heads.items() if head.masked}
+
+    @property
+    def view_bytes(self) -> int:
+        """The size of one game's observation and masks."""
+        arrays = [
+            math.prod(kind.shape) * np.dtype(kind.dtype).itemsize for kind in self.observations.values()
+        ]
+        return sum(arrays) + sum(head.size for head in self.masked_heads.values())
 
     @property
     def reward_matrix(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 import pytest
 from helpers import QUICK, refusal, run, saved
 
-from playloop.agents.settings import AGENTS
+from playloop.agents import registry as agents
 from playloop.plugins import registry
 
 GAMES = [name for name in registry.game_names() if name != "gym"] + ["gym:CartPole-v1"]
@@ -17,7 +17,9 @@ def pairing(game, agent):
     return pytest.param(game, agent, marks=[] if is_quick else [pytest.mark.slow])
 
 
-@pytest.mark.parametrize(("game", "agent"), [pairing(game, agent) for game in GAMES for agent in AGENTS])
+@pytest.mark.parametrize(
+    ("game", "agent"), [pairing(game, agent) for game in GAMES for agent in agents.available()]
+)
 def test_pairing(game, agent, tmp_path):
     place = {"output_dir": tmp_path, "model_name": "run"}
     flags = {"game": game, "agent_mode": agent, "n_envs": 4, "n_steps_per_batch": 16, **SMALL[agent], **QUICK}

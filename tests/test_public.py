@@ -9,7 +9,7 @@ import json
 import re
 from pathlib import Path
 
-from playloop.agents.settings import AGENTS
+from playloop.agents import registry as agents
 from playloop.api import LiveAgent
 from playloop.config.commands import all_commands
 from playloop.config.flags import Catalogue
@@ -17,8 +17,11 @@ from playloop.plugins import registry
 
 ROOT = Path(__file__).parents[1]
 LIST = Path(__file__).with_name("public.json")
-PACKAGES = [f"playloop{part}" for part in ("", ".plugins", ".plugins.process", ".plugins.screen", ".models")]
-WITH_PUBLIC_METHODS = {"JaxGame", "HostGames", "SoloGame", "Referee", "LiveAgent"}
+PACKAGES = [
+    f"playloop{part}"
+    for part in ("", ".plugins", ".plugins.process", ".plugins.screen", ".models", ".agents")
+]
+WITH_PUBLIC_METHODS = {"JaxGame", "HostGames", "SoloGame", "Referee", "LiveAgent", "Agent", "Batch"}
 
 
 def parameters(thing):
@@ -47,7 +50,9 @@ def spelt(targets):
 
 def flag_names():
     catalogues = {word: Catalogue(spec.sections, spec.aliases) for word, spec in all_commands().items()}
-    catalogues |= {f"--agent_mode {mode}": Catalogue([agent.settings]) for mode, agent in AGENTS.items()}
+    catalogues |= {
+        f"--agent_mode {mode}": Catalogue([agent.settings]) for mode, agent in agents.available().items()
+    }
     found = {}
     screen_game = registry.find(str(ROOT / "examples" / "xgalaga" / "xgalaga.toml"))
     for game, plugin in (registry.available() | {"FILE.toml": screen_game}).items():

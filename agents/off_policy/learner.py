@@ -7,9 +7,9 @@ import tensorflow as tf
 
 from playloop.agents.contract import SavedState
 from playloop.agents.off_policy import losses
+from playloop.agents.off_policy.drqn import DRQNSettings
 from playloop.agents.off_policy.replay import Replay, Row
 from playloop.agents.optimizer import Optimizer
-from playloop.agents.settings import DRQNSettings
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Policy
 from playloop.models.timestep import Timestep
@@ -56,7 +56,7 @@ class QLearner:
         with tf.GradientTape() as tape:
             tape.watch(first_memory)
             seen = timesteps if double else tf.nest.map_structure(lambda tensor: tensor[:-1], timesteps)
-            q_values, memories = _unroll(self._policy, seen, first_memory)
+            q_values, memories = _unroll(self._policy, seen, first_memory, learning=True)
             targets = losses.q_targets(
                 rows.reward,
                 rows.terminated,
@@ -66,7 +66,7 @@ class QLearner:
                 settings.discount,
             )
             errors = losses.chosen(q_values[: settings.truncation], rows.action) - tf.stop_gradient(targets)
-            loss = losses.td_loss(errors, counted, settings.td_loss)
+            loss = losses.td_loss(errors, counted, settings.td_loss) + self._policy.penalty()
 
         states = [first_memory] if self._first_state is None else [first_memory, self._first_state]
         sources = optimizer.variables, states if self._strategy == "minimize" else []
@@ -125,13 +125,15 @@ class QLearner:
         self._replay.set_memory(tf.reshape(later, [-1]), fresh)
 
 
-def _unroll(network: Policy, timesteps: Timestep, memory: Tensor) -> tuple[Tensor, Tensor]:
+def _unroll(
+    network: Policy, timesteps: Timestep, memory: Tensor, learning: bool = False
+) -> tuple[Tensor, Tensor]:
     """`[T, N, A]` Q-values, and the `[T, N, S]` memory after each step."""
     steps, samples = timesteps.episode_start.shape
     flat = tf.nest.map_structure(
         lambda tensor: tf.reshape(tensor, [steps * samples, *tensor.shape[2:]]), timesteps
     )
-    q_values, memories = network.q_values(flat, memory)
+    q_values, memories = network.q_values(flat, memory, learning)
     return tf.reshape(q_values, [steps, samples, -1]), tf.reshape(
         memories, [steps, samples, network.memory_size]
     )

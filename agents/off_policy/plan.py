@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playloop.agents.settings import DRQNSettings
+from playloop.agents.off_policy.drqn import DRQNSettings
 from playloop.plugins.contract import Array
 
 

@@ -1,5 +1,6 @@
 """Advantage estimates. Axes: T steps, B games, C reward channels."""
 
+import numpy as np
 import tensorflow as tf
 
 from playloop.models.inputs import Tensor
@@ -31,3 +32,9 @@ def generalized_advantages(
         tf.zeros_like(errors[0]),
         reverse=True,
     )
+
+
+def explained_variance(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """`[C]`: the share of the `[N, C]` targets' variance that the values account for. NaN if there is none."""
+    variance = targets.var(0, np.float64)
+    return 1 - (targets - values).var(0, np.float64) / np.where(variance > 0, variance, np.nan)

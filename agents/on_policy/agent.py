@@ -2,26 +2,43 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from playloop.agents import replicas
 from playloop.agents.contract import DivergedError, Report, SavedState, Setup
 from playloop.agents.levels.curriculum import Curriculum
-from playloop.agents.on_policy.learner import Algorithm, Learner
+from playloop.agents.on_policy.advantages import explained_variance
+from playloop.agents.on_policy.batch import LossFunction, by_channel
+from playloop.agents.on_policy.learner import Learner
 from playloop.agents.on_policy.rollouts import HostCollector, JaxCollector, Rollout
-from playloop.agents.settings import A2CSettings
+from playloop.agents.on_policy.settings import OnPolicySettings
+from playloop.models.normalizers import Moments
 from playloop.plugins.contract import JaxGame
 
 
 class OnPolicyAgent:
-    def __init__(self, setup: Setup, settings: A2CSettings, algorithm: Algorithm) -> None:
+    """An agent made from a loss: a function from a `Batch` and the policy's `Prediction` for it to a `Loss`.
+
+    `layers` are built Keras layers that only the loss uses. They are trained and saved with the run.
+    With `keep_behaviour`, each batch also holds the distributions that its actions were drawn from.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        settings: OnPolicySettings,
+        loss: LossFunction,
+        layers: Sequence[keras.Layer] = (),
+        keep_behaviour: bool = False,
+    ) -> None:
         self._setup, self._settings = setup, settings
         collector = JaxCollector if isinstance(setup.game, JaxGame) else HostCollector
         self.collector = collector(setup, settings.n_steps_per_batch)
-        self.learner = Learner(setup, settings, algorithm)
+        self.learner = Learner(setup, settings, loss, layers, keep_behaviour)
         self._curriculum = None
         if settings.curriculum != "none":
             self._curriculum = Curriculum(setup.game, settings, setup.n_envs)
@@ -33,7 +50,7 @@ class OnPolicyAgent:
         curriculum, levels = self._curriculum, None
         if saved:
             self._rollouts = int(saved["agent"]["rollouts"])
-            self.learner.optimizer.restore(saved["optimizer"])
+            self.learner.restore(saved)
         if curriculum:
             if saved and "levels" not in saved:
                 logging.getLogger(__name__).warning(
@@ -67,13 +84,21 @@ class OnPolicyAgent:
         report = Report(outcomes, compiled=not self._has_played or (learns and not self._has_learnt))
         self._has_played, self._has_learnt = True, self._has_learnt or learns
 
-        advantages = self.learner.advantages(rollout)
+        shared_advantages = self.learner.advantages(rollout)
+        advantages = replicas.join(self._setup.strategy, shared_advantages, 1)
+        if not np.isfinite(advantages).all():
+            raise DivergedError(self._blame(rollout, {}))
         if learns and outcomes.valid.any():
+            targets = (values + advantages)[outcomes.valid]
+            if popart := self._setup.policy.popart:
+                popart.observe(Moments.of(targets))
             with tf.profiler.experimental.Trace("playloop/learn"):
-                report.scalars = self.learner.update(rollout, advantages, progress, random)
-        advantages = replicas.join(self._setup.strategy, advantages, 1)
-        if not (np.isfinite(advantages).all() and all(map(math.isfinite, report.scalars.values()))):
-            raise DivergedError(self._blame(rollout, report.scalars))
+                report.scalars = self.learner.update(rollout, shared_advantages, progress, random)
+            if not all(map(math.isfinite, report.scalars.values())):
+                raise DivergedError(self._blame(rollout, report.scalars))
+            explained = explained_variance(values[outcomes.valid], targets)
+            by_tag = by_channel(self._setup.policy.spec, "value/explained_variance", explained)
+            report.scalars |= {tag: float(share) for tag, share in by_tag.items() if np.isfinite(share)}
 
         report.histograms = {
             "value/estimate": values[outcomes.valid],
@@ -85,7 +110,7 @@ class OnPolicyAgent:
         return report
 
     def state(self) -> SavedState:
-        state = {"agent": {"rollouts": np.array(self._rollouts)}, "optimizer": self.learner.optimizer.state()}
+        state = {"agent": {"rollouts": np.array(self._rollouts)}} | self.learner.state()
         if self._curriculum:
             state["levels"] = self._curriculum.state()
         if not self._curriculum or self._curriculum.within_cycle:

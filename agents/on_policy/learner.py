@@ -1,88 +1,76 @@
-"""Turn a rollout into gradient steps, the same way on one device or many.
+"""Turn a rollout into gradient steps on an agent's loss, the same way on one device or many.
 
-Axes: T steps, B games, C reward channels, H heads. Without memory, a batch is laid out as T = 1
-step of T * B games, so that a minibatch is always a choice of columns.
+Axes: T steps, B games, C reward channels. Without memory, the steps are laid out as T = 1 step of T * B
+games, so that a minibatch is always a choice of columns.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from playloop.agents import replicas
-from playloop.agents.contract import Setup
+from playloop.agents import replicas, statistics
+from playloop.agents.contract import SavedState, Setup
 from playloop.agents.graphs import compiled
 from playloop.agents.on_policy import losses
 from playloop.agents.on_policy.advantages import generalized_advantages
+from playloop.agents.on_policy.batch import Batch, Loss, LossFunction
 from playloop.agents.on_policy.rollouts import Rollout
+from playloop.agents.on_policy.settings import OnPolicySettings
 from playloop.agents.optimizer import Optimizer, scheduled
-from playloop.agents.settings import A2CSettings
-from playloop.models import heads
+from playloop.models.distributions import Heads, heads_in_use
 from playloop.models.inputs import Tensor
-from playloop.models.policy import Policy
+from playloop.models.policy import Outputs, Policy
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Arrays
-from playloop.plugins.errors import UserError, unknown
-from playloop.plugins.specs import GameSpec, Spatial
+from playloop.plugins.errors import UserError
+
+_KL_TAG = "policy/approximate_kl"
+_KL_MARGIN = 1.5  # An update ends once its KL passes the target by this factor.
 
 
-class Batch(NamedTuple):
+class _Samples(NamedTuple):
+    """A rollout made ready for learning. Every array has the games along its second axis."""
+
     timestep: Timestep
     actions: Arrays
-    behaviour_log_probs: Tensor  # [T, B, C]
-    behaviour_values: Tensor  # [T, B, C]
-    advantages: Tensor  # [T, B, C]
-    targets: Tensor  # [T, B, C]
+    rewards: Tensor
+    log_probs: Tensor
+    values: Tensor
+    advantages: Tensor
+    targets: Tensor
     valid: Tensor  # [T, B, 1] floats
     memory: Tensor  # [1, B, S], from before the first step.
-
-
-@dataclass(frozen=True)
-class Algorithm:
-    """What tells one policy-gradient method from another."""
-
-    # From a batch and the current log-probabilities and values, to `[T, B, C]` quantities by chart
-    # tag. They include "loss/policy" and "loss/value".
-    objective: Callable[[Batch, Tensor, Tensor], dict[str, Tensor]]
-    epochs: int = 1
-    minibatches: int = 1
-    whole_games: bool = False  # Keep each game's steps together, as a network with memory always does.
-
-
-def entropy_weights(spec: GameSpec, settings: A2CSettings) -> np.ndarray:
-    """`[H]`."""
-    for name in settings.head_entropy_coef:
-        if name not in spec.heads:
-            raise unknown("head in --head_entropy_coef", name, spec.heads)
-    if settings.spatial_entropy_coef is not None and not any(
-        isinstance(head, Spatial) for head in spec.heads.values()
-    ):
-        raise UserError(
-            "--spatial_entropy_coef would be ignored: this game has no spatial head. Leave it out."
-        )
-    spatial = (
-        settings.entropy_coef if settings.spatial_entropy_coef is None else settings.spatial_entropy_coef
-    )
-    weights = [
-        settings.head_entropy_coef.get(name, spatial if isinstance(head, Spatial) else settings.entropy_coef)
-        for name, head in spec.heads.items()
-    ]
-    return np.array(weights, np.float32)
+    parameters: Arrays  # Of the distributions that acted. Empty unless the agent keeps them.
 
 
 class Learner:
-    def __init__(self, setup: Setup, settings: A2CSettings, algorithm: Algorithm) -> None:
+    """Owns the optimiser, and runs all the epochs of an update in one graph call."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        settings: OnPolicySettings,
+        loss: LossFunction,
+        layers: Sequence[keras.Layer] = (),
+        keep_behaviour: bool = False,
+    ) -> None:
         self._policy: Policy = setup.policy
-        self._strategy, self._settings, self._algorithm = setup.strategy, settings, algorithm
-        self._spec = self._policy.spec
-        self._entropy_weights = entropy_weights(self._spec, settings)
-        self._whole_games = bool(self._policy.memory_size) or algorithm.whole_games
+        self._strategy, self._settings, self._spec = setup.strategy, settings, self._policy.spec
+        self._loss, self._keep_behaviour = loss, keep_behaviour
+        self._passes, self._minibatches = settings.passes, settings.minibatches(setup.n_envs)
+        self._whole_games = bool(self._policy.memory_size) or self._passes.whole_games
         self._columns = setup.n_envs * (1 if self._whole_games else settings.n_steps_per_batch)
+        if unbuilt := [layer for layer in layers if not layer.built]:
+            raise UserError(
+                f"The agent's layer {unbuilt[0].name} has no weights yet. Call its build method first."
+            )
+        self._loss_weights = [weight for layer in layers for weight in layer.weights]
         with self._strategy.scope():
-            variables = [variable for variable in self._policy.variables.values() if variable.trainable]
-            self.optimizer = Optimizer(variables, settings)
+            variables = [*self._policy.variables.values(), *self._loss_weights]
+            self.optimizer = Optimizer([variable for variable in variables if variable.trainable], settings)
         self.advantages = compiled(lambda rollout: self._strategy.run(self._advantages, (rollout,)))
         self._gradients = compiled(self._loss_gradients, setup.xla)
         self._update = compiled(self._run_epochs)
@@ -92,20 +80,38 @@ class Learner:
     ) -> dict[str, float]:
         """Learn from a rollout, and return the diagnostics by chart tag."""
         rate = self.optimizer.set_progress(progress)
-        entropy_scale = np.float32(scheduled(self._settings.entropy_schedule, progress))
+        schedule = [min(progress, 1), scheduled(self._settings.entropy_schedule, progress)]
         shares = self._strategy.num_replicas_in_sync
-        orders = [random.permutation(self._columns // shares) for _ in range(shares * self._algorithm.epochs)]
-        minibatches = np.reshape(orders, (shares * self._algorithm.epochs * self._algorithm.minibatches, -1))
-        diagnostics = self._update(
-            rollout, advantages, replicas.split(self._strategy, minibatches), tf.constant(entropy_scale)
+        orders = [random.permutation(self._columns // shares) for _ in range(shares * self._passes.epochs)]
+        minibatches = np.reshape(orders, (len(orders) * self._minibatches, -1))
+        statistics.seed_noise(self._policy, random)
+        diagnostics, moments = self._update(
+            rollout,
+            advantages,
+            replicas.split(self._strategy, minibatches),
+            tf.constant(schedule, tf.float32),
         )
+        # The inputs' scale changes only now, so that the update began from the policy that acted.
+        statistics.observe(self._policy, moments)
         return {tag: float(value) for tag, value in diagnostics.items()} | {"optimizer/learning_rate": rate}
+
+    def state(self) -> SavedState:
+        layers = {str(index): weight.numpy() for index, weight in enumerate(self._loss_weights)}
+        return {"optimizer": self.optimizer.state(), "loss_layers": layers}
+
+    def restore(self, saved: SavedState) -> None:
+        self.optimizer.restore(saved["optimizer"])
+        for index, weight in enumerate(self._loss_weights):
+            weight.assign(saved["loss_layers"][str(index)])
+
+    def _rewards(self, rollout: Rollout) -> Tensor:
+        return tf.tensordot(rollout.steps.outcomes.terms, self._spec.reward_matrix, 1)
 
     def _advantages(self, rollout: Rollout) -> Tensor:
         steps, outcomes = rollout.steps, rollout.steps.outcomes
         following = tf.concat([steps.values[1:], rollout.final_values], axis=0)
         return generalized_advantages(
-            rewards=tf.tensordot(outcomes.terms, self._spec.reward_matrix, 1),
+            rewards=self._rewards(rollout),
             values=steps.values,
             next_values=tf.where(outcomes.truncated[..., None], steps.cut_values, following),
             terminated=outcomes.terminated,
@@ -116,116 +122,136 @@ class Learner:
         )
 
     def _run_epochs(
-        self, rollout: Rollout, advantages: Tensor, minibatches: Tensor, entropy_scale: Tensor
-    ) -> dict[str, Tensor]:
+        self, rollout: Rollout, advantages: Tensor, minibatches: Tensor, schedule: Tensor
+    ) -> tuple[Arrays, Any]:
         """The loop stays outside `strategy.run`, since replicas cannot meet inside a loop of their own."""
-        strategy, count = self._strategy, self._algorithm.epochs * self._algorithm.minibatches
-        batch, explained = strategy.run(self._prepare, (rollout, advantages))
+        strategy, count = self._strategy, self._passes.epochs * self._minibatches
+        samples, moments = strategy.run(self._prepare, (rollout, advantages))
         tags: list[str] = []
 
-        def body(index: Tensor, history: tf.TensorArray) -> tuple[Tensor, tf.TensorArray]:
-            results = strategy.run(self._gradient_step, (batch, minibatches, index, entropy_scale))
+        def body(index: Tensor, _: Tensor, history: tf.TensorArray) -> tuple[Tensor, Tensor, tf.TensorArray]:
+            results = strategy.run(self._gradient_step, (samples, minibatches, index, schedule))
             diagnostics = strategy.experimental_local_results(results)[0]
             tags[:] = diagnostics
-            return index + 1, history.write(index, tf.stack(list(diagnostics.values())))
+            kls = [value for tag, value in diagnostics.items() if tag.startswith(_KL_TAG)]
+            too_far = tf.reduce_max(kls) > _KL_MARGIN * (self._passes.target_kl or np.inf)
+            return index + 1, too_far, history.write(index, tf.stack(list(diagnostics.values())))
 
-        _, history = tf.while_loop(
-            lambda index, _: index < count,
+        taken, _, history = tf.while_loop(
+            lambda index, too_far, _: (index < count) & ~too_far,
             body,
-            (0, tf.TensorArray(tf.float32, count)),
+            (0, False, tf.TensorArray(tf.float32, count)),
             parallel_iterations=1,
         )
-        means = tf.unstack(tf.reduce_mean(history.stack(), axis=0), len(tags))
-        return dict(zip(tags, means, strict=True)) | strategy.experimental_local_results(explained)[0]
+        strategy.run(lambda: statistics.average_statistics(self._policy))
+        means = tf.unstack(tf.reduce_mean(history.gather(tf.range(taken)), axis=0), len(tags))
+        diagnostics = dict(zip(tags, means, strict=True))
+        if self._passes.target_kl:
+            diagnostics["optimizer/steps_per_update"] = taken
+        return diagnostics, strategy.experimental_local_results(moments)[0]
 
-    def _prepare(self, rollout: Rollout, advantages: Tensor) -> tuple[Batch, dict[str, Tensor]]:
-        steps = rollout.steps
+    def _prepare(self, rollout: Rollout, advantages: Tensor) -> tuple[_Samples, Any]:
+        """Also returns the moments of the observations that the policy standardises."""
+        steps, policy = rollout.steps, self._policy
         valid = tf.cast(steps.outcomes.valid, tf.float32)[..., None]
-        weights, targets = replicas.mean_weights(valid), advantages + steps.values
-        unexplained = tf.math.divide_no_nan(
-            replicas.global_moments(advantages, weights)[1], replicas.global_moments(targets, weights)[1]
-        )
+        values, advantages = self._standardized(steps.values), advantages / self._return_scale()
+        targets = values + advantages
         if self._settings.normalize_advantages == "rollout":
-            advantages = replicas.standardize(advantages, weights)
-        batch = Batch(
+            advantages = replicas.standardize(advantages, replicas.mean_weights(valid))
+        parameters = (
+            self._outputs(steps.timestep, rollout.first_memory).parameters if self._keep_behaviour else {}
+        )
+        samples = _Samples(
             steps.timestep,
             steps.actions,
+            self._rewards(rollout) / self._return_scale(),
             steps.log_probs,
-            steps.values,
+            values,
             advantages,
             targets,
             valid,
             valid[..., :0],
+            parameters,
         )
         if self._whole_games:
-            batch = batch._replace(memory=rollout.first_memory)
+            samples = samples._replace(memory=rollout.first_memory)
         else:
-            batch = tf.nest.map_structure(lambda tensor: _merge_time(tensor)[None], batch)
-        return batch, self._by_channel("value/explained_variance", 1 - unexplained)
+            samples = tf.nest.map_structure(lambda tensor: _merge_time(tensor)[None], samples)
+        observation = steps.timestep.view.observation
+        return samples, statistics.observation_moments(policy, observation, steps.outcomes.valid)
 
     def _gradient_step(
-        self, batch: Batch, minibatches: Tensor, index: Tensor, entropy_scale: Tensor
-    ) -> dict[str, Tensor]:
-        if self._algorithm.minibatches > 1:
-            batch = tf.nest.map_structure(lambda tensor: tf.gather(tensor, minibatches[index], axis=1), batch)
-        # Each loss is a mean over the steps of all replicas, so their gradients simply add up.
-        step_weights = replicas.mean_weights(batch.valid)
-        head_weights = replicas.mean_weights(batch.valid * heads.heads_in_use(self._spec, batch.actions))
+        self, samples: _Samples, minibatches: Tensor, index: Tensor, schedule: Tensor
+    ) -> Arrays:
+        if self._minibatches > 1:
+            columns = minibatches[index]
+            samples = tf.nest.map_structure(lambda tensor: tf.gather(tensor, columns, axis=1), samples)
+        step_weights = replicas.mean_weights(samples.valid)
+        head_weights = replicas.mean_weights(samples.valid * heads_in_use(self._spec, samples.actions))
         if self._settings.normalize_advantages == "minibatch":
-            batch = batch._replace(advantages=replicas.standardize(batch.advantages, step_weights))
-        gradients, diagnostics = self._gradients(batch, step_weights, head_weights, entropy_scale)
+            samples = samples._replace(advantages=replicas.standardize(samples.advantages, step_weights))
+        gradients, diagnostics = self._gradients(samples, step_weights, head_weights, schedule)
         totals = tf.unstack(replicas.global_sum(tf.stack(list(diagnostics.values()))))
         norm = self.optimizer.apply(gradients)
         return dict(zip(diagnostics, totals, strict=True)) | {"optimizer/gradient_norm": norm}
 
     def _loss_gradients(
-        self, batch: Batch, step_weights: Tensor, head_weights: Tensor, entropy_scale: Tensor
-    ) -> tuple[list[Tensor], dict[str, Tensor]]:
-        spec, settings = self._spec, self._settings
-
-        def with_time(tensor: Tensor) -> Tensor:
-            return tf.reshape(tensor, [*batch.valid.shape[:2], *tensor.shape[1:]])
-
+        self, samples: _Samples, step_weights: Tensor, head_weights: Tensor, schedule: Tensor
+    ) -> tuple[list[Tensor], Arrays]:
+        spec, policy, view = self._spec, self._policy, samples.timestep.view
+        progress, entropy_share = tf.unstack(schedule)
+        entropy_weights = self._settings.entropy_weights(spec)
+        batch = Batch(
+            view.observation,
+            samples.actions,
+            samples.rewards,
+            samples.log_probs,
+            samples.values,
+            Heads(spec, samples.parameters, view.masks) if samples.parameters else None,
+            samples.advantages,
+            samples.targets,
+            progress,
+            step_weights,
+            dict(zip(spec.heads, tf.unstack(head_weights, axis=-1), strict=True)),
+            {name: entropy_share * weight for name, weight in entropy_weights.items() if weight},
+        )
         with tf.GradientTape() as tape:
-            prediction = self._policy.predict(
-                tf.nest.map_structure(_merge_time, batch.timestep), batch.memory[0]
+            outputs = self._outputs(samples.timestep, samples.memory, learning=True)
+            prediction = policy.interpret(
+                outputs._replace(values=self._standardized(outputs.values)), view.masks
             )
-            logits, values = tf.nest.map_structure(with_time, (prediction.logits, prediction.values))
-            log_probs = heads.action_log_probs(spec, logits, batch.actions)
-            per_step = self._algorithm.objective(batch, log_probs, values)
-            per_step["policy/approximate_kl"] = losses.approximate_kl(log_probs - batch.behaviour_log_probs)
-            means = {tag: tf.reduce_sum(step_weights * value, [0, 1]) for tag, value in per_step.items()}
-            entropies = tf.reduce_sum(head_weights * self._entropies(logits), [0, 1])
+            loss = self._loss(batch, prediction)
+            if not isinstance(loss, Loss):
+                raise UserError(
+                    f"An agent's loss must return a playloop.agents.Loss, not {type(loss).__name__}."
+                )
+            terms = dict(loss.terms)
+            if policy.model.losses:
+                terms["network"] = policy.penalty() / self._strategy.num_replicas_in_sync
+            log_ratios = prediction.heads.log_prob(samples.actions) - samples.log_probs
+            loss = Loss(
+                terms, loss.weights, {**loss.charts, _KL_TAG: batch.mean(losses.approximate_kl(log_ratios))}
+            )
+            total = loss.total()
+        gradients = tape.gradient(total, self.optimizer.variables, unconnected_gradients="zero")
+        return list(map(tf.convert_to_tensor, gradients)), {"loss/total": total} | loss.scalars(spec)
 
-            value_weight = settings.value_coef * (0.5 if settings.halve_value_loss else 1.0)
-            entropy_losses = -entropy_scale * self._entropy_weights * entropies
-            loss = tf.reduce_sum(means["loss/policy"] + value_weight * means["loss/value"])
-            loss += tf.reduce_sum(entropy_losses)
+    def _outputs(self, timestep: Timestep, first_memory: Tensor, learning: bool = False) -> Outputs:
+        """The network's outputs for `[T, B]` timesteps, with those axes."""
+        outputs = self._policy.outputs(
+            tf.nest.map_structure(_merge_time, timestep), first_memory[0], learning
+        )
+        parameters, values, features = tf.nest.map_structure(
+            lambda tensor: tf.reshape(tensor, [*timestep.episode_start.shape, *tensor.shape[1:]]),
+            (outputs.parameters, outputs.values, tf.cast(outputs.features, tf.float32)),
+        )
+        return Outputs(parameters, values, outputs.memory, features)
 
-        gradients = tape.gradient(loss, self.optimizer.variables, unconnected_gradients="zero")
-        diagnostics = {"loss/total": loss}
-        for tag, mean in means.items():
-            diagnostics |= self._by_channel(tag, mean)
-        for index, name in enumerate(spec.heads):
-            diagnostics |= {
-                f"entropy/{name}": entropies[index],
-                f"loss/entropy/{name}": entropy_losses[index],
-            }
-        return [tf.convert_to_tensor(gradient) for gradient in gradients], diagnostics
+    def _standardized(self, values: Tensor) -> Tensor:
+        return self._policy.popart.standardize(values) if self._policy.popart else values
 
-    def _entropies(self, logits: dict[str, Tensor]) -> Tensor:
-        """`[T, B, H]`. A head without a bonus is spared the backward pass."""
-        entropies = [
-            heads.entropy(logits[name] if weight else tf.stop_gradient(logits[name]))
-            for name, weight in zip(self._spec.heads, self._entropy_weights, strict=True)
-        ]
-        return tf.stack(entropies, axis=-1)
-
-    def _by_channel(self, tag: str, values: Tensor) -> dict[str, Tensor]:
-        channels = self._spec.channels
-        if len(channels) == 1:
-            return {tag: values[0]}
-        return {f"{tag}/{channel}": values[index] for index, channel in enumerate(channels)}
+    def _return_scale(self) -> Tensor:
+        return self._policy.popart.scale if self._policy.popart else 1.0
 
 
 def _merge_time(tensor: Tensor) -> Tensor:

@@ -10,9 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from playloop.agents import replicas
+from playloop.agents.actor import Actor, HostPlay, sampling_seeds
 from playloop.agents.contract import Outcomes, Setup
 from playloop.agents.graphs import compiled, scan
-from playloop.agents.host_function import HostFunction, fastest
+from playloop.agents.host_function import HostFunction
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Decision, Policy
 from playloop.models.timestep import Timestep, blank_timestep, first_timestep
@@ -24,6 +25,8 @@ _SMALLEST_CHUNK = 32  # A pass of the network over fewer games is hardly faster.
 
 
 class Transition(NamedTuple):
+    """One step of play: what was seen, what was chosen and what came of it."""
+
     timestep: Timestep
     actions: Arrays
     log_probs: Array  # [..., C]
@@ -33,12 +36,16 @@ class Transition(NamedTuple):
 
 
 class Rollout(NamedTuple):
+    """T steps of each game."""
+
     steps: Transition  # [T, B]
     first_memory: Array  # [1, B, S]
     final_values: Array  # [1, B, C]: the value of the view that follows the last step.
 
 
 class _Playing(NamedTuple):
+    """Everything that JAX games and the policy carry from one step to the next."""
+
     games: Leaves
     timestep: Timestep
     memory: Array
@@ -50,40 +57,25 @@ def _transition(timestep: Timestep, decision: Decision, step: Step, cut_values: 
 
 
 def _before_restart(decision: Decision, step: Step) -> Timestep:
-    """What the agent would have perceived next, had its episode gone on."""
+    """What the agent would have seen next, had its episode gone on."""
     return Timestep(step.last_view, decision.actions, step.truncated & False)
 
 
-class _Collector:
-    def __init__(self, setup: Setup, length: int) -> None:
-        self._setup, self._length = setup, length
-        self._policy: Policy = setup.policy
-
-    def _estimate(self, timestep: Timestep, memory: Array) -> Array:
-        return self._policy.outputs(timestep, memory).values
-
-    def _seeds(self, random: np.random.Generator, count: int) -> np.ndarray:
-        """`[count, H, 2]`."""
-        return random.integers(2**31, size=(count, len(self._policy.spec.heads), 2), dtype=np.int32)
-
-
-class JaxCollector(_Collector):
+class JaxCollector:
     """Each replica plays its own share of the games, with no Python between steps."""
 
     def __init__(self, setup: Setup, length: int) -> None:
-        super().__init__(setup, length)
         assert isinstance(setup.game, JaxGame)
-        policy = self._policy
-        choose = compiled(
-            lambda outputs, masks, seeds: policy.choose(outputs.masked(masks), seeds), setup.fuses
-        )
+        policy: Policy = setup.policy
+        self._setup, self._length, self._policy = setup, length, policy
+        choose = compiled(policy.choose, setup.compile_sampling)
         self._decide = compiled(
             lambda timestep, memory, seeds: choose(
                 policy.outputs(timestep, memory), timestep.view.masks, seeds
             ),
             setup.xla,
         )
-        self._values = compiled(self._estimate, setup.xla)
+        self._values = compiled(policy.values, setup.xla)
         self._bridge = JaxBridge(setup.game, setup.platform)
         self._collect = compiled(lambda *arguments: setup.strategy.run(self._play, arguments))
 
@@ -100,8 +92,8 @@ class JaxCollector(_Collector):
 
     def collect(self, random: np.random.Generator) -> Rollout:
         strategy = self._setup.strategy
-        seeds = replicas.split(strategy, self._seeds(random, self._length * strategy.num_replicas_in_sync))
-        self._playing, rollout = self._collect(self._playing, self._levels, seeds)
+        seeds = sampling_seeds(self._policy.spec, random, self._length * strategy.num_replicas_in_sync)
+        self._playing, rollout = self._collect(self._playing, self._levels, replicas.split(strategy, seeds))
         return rollout
 
     def state(self) -> dict[str, np.ndarray]:
@@ -148,49 +140,43 @@ class JaxCollector(_Collector):
         return tf.while_loop(lambda _, waiting: tf.reduce_any(waiting > 0), estimate_chunk, first)[0]
 
 
-class HostCollector(_Collector):
+class HostCollector:
     """Plays this machine's games, pauses them, and only then shares the rollout among its replicas."""
 
     def __init__(self, setup: Setup, length: int) -> None:
-        super().__init__(setup, length)
         assert isinstance(setup.game, HostGames)
-        self._games = setup.game
-        self._paused = False
+        self._setup, self._length, self._play = setup, length, HostPlay(setup.game)
 
     def start(self, seed: int, levels: Level = None) -> None:
-        self._memory = self._policy.first_memory(self._games.count)
+        setup, policy, count = self._setup, self._setup.policy, self._play.games.count
         # Compile first: games that run by the clock would not wait for it.
-        blank = blank_timestep(self._policy.spec, self._games.count)
-        seeds = self._seeds(np.random.default_rng(seed), 1)[0]
-        xla = {self._setup.xla, self._setup.xla or (self._setup.fuses and not self._policy.convolves)}
-        self._decide = fastest(self._policy.decide, (blank, self._memory, seeds), xla)
-        self._values = HostFunction(self._estimate, (blank, self._memory), self._setup.xla)
-        self._timestep = first_timestep(self._policy.spec, self._games.start())
+        xla = setup.xla or (setup.compile_sampling and not policy.convolves)
+        self._actor = Actor(policy, count, seed, xla=xla)
+        blank = blank_timestep(policy.spec, count)
+        self._values = HostFunction(policy.values, (blank, self._actor.memory), setup.xla)
+        self._play.start()
 
     def collect(self, random: np.random.Generator) -> Rollout:
-        if self._paused and (view := self._games.resume()) is not None:
-            self._timestep = first_timestep(self._policy.spec, view)
-        strategy, first_memory, transitions = self._setup.strategy, self._memory, []
-        all_seeds = self._seeds(random, self._length * replicas.count_machines(strategy))
-        for seeds in all_seeds[replicas.share_here(strategy, len(all_seeds))]:
-            timestep, memory = self._timestep, self._memory
-            decision = self._decide(timestep, memory, seeds)
-            step = self._games.step(decision.actions)
+        strategy, play, actor = self._setup.strategy, self._play, self._actor
+        first_memory, transitions = actor.memory, []
+        seeds = sampling_seeds(actor.policy.spec, random, self._length * replicas.count_machines(strategy))
+        play.resume()
+        for step_seeds in seeds[replicas.share_here(strategy, len(seeds))]:
+            timestep, memory = play.timestep, actor.memory
+            decision = actor.decide(timestep, step_seeds)
+            step = play.step(decision.actions)
             cut_values = decision.values
             if step.truncated.any():
                 cut_values = self._values(_before_restart(decision, step), decision.memory)
             transitions.append(_transition(timestep, decision, step, cut_values))
-            self._timestep, self._memory = timestep.followed_by(decision.actions, step), decision.memory
             if not self._setup.on_step(timestep, memory, decision.actions, step):
                 break
 
-        waited, self._paused = self._games.pause(), True
+        cut = play.pause()
         steps = jax.tree.map(lambda *arrays: np.array(arrays), *transitions)
-        final_values = self._values(self._timestep, self._memory)
-        if not waited:
-            running = ~self._timestep.episode_start
-            steps.outcomes.truncated[-1, running] = True
-            steps.cut_values[-1, running] = final_values[running]
+        final_values = self._values(play.timestep, actor.memory)
+        steps.outcomes.truncated[-1, cut] = True
+        steps.cut_values[-1, cut] = final_values[cut]
         return replicas.split_here(strategy, Rollout(steps, first_memory[None], final_values[None]), axis=1)
 
     def state(self) -> dict[str, np.ndarray]:

@@ -42,7 +42,7 @@ def train(config: Config, turns: Turns) -> None:
 
     def forward(*inputs: Any) -> list[tf.Tensor]:
         prediction = policy.predict(*inputs)
-        return [*prediction.log_probs.values(), prediction.values]
+        return [*(head.log_probs for head in prediction.heads.values()), prediction.values]
 
     def gradients(*inputs: Any) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:

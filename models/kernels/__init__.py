@@ -1,1 +1,1 @@
-"""Faster forms of Keras's layers, with the same weights and results."""
+"""Faster forms of plain operations and layers, with the same results."""

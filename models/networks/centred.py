@@ -5,7 +5,9 @@ it is learnt once rather than once for each place. Where to look is a fixed rule
 """
 
 import keras
+import numpy as np
 import tensorflow as tf
+from keras import ops
 
 from playloop.models.inputs import Features, Inputs, Tensor
 from playloop.models.networks.blocks import flatten_all, towers
@@ -29,6 +31,18 @@ class Glimpses(keras.layers.Layer):
     def call(self, picture: Tensor) -> list[Tensor]:
         return [tf.cast(view, self.compute_dtype) for view in glimpses(picture, self.kind.high)]
 
+    def portable(self, picture: Tensor) -> list[Tensor]:
+        """The same in `keras.ops`, which an export needs and which is slower."""
+        picture = ops.cast(picture, "float32")
+        row, column = _brightest_point(picture[:, :, :, -1])
+        views = []
+        for rows, columns, stride in VIEWS:
+            down = ops.reshape(_around(row, rows, stride, picture.shape[1]), (-1, rows, 1, 1))
+            across = ops.reshape(_around(column, columns, stride, picture.shape[2]), (-1, 1, columns, 1))
+            view = ops.take_along_axis(ops.take_along_axis(picture, down, axis=1), across, axis=2)
+            views.append(_with_contrast(view, self.kind.high))
+        return views
+
 
 # Compiled even where convolutions are not: fused, this is four times as fast on a CPU.
 @tf.function(jit_compile=True, autograph=False)
@@ -44,7 +58,7 @@ def glimpses(picture: Tensor, high: float) -> list[Tensor]:
         places = _around(row, rows, stride, height)[:, :, None] * width
         places += _around(column, columns, stride, width)[:, None]
         view = tf.cast(tf.gather(pixels, places, batch_dims=1), tf.float32)
-        views.append((view - tf.reduce_mean(view, axis=[1, 2, 3], keepdims=True)) * (CONTRAST / high))
+        views.append(_with_contrast(view, high))
     return views
 
 
@@ -62,13 +76,17 @@ def _brightest_point(plane: Tensor) -> tuple[Tensor, Tensor]:
     """The `[N]` row and column midway among those that hold the greatest value of `[N, height, width]`."""
 
     def middle(peaks: Tensor) -> Tensor:
-        holds = tf.cast(peaks == tf.reduce_max(peaks, axis=1, keepdims=True), tf.int32)
-        return tf.reduce_sum(holds * tf.range(peaks.shape[1]), axis=1) // tf.maximum(
-            tf.reduce_sum(holds, axis=1), 1
-        )
+        holds = ops.cast(ops.equal(peaks, ops.max(peaks, axis=1, keepdims=True)), "int32")
+        total = ops.sum(holds * np.arange(peaks.shape[1], dtype=np.int32), axis=1)
+        return total // ops.maximum(ops.sum(holds, axis=1), 1)
 
-    return middle(tf.reduce_max(plane, axis=2)), middle(tf.reduce_max(plane, axis=1))
+    return middle(ops.max(plane, axis=2)), middle(ops.max(plane, axis=1))
 
 
 def _around(centre: Tensor, count: int, stride: int, length: int) -> Tensor:
-    return tf.clip_by_value(centre[:, None] + (tf.range(count) - count // 2) * stride, 0, length - 1)
+    offsets = (np.arange(count, dtype=np.int32) - count // 2) * stride
+    return ops.clip(ops.expand_dims(centre, 1) + offsets, 0, length - 1)
+
+
+def _with_contrast(view: Tensor, high: float) -> Tensor:
+    return (view - ops.mean(view, axis=(1, 2, 3), keepdims=True)) * (CONTRAST / high)

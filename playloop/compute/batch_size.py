@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playloop.agents.settings import AGENTS, A2CSettings
 from playloop.compute.devices import Devices
 from playloop.config.resolution import Config
 from playloop.plugins.contract import Game, HostGames
@@ -45,5 +44,4 @@ def _preset_scales(config: Config) -> bool:
     """A reference preset keeps its source's batch, and a run that continues keeps its own."""
     choice = config.selected.choice
     is_chosen = "n_envs" in config.typed or config.values["num_envs_per_device"] or config.continues
-    is_on_policy = issubclass(AGENTS[choice.agent_mode].settings, A2CSettings)
-    return choice.preset == "fast" and is_on_policy and not is_chosen
+    return choice.preset == "fast" and config.selected.agent.settings.spans_machines and not is_chosen

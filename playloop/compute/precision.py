@@ -81,10 +81,9 @@ def time_gradients(policy: Policy, batch: int, xla: bool) -> float:
 
     def gradients(timestep: Timestep, memory: np.ndarray) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
-            prediction = policy.predict(timestep, memory)
+            outputs = policy.outputs(timestep, memory)
             loss = sum(
-                tf.reduce_mean(tf.exp(output))
-                for output in (*prediction.log_probs.values(), prediction.values)
+                tf.reduce_mean(tf.exp(output)) for output in (*outputs.parameters.values(), outputs.values)
             )
         found = tape.gradient(loss, policy.model.trainable_variables, unconnected_gradients="zero")
         return [tf.convert_to_tensor(gradient) for gradient in found]

@@ -7,8 +7,8 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from playloop.agents import registry as agents
 from playloop.agents.levels.settings import RECIPES
-from playloop.agents.settings import AGENTS
 from playloop.compute.cluster import joining
 from playloop.config import flags, refusals, trust
 from playloop.config.commands import COMMANDS, CommandSpec
@@ -141,8 +141,12 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     saved, preset = _saved(source, early, catalogue, selection), _preset(selection, command)
     if "network" not in saved | typed:  # Whoever names a game's code names its network too.
         preset |= trust.approve(preset)
+    trust.approve({"agent_mode": selection.choice.agent_mode})  # It may be the game's own choice.
     if source:
         _refuse_misfits(source.purpose, catalogue, saved, typed)
+        if source.purpose == "play" and not lenient and ":" not in typed.get("agent_mode", ":"):
+            problem = "The weights are another agent's"
+            refusals.refuse_changes(["agent_mode"], source.settings, typed, problem, "Leave that out.")
     elif typed.get("policy", "network") != "network" and (
         names := typed.keys() & declared(NetworkSettings).keys()
     ):
@@ -177,7 +181,7 @@ def _of_training(given: list[Given], catalogue: Catalogue, selection: Selection)
     """What an evaluation passes over, in a command line that also serves for training."""
     others = [
         selection.catalogue(COMMANDS["train"]),
-        *(Catalogue([agent.settings]) for agent in AGENTS.values()),
+        *(Catalogue([agent.settings]) for agent in agents.available().values()),
     ]
     unused = [item for item in given if item not in catalogue and any(item in other for other in others)]
     if unused:
@@ -278,7 +282,7 @@ def _preset(selection: Selection, command: CommandSpec) -> Values:
     """The preset's values for the command's settings. A game file may use any spelling of them."""
     given = [
         Given(flags.normalize(name), value, f"{name} in the preset of {selection.game}")
-        for name, value in selection.plugin.preset(selection.choice).items()
+        for name, value in selection.preset.items()
     ]
     training = selection.catalogue(COMMANDS["train"])
     refusals.refuse_nonexistent(given, training, selection)

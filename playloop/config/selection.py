@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from playloop.agents.settings import AGENTS
+from playloop.agents import registry as agents
 from playloop.config.commands import COMMANDS, CommandSpec
 from playloop.config.flags import Catalogue, Given
 from playloop.config.settings import TrainSettings
@@ -24,8 +24,18 @@ class Selection:
     def backend(self) -> Backend:
         return self.plugin.backends[self.choice.backend]
 
+    @property
+    def agent(self) -> agents.AgentPlugin:
+        return agents.find(self.choice.agent_mode)
+
+    @property
+    def preset(self) -> Mapping[str, Any]:
+        """The game's preset. An agent that the game has never heard of gets that of its built-in relative."""
+        choice = dataclasses.replace(self.choice, agent_mode=self.agent.settings.preset_of)
+        return self.plugin.preset(choice)
+
     def sections(self, command: CommandSpec) -> tuple[type, ...]:
-        agent = (AGENTS[self.choice.agent_mode].settings,) if TrainSettings in command.sections else ()
+        agent = (self.agent.settings,) if TrainSettings in command.sections else ()
         return (*command.sections, *agent, self.plugin.settings, self.backend.settings)
 
     def catalogue(self, command: CommandSpec) -> Catalogue:
@@ -46,7 +56,7 @@ def select(values: Mapping[str, Any]) -> Selection:
         preset=preset,
         map_name=match(f"{plugin.name} map", map_name, plugin.maps),
         backend=match(f"{plugin.name} backend", backend, plugin.backends),
-        agent_mode=match("agent mode", values.get("agent_mode") or plugin.agent_mode, AGENTS),
+        agent_mode=agents.canonical(values.get("agent_mode") or plugin.agent_mode),
     )
     return Selection(registry.canonical(game), plugin, choice)
 
@@ -56,7 +66,7 @@ def owners(item: Given, selection: Selection | None = None) -> list[str]:
     places = {
         f"the {word} command": Catalogue(spec.sections, spec.aliases) for word, spec in COMMANDS.items()
     }
-    for mode, agent in AGENTS.items():
+    for mode, agent in agents.available().items():
         places[f"training with --agent_mode {mode}"] = Catalogue([agent.settings])
     plugins = registry.available() | ({selection.game: selection.plugin} if selection else {})
     for game, plugin in plugins.items():

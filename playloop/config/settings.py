@@ -50,7 +50,9 @@ class RunSettings:
 class TrainSettings:
     """Training"""
 
-    agent_mode: str | None = setting(None, "The learning algorithm: a2c, ppo or drqn.", fixed=True)
+    agent_mode: str | None = setting(
+        None, "The learning algorithm: a2c, ppo, drqn, or your module:factory.", fixed=True
+    )
     if_output_exists: Literal["fail", "overwrite", "continue"] = _once("fail", "If the run's name is taken.")
     init_from: str | None = _once(
         None, "Start a new run from the weights of this run or file, or 'pretrained'."
@@ -159,6 +161,9 @@ class PlayerSettings:
     )
     checkpoint_directory: str | None = setting(
         None, "A run's folder or a checkpoint file, in place of a name."
+    )
+    agent_mode: str | None = setting(
+        None, "The run's agent. Name one of your own to trust its code.", needs="policy=network"
     )
     deterministic: bool = setting(False, "Take the likeliest action, not a sample.", needs="policy=network")
 

@@ -1,4 +1,4 @@
-"""A stored run may name a game file, a module or a network factory. Such code runs only if the user named it too."""
+"""A stored run may name a game file, a module, a network or an agent. Such code runs only if the user named it too."""
 
 import contextlib
 import hashlib
@@ -34,12 +34,11 @@ def require(saved: Mapping[str, Any]) -> None:
 
 def code(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The settings that name code, with any path made absolute."""
-    game, network = str(values.get("game")), str(values.get("network"))
-    if registry.names_code(game):
+    if registry.names_code(game := str(values.get("game"))):
         yield "game", registry.canonical(game)
-    if ":" in network:
-        source, _, factory = network.rpartition(":")
-        yield "network", f"{registry.canonical(source) if registry.is_file(source) else source}:{factory}"
+    for name in ("network", "agent_mode"):
+        if ":" in (reference := str(values.get(name))):
+            yield name, registry.absolute(reference)
 
 
 def _mark(reference: str) -> Path:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from playloop.agents.actor import random_actions
 from playloop.export.formats import Step
 from playloop.export.standalone import Interface
+from playloop.models.distributions import Gaussian, Softmax
 from playloop.models.policy import Policy
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Arrays, View
@@ -23,9 +25,7 @@ def disagreement(policy: Policy, interface: Interface, step: Step, names: list[s
         raw = inputs[interface.observations[name]] = _random_batch(kind, conversion, random)
         observation[name] = conversion.apply(raw, kind.shape).astype(kind.dtype)
     masks = {name: random.random((_GAMES, head.size)) < 0.7 for name, head in spec.masked_heads.items()}
-    previous = {
-        name: random.integers(head.size, size=_GAMES, dtype=np.int32) for name, head in spec.heads.items()
-    }
+    previous = random_actions(spec, _GAMES, {}, random)
     inputs |= {interface.masks[name]: mask for name, mask in masks.items()}
     inputs |= {interface.previous[name]: previous[name] + interface.first_actions[name] for name in previous}
     inputs["episode_start"] = np.arange(_GAMES) % 3 == 0
@@ -34,14 +34,20 @@ def disagreement(policy: Policy, interface: Interface, step: Step, names: list[s
     ours = policy.predict(
         Timestep(View(observation, masks), previous, inputs["episode_start"]), inputs["memory"]
     )
-    log_probs = ours.log_probs
-    wanted: Arrays = {interface.probabilities[name]: np.exp(log_probs[name]) for name in spec.heads}
+    wanted: Arrays = {}
+    for name, head in ours.heads.items():
+        if isinstance(head, Gaussian):
+            wanted |= {interface.means[name]: head.mean, interface.deviations[name]: head.deviation}
+        elif isinstance(head, Softmax):
+            wanted[interface.probabilities[name]] = np.exp(head.log_probs)
     wanted |= {"value": ours.values} | ({"next_memory": ours.memory} if policy.memory_size else {})
     theirs = step({name: inputs[name] for name in names})
-    differing = (
-        name for name in wanted if not np.allclose(theirs[name], wanted[name], _TOLERANCE, _TOLERANCE)
-    )
-    return next(differing, None)
+    return next((name for name in wanted if not _is_close(theirs[name], wanted[name])), None)
+
+
+def _is_close(found: np.ndarray, wanted: np.ndarray) -> bool:
+    """Values and continuous actions come in the game's units, which may be of any size."""
+    return np.allclose(found, wanted, _TOLERANCE, _TOLERANCE * np.abs(wanted).max(initial=1))
 
 
 def _random_batch(kind: Observable, conversion: Conversion, random: np.random.Generator) -> np.ndarray:

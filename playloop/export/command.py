@@ -13,7 +13,7 @@ from playloop.export.settings import ExportSettings
 from playloop.play.players import load_policy
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.settings import read_text
-from playloop.plugins.specs import Spatial
+from playloop.plugins.specs import Continuous, Spatial
 from playloop.system import environment
 from playloop.system.files import make_folder
 from playloop.system.tables import print_table
@@ -126,8 +126,25 @@ def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
         side: {name: {"shape": list(array.shape[1:]), "dtype": array.dtype} for name, array in arrays.items()}
         for side, arrays in (("inputs", model.input), ("outputs", model.output))
     }
-    heads = {}
+    heads: dict[str, dict[str, Any]] = {}
     for name, head in spec.heads.items():
+        used_by = head.used_by and {
+            "head": head.used_by.head,
+            "choices": list(map(int, head.used_by.choices)),
+        }
+        if isinstance(head, Continuous):
+            low, high = (bound.tolist() for bound in head.bounds)
+            heads[name] = {
+                "action": interface.actions[name],
+                "mean": interface.means[name],
+                "deviation": interface.deviations[name],
+                "size": head.size,
+                "low": low,
+                "high": high,
+                "labels": list(head.labels) or None,
+                "used_by": used_by,
+            }
+            continue
         grid = head.shape if isinstance(head, Spatial) else head.cells
         heads[name] = {
             "action": interface.actions[name],
@@ -138,8 +155,7 @@ def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
             "first": interface.first_actions[name],
             "labels": None if isinstance(head, Spatial) else list(head.labels) or None,
             "grid": grid and list(grid),
-            "used_by": head.used_by
-            and {"head": head.used_by.head, "choices": list(map(int, head.used_by.choices))},
+            "used_by": used_by,
         }
     return described | {
         "observations": interface.observations,

@@ -8,9 +8,10 @@ import tensorflow as tf
 
 from playloop.export.plain import foreign_layers
 from playloop.export.standalone import Interface
-from playloop.models import heads
+from playloop.models.distributions import Softmax, clipped_normal
 from playloop.plugins.contract import Arrays
 from playloop.plugins.errors import UserError
+from playloop.plugins.specs import Continuous
 from playloop.system.environment import quiet_native_logs
 
 Step = Callable[[Arrays], Arrays]
@@ -43,9 +44,14 @@ def write_saved_model(model: keras.Model, interface: Interface, path: Path) -> S
     def sample(inputs: Arrays) -> Arrays:
         outputs = dict(model({name: inputs[name] for name in model.input}))
         seeds = tf.random.split(inputs["seed"], len(interface.actions), alg="philox")
-        for index, (head, label) in enumerate(interface.actions.items()):
-            log_probs = tf.math.log(outputs[interface.probabilities[head]])
-            outputs[label] = heads.sample(log_probs, seeds[index]) + interface.first_actions[head]
+        for index, (name, head) in enumerate(interface.spec.heads.items()):
+            if isinstance(head, Continuous):
+                mean, deviation = outputs[interface.means[name]], outputs[interface.deviations[name]]
+                action = clipped_normal(mean, deviation, head, seeds[index])
+            else:
+                softmax = Softmax(tf.math.log(outputs[interface.probabilities[name]]))
+                action = softmax.sample(seeds[index]) + interface.first_actions[name]
+            outputs[interface.actions[name]] = action
         return outputs
 
     signature = {name: tf.TensorSpec(array.shape, array.dtype, name) for name, array in model.input.items()}

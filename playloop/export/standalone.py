@@ -11,13 +11,12 @@ import numpy as np
 from keras import ops
 
 from playloop.export.plain import plain
+from playloop.models.distributions import Gaussian, Softmax
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Policy
 from playloop.plugins.contract import Game
 from playloop.plugins.conversion import Conversion, Converts
-from playloop.plugins.specs import GameSpec
-
-_ILLEGAL = -1e9
+from playloop.plugins.specs import Continuous, GameSpec
 
 
 class Interface:
@@ -29,6 +28,7 @@ class Interface:
         self.observations = _labels("observation", spec.observations)
         self.masks, self.previous = _labels("mask", spec.heads), _labels("previous", spec.heads)
         self.actions, self.probabilities = _labels("action", spec.heads), _labels("probabilities", spec.heads)
+        self.means, self.deviations = _labels("mean", spec.heads), _labels("deviation", spec.heads)
         self.conversions = {
             name: Conversion(kind.shape, kind.dtype) for name, kind in spec.observations.items()
         }
@@ -70,9 +70,15 @@ def standalone(policy: Policy, interface: Interface) -> keras.Model:
             mask = _best(scores, mask)
             outputs["q_values"] = scores
             found["values"] = ops.sum(ops.where(mask, scores, 0.0), axis=-1, keepdims=True)
-        log_probs = ops.log_softmax(scores if mask is None else ops.where(mask, scores, _ILLEGAL))
-        outputs[interface.actions[name]] = ops.argmax(log_probs, axis=-1) + interface.first_actions[name]
-        outputs[interface.probabilities[name]] = ops.exp(log_probs)
+        if isinstance(head, Continuous):
+            gaussian = Gaussian(head, scores)
+            outputs[interface.actions[name]] = gaussian.mode()
+            outputs[interface.means[name]] = gaussian.mean
+            outputs[interface.deviations[name]] = gaussian.deviation
+        else:
+            softmax = Softmax(scores, mask)
+            outputs[interface.actions[name]] = softmax.mode() + interface.first_actions[name]
+            outputs[interface.probabilities[name]] = ops.exp(softmax.log_probs)
     return keras.Model(inputs, outputs | {"value": found["values"]}, name="policy")
 
 

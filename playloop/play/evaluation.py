@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from playloop.agents.settings import AGENTS
 from playloop.config.resolution import Config
 from playloop.config.settings import EvalSettings
 from playloop.play.episodes import Episodes
@@ -16,7 +15,7 @@ from playloop.play.players import FIXED_LEVELS_SEED, Turn, chosen_player, on_hos
 from playloop.play.viewer import Viewer
 from playloop.plugins.contract import HostGames, JaxGame
 from playloop.plugins.errors import UserError
-from playloop.plugins.specs import Categorical, Head
+from playloop.plugins.specs import Categorical, Continuous, Head
 from playloop.system.environment import say
 from playloop.system.files import prepare_output, replacing
 from playloop.system.progress import ProgressBar
@@ -69,7 +68,7 @@ def evaluate(config: Config) -> dict[str, Any]:
         plan.write(result | {"player": player_name})
     if settings.n_eval_levels:
         _write_level_results(config, episodes, settings, result)
-    is_greedy = config.source is not None and AGENTS[choice.agent_mode].q_network
+    is_greedy = config.source is not None and config.selected.agent.q_network
     return result | {
         "player": player_name,
         "deterministic": config.values["deterministic"] or is_greedy,
@@ -157,7 +156,7 @@ class _Plan:
         if self._ending:
             return
         heads = self._games.spec.heads
-        actions = {name: _label(heads[name], int(choices[0])) for name, choices in turn.actions.items()}
+        actions = {name: _label(heads[name], choices[0]) for name, choices in turn.actions.items()}
         self._steps.append({"state": self._state, "actions": actions})
         self.note_state()
         episode = turn.finished.select(turn.finished.game == 0)
@@ -177,7 +176,10 @@ class _Plan:
         say(f"Wrote {self._path}")
 
 
-def _label(head: Head, choice: int) -> Any:
+def _label(head: Head, action: np.ndarray) -> Any:
+    if isinstance(head, Continuous):
+        return action.tolist()
+    choice = int(action)
     if isinstance(head, Categorical):
         return head.labels[choice] if head.labels else choice
     return dict(zip(("row", "column"), divmod(choice, head.shape[1]), strict=True))

@@ -1,20 +1,18 @@
 """Play games from the host, with a network, at random or by script. Axes: B games."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from playloop.agents.actor import Actor, HostPlay, Player, random_player, scripted_player
 from playloop.agents.contract import Outcomes
-from playloop.agents.settings import AGENTS
 from playloop.config.resolution import Config
 from playloop.config.settings import PlayerSettings
 from playloop.models.settings import NetworkSettings
-from playloop.models.timestep import Timestep, blank_timestep, first_timestep
 from playloop.play.episodes import EpisodeCounter, Episodes
 from playloop.play.screen_check import require_screen
 from playloop.plugins.contract import Arrays, Game, HostGames, JaxGame
-from playloop.plugins.errors import UserError
 from playloop.plugins.specs import GameSpec
 from playloop.runs.checkpoints import Checkpoint
 from playloop.system import environment
@@ -25,55 +23,6 @@ if TYPE_CHECKING:
 # Evaluation games are seeded apart from training games, whose seeds leave this bit clear.
 _EVALUATION_SEEDS = 2**31
 FIXED_LEVELS_SEED = 101 + _EVALUATION_SEEDS
-
-
-class Player(Protocol):
-    def __call__(self, timestep: Timestep) -> Arrays: ...
-
-
-class NetworkPlayer:
-    def __init__(self, policy: "Policy", games: int, seed: int, deterministic: bool = False) -> None:
-        from playloop.agents.host_function import HostFunction
-
-        self.policy, self.memory = policy, policy.first_memory(games)
-        self._deterministic, self._random = deterministic, np.random.default_rng(seed)
-        # Compile now: games that run by the clock would not wait for it.
-        self._decide = HostFunction(
-            policy.decide, (blank_timestep(policy.spec, games), self.memory, self._seeds())
-        )
-
-    def __call__(self, timestep: Timestep) -> Arrays:
-        decision = self._decide(timestep, self.memory, self._seeds())
-        self.memory = decision.memory
-        return decision.actions
-
-    def _seeds(self) -> np.ndarray | None:
-        shape = len(self.policy.spec.heads), 2
-        return None if self._deterministic else self._random.integers(2**31, size=shape, dtype=np.int32)
-
-
-def random_player(spec: GameSpec, seed: int) -> Player:
-    """Uniform over each head's legal actions."""
-    random = np.random.default_rng(seed)
-
-    def choose(timestep: Timestep) -> Arrays:
-        games, masks = len(timestep.episode_start), timestep.view.masks
-        draws = {
-            name: random.random((games, head.size)) + masks.get(name, 0) for name, head in spec.heads.items()
-        }
-        return {name: draw.argmax(-1).astype(np.int32) for name, draw in draws.items()}
-
-    return choose
-
-
-def scripted_player(games: HostGames) -> Player:
-    def choose(timestep: Timestep) -> Arrays:
-        actions = games.scripted()
-        if actions is None:
-            raise UserError("This game has no scripted player on this backend. Try --policy random.")
-        return actions
-
-    return choose
 
 
 def chosen_player(config: Config, games: HostGames) -> tuple[Player, str]:
@@ -88,7 +37,7 @@ def chosen_player(config: Config, games: HostGames) -> tuple[Player, str]:
     policy, checkpoint = load_policy(config, games.spec)
     manner = "greedy" if policy.q_network else "likeliest" if settings.deterministic else "sampled"
     name = f"{config.source.name} after {checkpoint.header['steps']:,} steps, {manner} actions"
-    return NetworkPlayer(policy, games.count, seed, settings.deterministic), name
+    return Actor(policy, games.count, seed, settings.deterministic), name
 
 
 def load_policy(config: Config, spec: GameSpec) -> tuple["Policy", Checkpoint]:
@@ -101,7 +50,7 @@ def load_policy(config: Config, spec: GameSpec) -> tuple["Policy", Checkpoint]:
     environment.load_tensorflow()
     from playloop.models.policy import Policy
 
-    q_network = AGENTS[config.selected.choice.agent_mode].q_network
+    q_network = config.selected.agent.q_network
     policy = Policy(spec, config.section(NetworkSettings), q_network=q_network)
     policy.set_weights(checkpoint.parts.get("weights", {}))
     return policy, checkpoint
@@ -127,17 +76,17 @@ class Turn(NamedTuple):
 
 def play(games: HostGames, player: Player) -> Iterator[Turn]:
     """Start the games at once, and return their endless turns."""
+    playing, counter = HostPlay(games), EpisodeCounter(games.spec, games.count)
+    playing.start()
 
-    def turns(timestep: Timestep) -> Iterator[Turn]:
-        counter = EpisodeCounter(games.spec, games.count)
+    def turns() -> Iterator[Turn]:
         while True:
+            timestep = playing.timestep
             actions = player(timestep)
-            step = games.step(actions)
-            outcomes = Outcomes.of(timestep.episode_start, step)
+            outcomes = Outcomes.of(timestep.episode_start, playing.step(actions))
             yield Turn(actions, outcomes, counter.add(Outcomes(*(field[None] for field in outcomes))))
-            timestep = timestep.followed_by(actions, step)
 
-    return turns(first_timestep(games.spec, games.start()))
+    return turns()
 
 
 def play_episodes(

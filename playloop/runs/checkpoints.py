@@ -21,7 +21,7 @@ import numpy as np
 from playloop import __version__
 from playloop.agents.contract import SavedState
 from playloop.plugins.errors import UserError
-from playloop.plugins.specs import GameSpec
+from playloop.plugins.specs import Continuous, GameSpec
 from playloop.system.files import replacing
 
 FORMAT = 1
@@ -71,9 +71,9 @@ def describe_specs(spec: GameSpec) -> dict[str, Any]:
     for name, kind in spec.observations.items():
         fields = {key: value for key, value in dataclasses.asdict(kind).items() if key != "dtype"}
         described[f"observation {name}"] = fields
-    described |= {
-        f"head {name}": {"size": head.size, "channel": head.channel} for name, head in spec.heads.items()
-    }
+    for name, head in spec.heads.items():
+        bounds = {"bounds": np.array(head.bounds).tolist()} if isinstance(head, Continuous) else {}
+        described[f"head {name}"] = {"size": head.size, "channel": head.channel} | bounds
     return json.loads(json.dumps(described))
 
 

@@ -47,9 +47,9 @@ def check_name(name: str) -> str:
 
 
 def fresh_name(models: Path, *labels: str | None) -> str:
-    stem = "-".join(
-        [*(re.sub(r"[^\w.-]+", "_", label)[:40] for label in labels if label), time.strftime("%Y%m%d-%H%M%S")]
-    )
+    # Of a label such as file.py:factory, only the last part is kept.
+    words = [re.sub(r"[^\w.-]+", "_", label.rpartition(".py:")[2])[:40] for label in labels if label]
+    stem = "-".join([*words, time.strftime("%Y%m%d-%H%M%S")])
     names = (stem if attempt == 1 else f"{stem}-{attempt}" for attempt in range(1, 10_000))
     return next(name for name in names if not (models / name).exists())
 

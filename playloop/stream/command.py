@@ -4,8 +4,9 @@ import contextlib
 import re
 from typing import Any
 
+from playloop.agents.actor import Actor
 from playloop.config.resolution import Config
-from playloop.play.players import NetworkPlayer, chosen_player, on_host
+from playloop.play.players import chosen_player, on_host
 from playloop.stream.decisions import Mind
 from playloop.stream.following import Follower, wait_for_first_checkpoint
 from playloop.stream.live import Live
@@ -33,7 +34,7 @@ def stream(config: Config) -> dict[str, Any]:
     with contextlib.ExitStack() as stack:
         stack.enter_context(live.opened(settings))
         stack.callback(games.close)
-        if isinstance(player, NetworkPlayer):
+        if isinstance(player, Actor):
             live.mind = Mind(player.policy)
             stack.enter_context(follower.following())
         bar, speedometer = stack.enter_context(ProgressBar()), Speedometer()
@@ -45,7 +46,7 @@ def stream(config: Config) -> dict[str, Any]:
             bar.show(f"{board.steps:,} steps | {board.episodes:,} episodes", stopper.share_done(0))
             if stopper.reason(0):
                 break
-            if isinstance(player, NetworkPlayer) and (trained := follower.update(player.policy)):
+            if isinstance(player, Actor) and (trained := follower.update(player.policy)):
                 live.player = re.sub(r"[\d,]+(?= steps, \w+ actions$)", f"{trained:,}", live.player)
 
     score = "" if board.mean_score is None else f", a recent mean score of {board.mean_score:.2f}"

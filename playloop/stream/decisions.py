@@ -6,7 +6,7 @@ import numpy as np
 
 from playloop.models.timestep import Timestep, blank_timestep
 from playloop.plugins.contract import Array, Arrays, View
-from playloop.plugins.specs import Categorical, GameSpec, Layer
+from playloop.plugins.specs import Categorical, Continuous, GameSpec, Layer
 from playloop.stream.scene import Choice, Seen
 
 if TYPE_CHECKING:
@@ -34,10 +34,14 @@ class Mind:
 
     def __init__(self, policy: "Policy") -> None:
         from playloop.agents.host_function import HostFunction
+        from playloop.models.distributions import Softmax
 
         def think(timestep: Timestep, memory: Array) -> tuple[Arrays, Array]:
             prediction = policy.predict(timestep, memory)
-            log_probs, values = prediction.log_probs, prediction.values
+            values = prediction.values
+            log_probs = {
+                name: head.log_probs for name, head in prediction.heads.items() if isinstance(head, Softmax)
+            }
             if policy.q_network:
                 return dict.fromkeys(log_probs, policy.q_values(timestep, memory)[0]), values
             return log_probs, values
@@ -76,6 +80,8 @@ def choices(spec: GameSpec, moment: Moment, thought: Thought | None) -> list[Cho
 
     described, masks = [], moment.timestep.view.masks
     for name, head in spec.heads.items():
+        if isinstance(head, Continuous):
+            continue
         labels, cells = (head.labels, head.cells) if isinstance(head, Categorical) else ((), head.shape)
         choice = Choice(
             name=name,

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from playloop.agents.actor import Actor
 from playloop.agents.contract import Outcomes
 from playloop.config.resolution import Config
 from playloop.models.timestep import Timestep
 from playloop.play.episodes import EpisodeCounter, Episodes
-from playloop.play.players import NetworkPlayer, on_host
+from playloop.play.players import on_host
 from playloop.plugins.contract import Arrays, Game, HostGames, Step, View
 from playloop.runs.lookup import run_name
 from playloop.runs.run_folder import RunFolder
@@ -63,7 +64,7 @@ class TrainingFeed:
             if self._real_games:
                 yield
                 return
-            player, done = NetworkPlayer(self._policy, 1, self._config.values["seed"]), threading.Event()
+            player, done = Actor(self._policy, 1, self._config.values["seed"]), threading.Event()
             thread = threading.Thread(target=self._play_alongside, args=(player, done), daemon=True)
             thread.start()
             try:
@@ -95,7 +96,7 @@ class TrainingFeed:
             speed = tracker.steps_per_second if tracker.is_up_to_speed else None
             self._live.count(tracker.counters.steps - self._board.steps, finished, speed)
 
-    def _play_alongside(self, player: NetworkPlayer, done: threading.Event) -> None:
+    def _play_alongside(self, player: Actor, done: threading.Event) -> None:
         try:
             games = on_host(self._config.build_game(1, evaluation=True), 1, self._config.values["seed"])
             with contextlib.closing(games):

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from playloop.agents.actor import Actor
 from playloop.models.timestep import Timestep
-from playloop.play.players import NetworkPlayer, Player, Turn, play
+from playloop.play.players import Player, Turn, play
 from playloop.plugins.contract import Arrays, HostGames
 from playloop.stream.decisions import Moment
 from playloop.stream.live import Live
@@ -19,7 +20,7 @@ def watch(games: HostGames, player: Player, live: Live) -> Iterator[Turn]:
 
     def choose(timestep: Timestep) -> Arrays:
         nonlocal read
-        read = timestep, player.memory if isinstance(player, NetworkPlayer) else None
+        read = timestep, player.memory if isinstance(player, Actor) else None
         return player(timestep)
 
     turns, due = play(games, choose), time.monotonic()

@@ -6,12 +6,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from playloop.agents.settings import AGENTS, A2CSettings
 from playloop.cli.help_text import as_typed
 from playloop.config import refusals
 from playloop.config.resolution import Config
 from playloop.config.settings import TrainSettings
-from playloop.models.settings import NetworkSettings
+from playloop.models.settings import NetworkSettings, architecture_name
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import declared
@@ -19,7 +18,6 @@ from playloop.sweep import space as spaces
 from playloop.sweep.job import TIMINGS
 from playloop.sweep.plan import Plan
 from playloop.sweep.space import Point
-from playloop.system import environment
 from playloop.training.stopping import step_budget
 
 _MOST_COMBINATIONS = 512
@@ -97,22 +95,16 @@ def _check_budget_and_batch(config: Config) -> None:
     # Where num_devices is 0, only the run can count them. What one device cannot divide, no more can.
     devices = settings.num_devices or 1
     n_envs = settings.num_envs_per_device * devices if settings.num_envs_per_device else settings.n_envs
-    learning = config.section(AGENTS[config.selected.choice.agent_mode].settings)
+    learning = config.section(config.selected.agent.settings)
     learning.check_batch(n_envs, devices, recurrent=config.values["memory"] != "none")
 
 
 def _check_against_game(config: Config, game: Game) -> None:
-    environment.load_tensorflow()
-    from playloop.agents.on_policy.learner import entropy_weights
-    from playloop.models.policy import architecture_name
-
     spec = game.spec.reweighted(config.values["reward_weights"])
     network = architecture_name(spec, config.section(NetworkSettings))
     refusals.refuse_ignored(config.catalogue, config.values | {"network": network}, config.changed)
-    learning = config.section(AGENTS[config.selected.choice.agent_mode].settings)
+    learning = config.section(config.selected.agent.settings)
     learning.check_spec(spec)
-    if isinstance(learning, A2CSettings):
-        entropy_weights(spec, learning)
 
 
 def _check_metric(plan: Plan, game: Game) -> None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import keras
 
+from playloop.agents import registry as agents
 from playloop.agents.contract import Agent, Reseedable, Setup
-from playloop.agents.settings import AGENTS, AgentMode
+from playloop.agents.registry import AgentPlugin
 from playloop.compute.batch_size import share_out
 from playloop.compute.cluster.team import Team
 from playloop.compute.devices import Devices, find_devices
@@ -16,9 +17,8 @@ from playloop.compute.precision import Compute, choose_compute
 from playloop.config import refusals
 from playloop.config.resolution import Config
 from playloop.config.settings import TrainSettings, WatchSettings
-from playloop.models.policy import Policy, architecture_name
-from playloop.models.settings import NetworkSettings
-from playloop.plugins import registry
+from playloop.models.policy import Policy
+from playloop.models.settings import NetworkSettings, architecture_name
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError
 from playloop.plugins.specs import GameSpec
@@ -61,7 +61,7 @@ def assemble(
     config, game, n_envs = share_out(config, devices)
     config = _without_absent_heads(config, game.spec)
     settings, network = config.section(TrainSettings), config.section(NetworkSettings)
-    mode, seed = AGENTS[config.selected.choice.agent_mode], config.values["seed"]
+    mode, seed = config.selected.agent, config.values["seed"]
     learning = config.section(mode.settings)
 
     spec = game.spec.reweighted(settings.reward_weights)
@@ -100,7 +100,8 @@ def assemble(
     setup = Setup(
         game, policy, devices.strategy, n_envs, seed, compute.xla, on_host_step, settings.xla != "off"
     )
-    agent = registry.load(mode.build)(setup, learning)
+    with devices.strategy.scope():
+        agent = mode.build(setup, learning)
     schedule_steps = learning.schedule_steps or budget or float("inf")
     parts = Parts(config, game, policy, agent, devices, compute, n_envs, budget, schedule_steps)
     if kept is not None and isinstance(agent, Reseedable):
@@ -123,9 +124,9 @@ def _is_reusable(earlier: Parts, config: Config, game: Game, compute: Compute) -
     return same_settings and earlier.compute == compute and earlier.game == game
 
 
-def _require_same_outputs(weights: Checkpoint, mode: AgentMode) -> None:
+def _require_same_outputs(weights: Checkpoint, mode: AgentPlugin) -> None:
     theirs = weights.header["settings"].get("agent_mode")
-    if theirs in AGENTS and AGENTS[theirs].q_network != mode.q_network:
+    if theirs in agents.names() and agents.find(theirs).q_network != mode.q_network:
         raise UserError(
             f"Those weights were trained by {theirs}, and Q-values and a policy cannot stand in for each other. "
             f"Give --agent_mode {theirs}, or start without them."

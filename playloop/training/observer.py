@@ -14,12 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from playloop.agents.actor import Actor
 from playloop.config.resolution import Config
 from playloop.config.settings import WatchSettings
 from playloop.models.policy import Policy
 from playloop.play import video
 from playloop.play.episodes import Episodes
-from playloop.play.players import FIXED_LEVELS_SEED, NetworkPlayer, Player, on_host, play, play_episodes
+from playloop.play.players import FIXED_LEVELS_SEED, Player, on_host, play, play_episodes
 from playloop.play.viewer import Viewer
 from playloop.plugins.contract import Draws, Game, HostGames
 from playloop.stream.training_feed import TrainingFeed
@@ -164,7 +165,7 @@ class Spectator:
         policy: Policy | None = None,
     ) -> tuple[HostGames, Player]:
         games = on_host(self._config.build_game(count, evaluation=True), count, seed, repeats, step_limit)
-        return games, NetworkPlayer(policy or self._policy, count, seed)
+        return games, Actor(policy or self._policy, count, seed)
 
 
 def _film(games: HostGames, player: Player) -> Iterator[np.ndarray]:

@@ -215,4 +215,4 @@ class JaxGames(HostGames):
     def _scripted_actions(self, state: BatchState) -> Arrays:
         assert isinstance(self.game, Scripted)
         actions = jax.vmap(self.game.scripted)(_split(state.keys, 4)[3], state.games)
-        return {name: actions[name].astype(jnp.int32) for name in self.spec.heads}
+        return {name: actions[name].astype(head.dtype) for name, head in self.spec.heads.items()}

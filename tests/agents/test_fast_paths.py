@@ -13,7 +13,7 @@ from playloop.agents.graphs import compiled
 from playloop.agents.on_policy.rollouts import JaxCollector
 from playloop.compute.devices import find_devices
 from playloop.export.plain import foreign_layers, plain
-from playloop.models import heads
+from playloop.models.distributions import Heads
 from playloop.models.kernels import sparse
 from playloop.models.policy import Decision, Policy
 from playloop.models.settings import NetworkSettings
@@ -45,7 +45,7 @@ def test_skipping_zeros_changes_no_weight_output_or_gradient(monkeypatch, shared
 
     def results(policy):
         with tf.GradientTape() as tape:
-            logits, values, _ = policy.outputs(timestep, policy.first_memory(6))
+            logits, values, *_ = policy.outputs(timestep, policy.first_memory(6))
             total = tf.reduce_sum(tf.sin(logits["act"])) + tf.reduce_sum(values)
         return [logits["act"], values, *tape.gradient(total, list(policy.variables.values()))]
 
@@ -90,7 +90,7 @@ def test_the_chosen_action_has_the_value_and_gradient_of_a_log_softmax(options, 
     def results(logits, actions):
         with tf.GradientTape() as tape:
             tape.watch(logits)
-            chosen = heads.action_log_probs(spec, {"act": logits}, {"act": actions})
+            chosen = Heads(spec, {"act": logits}, {}).log_prob({"act": actions})
         return chosen, tape.gradient(chosen, logits, tf.constant(upstream))
 
     chosen, gradient = compiled(results, xla)(logits, actions)

@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 
 from playloop.agents import replicas
 from playloop.agents.contract import Setup
-from playloop.agents.on_policy.ppo import ppo
-from playloop.agents.settings import PPOSettings
+from playloop.agents.on_policy.ppo import PPOSettings, ppo
 from playloop.compute.devices import find_devices
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings

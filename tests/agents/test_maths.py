@@ -11,7 +11,7 @@ from playloop.agents import replicas
 from playloop.agents.on_policy import losses
 from playloop.agents.on_policy.advantages import generalized_advantages
 from playloop.agents.optimizer import scheduled
-from playloop.models import heads
+from playloop.models.distributions import Heads, Softmax
 from playloop.plugins import Categorical, GameSpec, RewardTerm, UsedBy, Vector
 
 
@@ -95,12 +95,11 @@ def test_value_losses():
 
 def test_masked_distributions():
     logits = tf.math.log(floats([1, 3, 100], [1, 3, 100]))
-    logits = heads.masked(logits, tf.constant([[True, True, False], [False, False, False]]))
+    softmax = Softmax(logits, tf.constant([[True, True, False], [False, False, False]]))
+    logits = softmax.logits
     assert_allclose(tf.nn.softmax(logits), [[0.25, 0.75, 0], [1 / 3] * 3], rtol=1e-6)
-    assert_allclose(
-        heads.entropy(logits), [0.25 * math.log(4) + 0.75 * math.log(4 / 3), math.log(3)], rtol=1e-6
-    )
-    choices = heads.sample(tf.tile(logits[:1], [4000, 1]), [1, 2])
+    assert_allclose(softmax.entropy(), [0.25 * math.log(4) + 0.75 * math.log(4 / 3), math.log(3)], rtol=1e-6)
+    choices = Softmax(tf.tile(logits[:1], [4000, 1])).sample([1, 2])
     assert_allclose(np.bincount(choices, minlength=3) / 4000, [0.25, 0.75, 0], rtol=0.1)
 
 
@@ -109,8 +108,8 @@ def test_sampling_among_many_options_follows_the_probabilities(xla):
     """Pairs that share a block or a place within one, and the last option of a short block."""
     wanted = np.zeros(573, np.float32)
     wanted[[0, 7, 320, 327, 572]] = 0.1, 0.3, 0.35, 0.05, 0.2
-    logits = heads.masked(np.log(wanted + 1e-30) + 100, wanted > 0)
-    choices = tf.function(heads.sample, jit_compile=xla)(tf.tile([logits], [8000, 1]), tf.constant([1, 2]))
+    logits = Softmax(np.log(wanted + 1e-30) + 100, wanted > 0).logits
+    choices = tf.function(Softmax(tf.tile([logits], [8000, 1])).sample, jit_compile=xla)(tf.constant([1, 2]))
     assert_allclose(np.bincount(choices, minlength=573) / 8000, wanted, rtol=0.15)
 
 
@@ -128,7 +127,7 @@ def test_only_the_arguments_in_use_count_and_each_channel_has_its_own():
     chances = {"verb": (0.25, 0.75), "argument": (0.1, 0.9), "detail": (0.5, 0.5), "other": (0.4, 0.6)}
     log_probs = {name: tf.math.log(floats(*[pair] * 3)) for name, pair in chances.items()}
     choices = {"verb": (0, 1, 1), "argument": (0, 1, 0), "detail": (0, 0, 0), "other": (0, 1, 1)}
-    joint = heads.action_log_probs(spec, log_probs, {name: tf.constant(row) for name, row in choices.items()})
+    joint = Heads(spec, log_probs, {}).log_prob({name: tf.constant(row) for name, row in choices.items()})
     assert_allclose(tf.exp(joint), [[0.25, 0.4], [0.75 * 0.9, 0.6], [0.75 * 0.1 * 0.5, 0.6]], rtol=1e-5)
 
 

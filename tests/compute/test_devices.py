@@ -12,7 +12,7 @@ import toys
 from helpers import TOYS, call, run, train
 from numpy.testing import assert_array_equal
 
-from playloop.agents.host_function import fastest
+from playloop.agents.host_function import HostFunction
 from playloop.compute.batch_size import share_out
 from playloop.config import flags
 from playloop.config.commands import COMMANDS
@@ -127,7 +127,7 @@ def test_every_jax_game_trains_on_two_replicas(tmp_path, name, map_name):
     assert (result["replicas"], result["updates"], result["steps"]) == (2, 2, 64)
 
 
-@pytest.mark.parametrize("xla", [{False}, {True}, {False, True}])
+@pytest.mark.parametrize("xla", [False, True])
 def test_a_host_function_keeps_shapes_and_dtypes_and_sees_new_weights(xla):
     weight = tf.Variable(2.0)
 
@@ -145,7 +145,7 @@ def test_a_host_function_keeps_shapes_and_dtypes_and_sees_new_weights(xla):
         }
         return arrays, np.array(seed, np.int32)
 
-    fast = fastest(function, arguments(0), xla)
+    fast = HostFunction(function, arguments(0), xla)
     weight.assign(3.0)
     expected = tf.nest.map_structure(np.asarray, function(*arguments(1)))
     results = fast(*arguments(1))

@@ -12,10 +12,11 @@ from playloop.config import flags
 from playloop.config.commands import COMMANDS
 from playloop.config.resolution import resolve
 from playloop.models import heads
-from playloop.models.inputs import Features, Widen
+from playloop.models.inputs import Features
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
 from playloop.models.timestep import blank_timestep
+from playloop.models.widening import Widen
 from playloop.plugins import Categorical, GameSpec, Image, Layer, Spatial, UserError, Vector
 
 VECTORS = GameSpec({"x": Vector((3,))}, {"act": Categorical(4)})
@@ -44,7 +45,7 @@ def test_a_spatial_head_scores_the_cell_that_it_reads(coarseness):
     """Off the diagonal of a board that is neither square nor even."""
     spec = GameSpec({"board": Image((5, 7, 1))}, {"cell": Spatial((5, 7))})
     grid = keras.Input((-(-5 // coarseness), -(-7 // coarseness), coarseness**2))
-    model = keras.Model(grid, heads.head_logits(spec, Features(None, None, {"screen": grid}))["cell"])
+    model = keras.Model(grid, heads.head_parameters(spec, Features(None, None, {"screen": grid}))["cell"])
     model.set_weights([np.eye(coarseness**2)])
     marked = np.zeros((1, *grid.shape[1:]))
     marked[0, 1 // coarseness, 4 // coarseness, 1 % coarseness * coarseness + 4 % coarseness] = 1
@@ -70,7 +71,10 @@ def test_landmarks_can_point_at_the_thing_nearest_another():
 def test_landmarks_serves_a_head_of_another_size_than_its_grid():
     spec = GameSpec({"board": Image((6, 10, 1))}, {"cell": Spatial((3, 5))})
     policy = Policy(spec, NetworkSettings(network="landmarks"))
-    assert policy.predict(blank_timestep(spec, 2), policy.first_memory(2)).log_probs["cell"].shape == (2, 15)
+    assert policy.predict(blank_timestep(spec, 2), policy.first_memory(2)).heads["cell"].log_probs.shape == (
+        2,
+        15,
+    )
 
 
 def test_a_presets_entropy_weight_for_a_head_that_is_gone_is_passed_over(tmp_path):
@@ -94,7 +98,7 @@ def test_a_sequence_gives_what_its_steps_give_and_memory_ends_with_the_episode(m
     state, values = random.normal(size=(2, policy.memory_size)).astype(np.float32), []
     whole = policy.predict(tf.nest.map_structure(lambda *steps: np.concatenate(steps), *timesteps), state)
     for timestep in timesteps:
-        _, value, state = policy.predict(timestep, state)
+        _, value, state, _ = policy.predict(timestep, state)
         values.append(value[:, 0])
     assert_allclose(whole.values[:, 0], np.concatenate(values), atol=1e-6)
     assert_allclose(whole.memory, state, atol=1e-6)
@@ -106,7 +110,8 @@ def test_bfloat16_keeps_outputs_in_float32():
     spec = GameSpec({"board": Image((8, 8, 1))}, {"act": Categorical(2), "cell": Spatial((8, 8))})
     policy = Policy(spec, NetworkSettings(memory="gru"), "bfloat16")
     prediction = policy.predict(blank_timestep(spec, 2), policy.first_memory(2))
-    assert {output.dtype for output in tf.nest.flatten(prediction)} == {tf.float32}
+    outputs = [*(head.logits for head in prediction.heads.values()), prediction.values, prediction.memory]
+    assert {output.dtype for output in outputs} == {tf.float32}
     assert "bfloat16" in {layer.compute_dtype for layer in policy.model.layers}
     assert keras.config.dtype_policy().name == "float32"
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from playloop import __version__
-from playloop.agents.settings import AGENTS, A2CSettings
 from playloop.compute.cluster import meeting
 from playloop.compute.cluster.layout import Layout, read_layout
 from playloop.compute.cluster.team import Team
@@ -45,7 +44,7 @@ def joined(config: "Config") -> Iterator[Team]:
         yield Team()
         return
     mode = config.selected.choice.agent_mode
-    if not issubclass(AGENTS[mode].settings, A2CSettings):
+    if not config.selected.agent.settings.spans_machines:
         raise UserError(f"--agent_mode {mode} trains on one machine. Unset TF_CONFIG, or choose a2c or ppo.")
 
     if layout.rank == 0:

@@ -137,8 +137,8 @@ def _training(builder: Builder, value: Any) -> tuple[str, dict[str, Any]]:
     agent_mode, settings = "ppo", {}
     for key, given in table(value, "training").items():
         name = key.lstrip("-").replace("-", "_").lower()
-        if name == "network" and ":" in str(given):
-            raise UserError(f"training.{key} names code, which a game file may not. Give it as --network.")
+        if name in ("network", "agent_mode") and ":" in str(given):
+            raise UserError(f"training.{key} names code, which a game file may not. Give it as --{name}.")
         if name == "agent_mode":
             agent_mode = builder.value(str, given, f"training.{key}")
         else:

@@ -11,8 +11,7 @@ from playloop.agents.contract import Outcomes, Report, Setup
 from playloop.agents.levels.buffer import LevelBuffer
 from playloop.agents.levels.curriculum import Curriculum
 from playloop.agents.levels.settings import RECIPES, CurriculumSettings
-from playloop.agents.on_policy.ppo import ppo
-from playloop.agents.settings import PPOSettings
+from playloop.agents.on_policy.ppo import PPOSettings, ppo
 from playloop.compute.devices import find_devices
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings

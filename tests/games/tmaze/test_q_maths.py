@@ -7,12 +7,12 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 from playloop.agents.off_policy import losses
+from playloop.agents.off_policy.drqn import DRQNSettings
 from playloop.agents.off_policy.learner import QLearner
 from playloop.agents.off_policy.plan import epsilon_at, plan_round
 from playloop.agents.off_policy.replay import Replay, blank_rows
 from playloop.agents.optimizer import Optimizer
 from playloop.agents.optimizer_settings import OPTIMIZERS, OptimizerSettings
-from playloop.agents.settings import DRQNSettings
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
 from playloop.models.timestep import blank_timestep

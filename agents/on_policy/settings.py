@@ -1,0 +1,120 @@
+"""The settings of the on-policy agents. Reading them loads no TensorFlow."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+from playloop.agents.levels.settings import CurriculumSettings
+from playloop.agents.settings import AgentSettings
+from playloop.plugins.contract import Game
+from playloop.plugins.errors import UserError, unknown
+from playloop.plugins.settings import setting
+from playloop.plugins.specs import Continuous, GameSpec, Spatial
+
+
+class Passes(NamedTuple):
+    """How the learner goes over each rollout."""
+
+    epochs: int = 1
+    whole_games: bool = (
+        False  # Keep each game's steps in one minibatch, as a network with memory always does.
+    )
+    target_kl: float | None = None  # Stop early once the policy has moved well past this.
+
+
+@dataclass(frozen=True)
+class OnPolicySettings(CurriculumSettings, AgentSettings):
+    """What the agents that learn from their latest rollout have in common."""
+
+    spans_machines: ClassVar[bool] = True
+    preset_of: ClassVar[str] = "a2c"
+
+    gae_lambda: float = setting(
+        0.95,
+        "Lambda of the advantage; 1 gives n-step returns.",
+        at_least=0,
+        at_most=1,
+        aliases=("ppo_lambda",),
+    )
+    normalize_advantages: Literal["off", "rollout", "minibatch"] = setting(
+        "minibatch", "Standardise each channel's advantages over this much, across all devices."
+    )
+    value_coef: float = setting(
+        0.5,
+        "Weight of the value loss.",
+        at_least=0,
+        aliases=("loss_value_weight", "value_loss_coefficient", "critic_coeff", "vf_coef"),
+    )
+    halve_value_loss: bool = setting(False, "Make the value loss half the mean squared error, as some do.")
+    entropy_coef: float = setting(
+        0.01,
+        "Weight of each head's entropy bonus.",
+        at_least=0,
+        aliases=("entropy_weight_action", "entropy_coeff", "ent_coef"),
+    )
+    spatial_entropy_coef: float | None = setting(
+        None, "Another entropy weight for spatial heads.", at_least=0, aliases=("entropy_weight_spatial",)
+    )
+    continuous_entropy_coef: float | None = setting(
+        None, "Another entropy weight for continuous heads.", at_least=0
+    )
+    head_entropy_coef: dict[str, float] = setting({}, "Other entropy weights for named heads.", at_least=0)
+    entropy_schedule: Literal["constant", "linear"] = setting(
+        "constant", "linear fades the entropy weights to 0 over schedule_steps."
+    )
+
+    def __post_init__(self) -> None:
+        CurriculumSettings.__post_init__(self)
+        AgentSettings.__post_init__(self)
+
+    @property
+    def is_scheduled(self) -> bool:
+        return super().is_scheduled or self.entropy_schedule != "constant"
+
+    def steps_per_update(self, n_envs: int) -> int:
+        """A level curriculum's whole cycle counts as one update."""
+        return (
+            n_envs * self.n_steps_per_batch * (1 if self.curriculum == "none" else self.outer_rollout_steps)
+        )
+
+    def steps_per_gradient(self, n_envs: int) -> int:
+        return n_envs * self.n_steps_per_batch // self.minibatches(n_envs)
+
+    def minibatches(self, n_envs: int) -> int:
+        """How many gradient steps make one pass over a rollout."""
+        return 1
+
+    @property
+    def passes(self) -> Passes:
+        return Passes()
+
+    @property
+    def value_weight(self) -> float:
+        return self.value_coef * (0.5 if self.halve_value_loss else 1.0)
+
+    def entropy_weights(self, spec: GameSpec) -> dict[str, float]:
+        """The weight of each head's entropy bonus, before any schedule."""
+        by_kind = {Spatial: self.spatial_entropy_coef, Continuous: self.continuous_entropy_coef}
+        own = {name: by_kind.get(type(head)) for name, head in spec.heads.items()} | self.head_entropy_coef
+        return {name: self.entropy_coef if weight is None else weight for name, weight in own.items()}
+
+    def check_spec(self, spec: GameSpec) -> None:
+        for name in self.head_entropy_coef:
+            if name not in spec.heads:
+                raise unknown("head in --head_entropy_coef", name, spec.heads)
+        kinds = {type(head) for head in spec.heads.values()}
+        for kind, weight in (
+            (Spatial, self.spatial_entropy_coef),
+            (Continuous, self.continuous_entropy_coef),
+        ):
+            if weight is not None and kind not in kinds:
+                word = kind.__name__.lower()
+                raise UserError(
+                    f"--{word}_entropy_coef would be ignored: this game has no {word} head. Leave it out."
+                )
+
+    def check_run(self, game: Game, n_envs: int, budget: int | None) -> None:
+        if self.curriculum != "none":
+            from playloop.agents.levels.curriculum import check_curriculum
+
+            check_curriculum(game, self, n_envs, (budget or math.inf) / self.steps_per_update(n_envs))

@@ -1,0 +1,101 @@
+"""Put a policy's Keras model together: inputs, the architecture, memory and the heads."""
+
+import keras
+
+from playloop.models import heads
+from playloop.models.inputs import Features, Inputs, Tensor, widen
+from playloop.models.normalizers import PopArt, Standardize
+from playloop.models.recurrent.memory import Memory, PreviousChoices
+from playloop.models.settings import NETWORKS, NetworkSettings, architecture_name
+from playloop.models.widening import Widen
+from playloop.plugins import registry
+from playloop.plugins.errors import UserError
+from playloop.plugins.specs import Categorical, GameSpec, Layer
+
+
+class Assembly:
+    """Builds `model`, and keeps the layers that a policy must reach directly.
+
+    Checkpoints name weights by the order in which layers of each kind are made, so that order must stay.
+    """
+
+    def __init__(self, spec: GameSpec, settings: NetworkSettings, q_network: bool) -> None:
+        self._spec, self._settings = spec, settings
+        self._sources: dict[str, Tensor] = {}
+        self._outputs: dict[str, Tensor] = {}
+        self._categorical = {
+            f"previous_{index}": head.size
+            for index, head in enumerate(spec.heads.values())
+            if isinstance(head, Categorical)
+        }
+        self.memory: Memory | None = None
+        self.popart: PopArt | None = None
+        self.standardizers = {
+            name: Standardize(kind)
+            for name, kind in spec.observations.items()
+            if settings.normalize_observations and not isinstance(kind, Layer)
+        }
+
+        features = self._features(self._inputs())
+        self._outputs["features"] = features.value if features.policy is None else features.policy
+        if q_network:
+            (head,) = spec.heads.values()
+            self._outputs["logits"] = [keras.layers.Dense(head.size, dtype="float32")(features.policy)]
+        else:
+            self._outputs["logits"] = list(heads.head_parameters(spec, features).values())
+            self._outputs["values"] = self._values(features)
+        self.model = keras.Model(self._sources, self._outputs)
+
+    def _inputs(self) -> Inputs:
+        observation = {
+            name: self._source(f"observation_{index}", kind.shape, kind.dtype)
+            for index, (name, kind) in enumerate(self._spec.observations.items())
+        }
+        grids, vectors = widen(self._spec, observation, self.standardizers)
+        if self._settings.previous_action:
+            for name, size in self._categorical.items():
+                choices = Layer((), size + 1, one_hot=tuple(range(size)))
+                vectors.append(Widen(choices)(self._source(name, (), "int32")))
+        return Inputs(self._spec, observation, grids, vectors, self._remember)
+
+    def _features(self, inputs: Inputs) -> Features:
+        name = architecture_name(self._spec, self._settings)
+        architecture = registry.load_function(NETWORKS.get(name, name), "inputs", "settings")
+        features = architecture(inputs, self._settings)
+        if not isinstance(features, Features):
+            raise UserError(f"The network {name} must return Features, not {type(features).__name__}.")
+        if self._settings.memory != "none" and not self.memory:
+            raise UserError(f"The network {name} never calls inputs.remember, so it cannot have --memory.")
+        return features
+
+    def _values(self, features: Features) -> Tensor:
+        channels = len(self._spec.channels)
+        if not self._settings.normalize_returns:
+            return heads.linear(features.value, channels, features.value_gain)
+        self.popart = PopArt(features.value.shape[-1], channels)
+        return self.popart(features.value)
+
+    def _remember(self, features: Tensor) -> Tensor:
+        settings = self._settings
+        if settings.memory == "none":
+            return features
+        actions = [self._previous_choices()] if settings.recipe.reads_action else []
+        self.memory = Memory(settings, *(tensor.shape[-1] for tensor in (features, *actions)))
+        state = self._source("first_memory", (self.memory.state_size,), "float32")
+        starts = self._source("episode_start", (), "bool")
+        features, self._outputs["memory"] = self.memory(features, starts, state, *actions)
+        return features
+
+    def _previous_choices(self) -> Tensor:
+        if not self._categorical:
+            raise UserError(
+                f"{self._settings.memory} reads the previous choice of a categorical head, and this game has "
+                f"none. Choose --memory {self._settings.recipe.kind}."
+            )
+        layer = PreviousChoices(list(self._categorical.values()))
+        return layer(*(self._source(name, (), "int32") for name in self._categorical))
+
+    def _source(self, name: str, shape: tuple[int, ...], dtype: str) -> Tensor:
+        if name not in self._sources:
+            self._sources[name] = keras.Input(shape, dtype=dtype, name=name)
+        return self._sources[name]
