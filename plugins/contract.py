@@ -61,6 +61,13 @@ class Game(ABC):
         known = {name: values[~np.isnan(values)] for name, values in episodes.items()}
         return {name: float(values.mean()) for name, values in known.items() if values.size}
 
+    def facts(self) -> dict[str, str | float]:
+        """How the game is run, for the output, the charts and --json.
+
+        Words, such as {"clock": "stepped"}, are shown beside every score. Numbers are the run's totals so far.
+        """
+        return {}
+
 
 class JaxGame(Game):
     """One game as pure functions. The bridge batches it, restarts it and compiles it.

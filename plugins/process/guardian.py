@@ -2,7 +2,7 @@
 
 The system closes that pipe however its holder dies, so even a killed trainer leaves nothing behind.
 Usage: guardian.py FOLDER COMMAND... The command's variables are those in the JSON file FOLDER/environment,
-if there is one. The exit code goes to FOLDER/status, and FOLDER is deleted at the end.
+if there is one. Its process id goes to FOLDER/pid and its exit code to FOLDER/status. FOLDER is deleted at the end.
 """
 
 import json
@@ -32,6 +32,8 @@ def guard(folder: Path, command: list[str]) -> None:
         sys.stdin.buffer.read()
         return
 
+    (folder / "pid").write_text(str(child.pid))
+
     def watch() -> None:
         with suppress(OSError):
             status.write_text(str(child.wait()))
@@ -51,6 +53,7 @@ def guard(folder: Path, command: list[str]) -> None:
             for process in family:
                 with suppress(psutil.Error):
                     process.kill() if force else process.terminate()
+                    process.resume()  # A frozen process acts on no signal but the last.
             watcher.join(_GRACE_SECONDS)
 
 

@@ -20,6 +20,7 @@ from playloop.plugins.settings import setting
 from playloop.plugins.specs import GameSpec, RewardTerm
 
 OBSERVATION = "screen"
+ClockChoice = Literal["auto", "stepped", "real"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class ScreenSettings:
     headless: bool = setting(False, "Give each game an invisible display of its own (Linux, with Xvfb).")
     focus_seconds: float = setting(
         600.0, "Stop when the game's window has been without the focus for this long.", above=0
+    )
+    clock: ClockChoice | None = setting(
+        None,
+        "stepped runs the game as fast as it can, and only while it is being played (Linux); real lets it keep "
+        "its own time; auto is stepped for a headless game where that works. By default, the game file's or auto.",
+        formerly="real",
     )
 
 
@@ -112,7 +119,7 @@ class ScreenGame:
     rules: Rules = field(default_factory=Rules)
     start: Macro = ()  # Run once after each launch, before the first restart.
     restart: Restart = Restart()
-    pause: Macro = ()  # Without one, the game runs on during learning and its episode is cut.
+    pause: Macro = ()  # For learning under the real clock. Without one, a launched game is frozen.
     resume: Macro | None = None  # By default, `pause` again.
     decisions_per_second: float = 8.0
     tap_seconds: float = 0.05  # How long a macro holds a tapped or typed key.
@@ -120,6 +127,7 @@ class ScreenGame:
     frozen_seconds: float | None = 60.0  # With a picture unchanged for this long, the game has hung.
     regions: Mapping[str, Box] = field(default_factory=dict)  # Named boxes, for `playloop capture`.
     referee: Callable[[Rules, Readings], Referee] = Referee
+    clock: ClockChoice = "auto"  # `ScreenSettings.clock` overrides it.
 
     def __post_init__(self) -> None:
         within(self, 0.1, 120, "decisions_per_second")
@@ -138,6 +146,13 @@ class ScreenGame:
         if self.restart.relaunch and not (self.launch and self.launch.command):
             raise UserError("restart.relaunch needs a launch.command to run.")
         self.check_fits(self.window.shape)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether Playloop itself runs the game. One that Steam starts, or that was open, is never touched."""
+        command = self.launch.command if self.launch else ()
+        asks_steam = any(Path(word).name == "steam" or word.startswith("steam://") for word in command)
+        return bool(command) and not asks_steam
 
     def check_fits(self, frame_shape: tuple[int, ...] | None) -> None:
         """Refuse any box or point that lies outside a frame of this shape."""

@@ -23,7 +23,7 @@ from playloop.plugins.settings import read_toml
 _READERS = {"bar": Bar, "icons": Icons, "sprite": Sprite, "digits": Digits}
 # The tables that hold fields of the game itself, or of its rules.
 _GAME_FIELDS = {
-    "timing": ("decisions_per_second", "tap_seconds", "unreadable_seconds", "frozen_seconds"),
+    "timing": ("decisions_per_second", "tap_seconds", "unreadable_seconds", "frozen_seconds", "clock"),
     "macros": ("start", "pause", "resume"),
 }
 _EPISODE_FIELDS = ("score", "max_steps")
@@ -63,7 +63,7 @@ def load_plugin(path: Path) -> Plugin:
         from playloop.plugins.screen.runtime.bridge import ScreenGames
 
         with located(path):
-            return ScreenGames(game, launch.n_envs, launch.backend_settings, launch.seed)
+            return ScreenGames(game, launch.n_envs, launch.backend_settings, launch.seed, launch.evaluation)
 
     def preset(choice: Choice) -> Mapping[str, Any]:
         if choice.preset != "fast":

@@ -91,14 +91,15 @@ class Picture:
         return [back * (self.spacing or period) for back in reversed(range(self.frames))]
 
     def shrink(self, frame: np.ndarray) -> np.ndarray:
-        """A full RGB frame to `[height, width, 1 or 3]`."""
+        """A full frame to `[height, width, 1 or 3]`. It is RGB, or a screen's own blue, green, red and padding."""
         if self.box:
             frame = self.box.cut(frame)
         if self.resize == "nearest":
             rows, columns = map(sample_points, frame.shape[:2], (self.height, self.width))
-            small = frame[rows[:, None], columns]
+            small = frame[rows].take(columns, axis=1)
         else:
             import cv2
 
             small = cv2.resize(frame, (self.width, self.height), interpolation=cv2.INTER_AREA)
+        small = small[..., 2::-1] if small.shape[2] == 4 else small
         return small if self.color else to_grey(small)[..., None]

@@ -33,6 +33,31 @@ def grab(grabber: Any, box: Box) -> np.ndarray:
     return rgb
 
 
+class RecentFrames:
+    """Shrunk frames, back as far as the network's stack reaches."""
+
+    def __init__(self, picture: Picture, period: float) -> None:
+        self._ages, self._period = picture.ages(period), period
+        self._frames: deque[Frame] = deque()
+
+    def add(self, small: Frame) -> None:
+        self._frames.append(small)
+        while self._frames[0].time < small.time - self._ages[0] - 2 * self._period:
+            self._frames.popleft()
+
+    def stack(self, moment: float, first: bool) -> np.ndarray:
+        """The network's view at that moment. The `first` of an episode forgets all that came before it."""
+        while first and len(self._frames) > 1 and self._frames[0].time < moment:
+            self._frames.popleft()
+        chosen = [min(self._frames, key=lambda each: abs(moment - age - each.time)) for age in self._ages]
+        return cv2.merge([each.pixels for each in chosen]).reshape(*chosen[0].pixels.shape[:2], -1)
+
+    def close_gap(self, moment: float) -> None:
+        """Move all frames on in time, so that the newest was taken at this moment."""
+        gap = moment - self._frames[-1].time if self._frames else 0.0
+        self._frames = deque(each._replace(time=each.time + gap) for each in self._frames)
+
+
 class Camera:
     """`locate` gives the window's place, or raises the `Interruption` in the way."""
 
@@ -47,8 +72,7 @@ class Camera:
     ) -> None:
         self._desktop, self._handle, self._locate, self._picture = desktop, handle, locate, picture
         self._clock, self._timing = clock, timing
-        self._ages = picture.ages(clock.period)
-        self._recent: deque[Frame] = deque()  # Shrunk frames, back as far as a stack reaches.
+        self._recent = RecentFrames(picture, clock.period)
         self._changed = threading.Condition()
         self._stacking, self._capturing, self._closing = True, True, False
         self._box: Box | None = None
@@ -66,21 +90,14 @@ class Camera:
             return self.latest if fresh else None
 
     def stack(self, frame: Frame, first: bool = False) -> np.ndarray:
-        """The network's view as of `frame`. The `first` of an episode forgets all that came before it."""
         with self._changed:
-            while first and len(self._recent) > 1 and self._recent[0].time < frame.time:
-                self._recent.popleft()
-            chosen = [
-                min(self._recent, key=lambda each: abs(frame.time - age - each.time)) for age in self._ages
-            ]
-        return np.concatenate([each.pixels for each in chosen], axis=-1)
+            return self._recent.stack(frame.time, first)
 
     def set_mode(self, stacking: bool = True, capturing: bool = True) -> None:
         """Stacking goes on as if no time had passed, so that a stack runs across a pause without showing it."""
         with self._changed:
-            if stacking and not self._stacking and self._recent:
-                gap = time.monotonic() - self._recent[-1].time
-                self._recent = deque(each._replace(time=each.time + gap) for each in self._recent)
+            if stacking and not self._stacking:
+                self._recent.close_gap(time.monotonic())
             self._stacking, self._capturing = stacking, capturing
             self._changed.notify_all()
 
@@ -132,9 +149,7 @@ class Camera:
             self._timing.frames += 1
             self.latest, self.problem = frame, None
             if self._stacking:
-                self._recent.append(small)
-                while self._recent[0].time < frame.time - self._ages[0] - 2 * self._clock.period:
-                    self._recent.popleft()
+                self._recent.add(small)
             self._changed.notify_all()
 
     def _checked_grab(self, grabber: Any) -> Frame | None:

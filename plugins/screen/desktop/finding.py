@@ -24,7 +24,10 @@ def missing_window(wanted: Window, visible: Sequence[WindowInfo], printed: str) 
     if close and wanted.is_titled(close):
         advice = "The one with that title was open before the launch: close it, or remove [launch]."
     elif close:
-        advice = f"Did you mean {close!r}?"
+        advice = (
+            f"Did you mean {close!r}? If the title changes while the game is played, give only the part "
+            'that stays, with match = "start" or "anywhere" under [window].'
+        )
     else:
         advice = "Start the game, correct window.title, or raise window.wait_seconds."
     return UserError(

@@ -132,16 +132,19 @@ class X11Desktop(Desktop):
         raise UserError(f"This keyboard layout has no key for {name!r}. Use a US layout, or add --headless.")
 
     def key(self, name: str, down: bool) -> None:
-        with self._talking():
-            if down and name.startswith("keypad_"):  # Without Num Lock, these arrive as arrows.
-                self._set_lock("num_lock", X.Mod2Mask, on=True)
-            if name in MOUSE_BUTTONS:
-                self._button(MOUSE_BUTTONS.index(name) + 1, down)
-            else:
-                self._display.xtest_fake_input(X.KeyPress if down else X.KeyRelease, self._keycode(name)[0])
+        if down and name.startswith("keypad_"):  # Without Num Lock, these arrive as arrows.
+            self._set_lock("num_lock", X.Mod2Mask, on=True)
+        if name in MOUSE_BUTTONS:
+            self._button(MOUSE_BUTTONS.index(name) + 1, down)
+        else:
+            self._fake(X.KeyPress if down else X.KeyRelease, self._keycode(name)[0])
 
     def _button(self, number: int, down: bool) -> None:
-        self._display.xtest_fake_input(X.ButtonPress if down else X.ButtonRelease, number)
+        self._fake(X.ButtonPress if down else X.ButtonRelease, number)
+
+    def _fake(self, event: int, detail: int, column: int = 0, row: int = 0) -> None:
+        with self._talking():
+            self._display.xtest_fake_input(event, detail, x=column, y=row)
 
     def needs_shift(self, character: str) -> bool:
         return self._keycode(character)[1]
@@ -152,8 +155,8 @@ class X11Desktop(Desktop):
     def _set_lock(self, key: str, mask: int, on: bool) -> None:
         with self._talking():
             if bool(self._root.query_pointer().mask & mask) != on:
-                self.key(key, True)
-                self.key(key, False)
+                for event in (X.KeyPress, X.KeyRelease):  # Never queued, so that the next query shows it.
+                    self._display.xtest_fake_input(event, self._keycode(key)[0])
 
     def pointer(self) -> Point:
         with self._talking():
@@ -162,13 +165,11 @@ class X11Desktop(Desktop):
 
     def move_pointer(self, start: Point, end: Point, relative: bool) -> None:
         row, column = (end.row - start.row, end.column - start.column) if relative else end
-        with self._talking():
-            self._display.xtest_fake_input(X.MotionNotify, relative, x=column, y=row)
+        self._fake(X.MotionNotify, relative, column, row)
 
     def scroll(self, notches: int) -> None:
-        with self._talking():
-            for down in (True, False) * abs(notches):
-                self._button(_WHEEL_UP if notches > 0 else _WHEEL_DOWN, down)
+        for down in (True, False) * abs(notches):
+            self._button(_WHEEL_UP if notches > 0 else _WHEEL_DOWN, down)
 
     def grabber(self) -> Any:
         return mss.MSS(display=self.name)

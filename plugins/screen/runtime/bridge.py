@@ -1,10 +1,10 @@
-"""Desktop games as a batch, stepped by one wall clock."""
+"""Desktop games as a batch, under the real clock or the stepped one."""
 
 import atexit
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
@@ -17,30 +17,46 @@ from playloop.plugins.screen.desktop.camera import Frame
 from playloop.plugins.screen.desktop.interface import open_desktop
 from playloop.plugins.screen.reading.referee import Verdict
 from playloop.plugins.screen.runtime import timing
-from playloop.plugins.screen.runtime.driver import Driver
+from playloop.plugins.screen.runtime.choices import (
+    MOST_WINDOWS,
+    say_once,
+    useful_windows,
+    uses_stepped_clock,
+    with_display,
+)
+from playloop.plugins.screen.runtime.freezing import can_freeze
+from playloop.plugins.screen.runtime.pacing import RealPace
+from playloop.plugins.screen.runtime.preload.library import library
 from playloop.plugins.screen.runtime.processes import check_headless
 from playloop.plugins.screen.runtime.stepper import Stepper
 
-_MOST_WINDOWS = 64
-_LATE_STEPS_TO_WARN = 20
 _STEP_SECONDS = 1.0  # The length of an invalid step while a window waits for the focus.
 _PAUSE_SECONDS = 30.0  # Allowed for pausing or resuming, beyond the macro's own waits.
+_RUNS_ON = (
+    "Warning: this game can be neither paused nor frozen, so it plays on while the agent learns. Episodes that "
+    "are cut in this way are left out of the score. If it has a pause key, give it as pause under [macros]."
+)
 
 
 class ScreenGames(HostGames):
     """`count` windows of one game.
 
     A window that is restarting gives invalid steps while the others play. The last of those is also
-    truncated, so that the next episode starts clean. While all are restarting, `step` waits.
+    truncated, so that the next episode starts clean. While too few are playing, `step` waits.
+    Games built for `evaluation` are never paused, so under the real clock nothing is preloaded into them.
     """
 
-    real_time = True
-
     def __init__(
-        self, game: ScreenGame, count: int = 1, settings: ScreenSettings | None = None, seed: int = 0
+        self,
+        game: ScreenGame,
+        count: int = 1,
+        settings: ScreenSettings | None = None,
+        seed: int = 0,
+        evaluation: bool = False,
     ) -> None:
         self.game, self.count, self.spec = game, count, game.spec
-        self._settings, self._seed = settings or ScreenSettings(), seed
+        self._asked, self._seed, self._evaluation = settings or ScreenSettings(), seed, evaluation
+        self._settings = with_display(game, self._asked)
         if count > 1 and not (game.launch and game.launch.command):
             raise UserError(
                 "A game that Steam starts, or that is already open, has only one window. Use --n_envs 1."
@@ -50,16 +66,32 @@ class ScreenGames(HostGames):
                 f"A desktop has one keyboard, so it cannot play {count} windows. Add --headless to give "
                 "each its own display, or use --n_envs 1."
             )
-        if count > _MOST_WINDOWS:
+        if count > MOST_WINDOWS:
             raise UserError(
-                f"{count} windows are too many for one machine. Use --n_envs {_MOST_WINDOWS} or less."
+                f"{count} windows are too many for one machine. Use --n_envs {MOST_WINDOWS} or less."
             )
-        period = 1 / game.decisions_per_second
-        self._clock = timing.Clock(period, game.picture.ages(period))
         self._steppers: list[Stepper] = []
         self._last_frames: list[Frame | None] = [None] * count
-        self._tick = 0.0
-        self._late_steps = 0
+        self._stopwatch = timing.Stopwatch()
+
+    @cached_property
+    def real_time(self) -> bool:  # type: ignore[override]
+        """The first use may launch the game once, to see whether it obeys the stepped clock."""
+        if self._settings != self._asked:
+            say_once("Playing on an invisible display, as with --headless.")
+        return not uses_stepped_clock(self.game, self._settings)
+
+    @cached_property
+    def most_useful(self) -> int:  # type: ignore[override]
+        return useful_windows(self._settings, stepped=not self.real_time)
+
+    def facts(self) -> dict[str, str | float]:
+        facts: dict[str, str | float] = {"clock": "real" if self.real_time else "stepped"}
+        if self._steppers:
+            counts = self.timing()
+            facts |= {f"{activity}_seconds": seconds for activity, seconds in self._stopwatch.seconds.items()}
+            facts |= {name: counts[name] for name in ("decisions", "late_decisions", "failed_restarts")}
+        return facts
 
     def check_display(self) -> None:
         """Raise now what `start` would about a missing display, Xvfb or permission."""
@@ -69,8 +101,9 @@ class ScreenGames(HostGames):
             open_desktop().close()
 
     def start(self) -> View:
+        self._pace = self._choose_pace()
         self._steppers = [
-            Stepper(self.game, Driver(self.game, self._settings, index, self._seed, self._clock))
+            Stepper(self.game, self._pace.driver(self._settings, index, self._seed))
             for index in range(self.count)
         ]
         atexit.register(self.close)
@@ -80,50 +113,59 @@ class ScreenGames(HostGames):
             while not all(
                 stepper.driver.episode or stepper.driver.awaits_person for stepper in self._steppers
             ):
-                self._wait_for_tick()
-            self._wait_for_tick()
+                self._idle()
+            self._idle()
             self._join()
+            self._stopwatch = timing.Stopwatch()
             return self._view()
 
     def step(self, actions: Arrays) -> Step:
         with self._closing_on_failure():
-            late = time.monotonic() > self._tick + self._clock.period
-            self._note_lateness(late)
+            late, pace = self._pace.note_decision(), self._pace
+            playing = [stepper for stepper in self._steppers if stepper.playing]
             for index, stepper in enumerate(self._steppers):
                 chosen = (head.action(int(actions[name][index])) for name, head in self.game.heads.items())
                 stepper.act(together(chosen), late)
-            self._wait_for_tick()
-            verdicts = [stepper.judge(self._tick, self._frame_deadline) for stepper in self._steppers]
+            pace.run_to_tick(playing)
+            self._check_drivers()
+            verdicts = [stepper.judge(pace.tick, pace.frame_deadline) for stepper in self._steppers]
+            share = len(playing) / self.count
+            self._stopwatch.lap(playing=share, restarting=1 - share)
             last_view, self._last_frames = self._view(), [stepper.frame for stepper in self._steppers]
             for index in self._join():
                 verdicts[index] = verdicts[index]._replace(truncated=not verdicts[index].terminated)
             return self._step(verdicts, last_view)
 
     def pause(self) -> bool:
+        self._stopwatch.lap(playing=1)
         self._set_paused(True)
-        return bool(self.game.pause)
+        if self._ran_on:
+            say_once(_RUNS_ON)
+        return not self._ran_on
 
     def resume(self) -> View | None:
+        ran_on = self._ran_on
         self._set_paused(False)
+        self._stopwatch.lap(learning=1)
         for stepper in self._steppers:
-            stepper.mark_pause(ran_on=not self.game.pause)
-        if self.game.pause:
-            self._tick = self._clock.origin = time.monotonic()  # The next action gets a whole period.
+            stepper.mark_pause(ran_on)
+        if not ran_on:
+            self._pace.start_afresh()
             return None
         with self._closing_on_failure():
-            self._wait_for_tick()
+            self._idle()
             self._join()
             return self._view()
 
     def draw(self, index: int) -> np.ndarray | None:
         """The full frame that the game's latest view and readings came from."""
         frame = self._steppers[index].frame if self._steppers else None
-        return frame.pixels if frame else np.zeros((*self._frame_shape(), 3), np.uint8)
+        return np.ascontiguousarray(frame.pixels) if frame else np.zeros((*self._frame_shape(), 3), np.uint8)
 
     def draw_last(self, index: int) -> np.ndarray | None:
         """The full frame that the latest step led to, before any restart: an episode's ending, if it had one."""
         frame = self._last_frames[index]
-        return frame.pixels if frame else self.draw(index)
+        return np.ascontiguousarray(frame.pixels) if frame else self.draw(index)
 
     def keys(self, index: int) -> dict[str, bool]:
         episode = self._steppers[index].driver.episode if self._steppers else None
@@ -158,49 +200,64 @@ class ScreenGames(HostGames):
             self.close()
             raise
 
-    def _note_lateness(self, late: bool) -> None:
-        self._late_steps += late
-        if late and self._late_steps == _LATE_STEPS_TO_WARN:
-            logging.getLogger(__name__).warning(
-                f"Warning: {self._late_steps} decisions have come too late for "
-                f"{self.game.decisions_per_second:g} a second, so the game ran on without them. "
-                "Close other programs, or use fewer windows or a smaller network."
+    def _choose_pace(self) -> RealPace:
+        if not self.real_time:
+            from playloop.plugins.screen.runtime.stepped.pacing import (
+                SteppedPace,  # It imports X11's library.
             )
+
+            return SteppedPace(self.game)
+        if self._evaluation or self.game.pause:
+            return RealPace(self.game)
+        if not can_freeze(self.game):
+            say_once(_RUNS_ON)
+            return RealPace(self.game)
+        try:
+            library()
+        except UserError as error:
+            say_once(
+                "The game is frozen during learning, but may leap ahead afterwards: "
+                f"the library that holds its clock is missing. {error}"
+            )
+        return RealPace(self.game, freezes=True)
+
+    @property
+    def _ran_on(self) -> bool:
+        return any(stepper.driver.ran_on for stepper in self._steppers)
 
     def _frame_shape(self) -> tuple[int, ...]:
         shapes = [stepper.frame.pixels.shape[:2] for stepper in self._steppers if stepper.frame]
         return self.game.window.shape or (*shapes, self.game.picture.image.shape[:2])[0]
 
-    @property
-    def _frame_deadline(self) -> float:
-        """A window with no frame by now loses the step, so that the others keep their next tick."""
-        return self._tick + 0.75 * self._clock.period
+    def _idle(self) -> None:
+        self._pace.idle()
+        self._check_drivers()
 
-    def _wait_for_tick(self) -> None:
-        self._tick = self._clock.next_tick(time.monotonic())
-        time.sleep(max(0.0, self._tick - time.monotonic()))
+    def _check_drivers(self) -> None:
         for stepper in self._steppers:
             if stepper.driver.error:
                 raise stepper.driver.error
             stepper.driver.free_if_stuck()
 
     def _join(self) -> list[int]:
-        """Take up the episodes that are ready, waiting if no game is in play. Returns their games."""
-        began = time.monotonic()
+        """Take up the episodes that are ready, waiting if too few games are in play. Returns their games."""
+        began, pace, joined = time.monotonic(), self._pace, []
         while True:
-            joined = [
+            joined += [
                 index
                 for index, stepper in enumerate(self._steppers)
-                if stepper.join(self._tick, self._frame_deadline)
+                if stepper.join(pace.tick, pace.frame_deadline)
             ]
-            if any(stepper.playing for stepper in self._steppers):
-                return joined
+            if sum(not stepper.playing for stepper in self._steppers) <= pace.most_restarting(self.count):
+                break
             # Whoever took the focus may have done so to stop the run, which the caller must get to see.
             if time.monotonic() > began + _STEP_SECONDS and any(
                 stepper.driver.awaits_person for stepper in self._steppers
             ):
-                return []
-            self._wait_for_tick()
+                break
+            self._idle()
+        self._stopwatch.lap(restarting=1)
+        return joined
 
     def _set_paused(self, paused: bool) -> None:
         steps = all_steps((*self.game.pause, *(self.game.resume or ())))

@@ -8,15 +8,17 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.screen.description.actions import Action
-from playloop.plugins.screen.description.conditions import describe
+from playloop.plugins.screen.description.conditions import Readings
 from playloop.plugins.screen.description.game import ScreenGame, ScreenSettings
+from playloop.plugins.screen.desktop.camera import Frame
 from playloop.plugins.screen.desktop.interface import Closed, Disturbed
-from playloop.plugins.screen.runtime.macros import run_macro
+from playloop.plugins.screen.runtime.macros import NotRestarted, restart, run_macro
 from playloop.plugins.screen.runtime.session import POLL_SECONDS, Session, Stopped
 from playloop.plugins.screen.runtime.timing import Clock, Timing
 
@@ -24,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 _MOST_FAILED_LAUNCHES = 3  # In a row, each with no finished episode and shorter than _HEALTHY_SECONDS.
 _HEALTHY_SECONDS = 60.0
-_MOST_DISCARDS = 50
+_FAILED_RESTARTS_TO_WARN = (1, 10, 100, 1000)
 _MOST_FALSE_STARTS = 10  # Restarts in a row that never led to a decision.
 _IDLE_SECONDS = 2.0  # Keys are let go when the agent is this late.
 _CLOSE_SECONDS = 15.0
@@ -40,9 +42,27 @@ class Episode:
     hung: bool = False
 
 
+class Sight(NamedTuple):
+    """A window at a tick."""
+
+    frame: Frame
+    view: np.ndarray  # The network's stack.
+    readings: Readings
+
+
 class Driver:
+    """One game under the real clock. With `freezes`, pausing stops its processes."""
+
+    session_kind = Session
+
     def __init__(
-        self, game: ScreenGame, settings: ScreenSettings, index: int, seed: int, clock: Clock
+        self,
+        game: ScreenGame,
+        settings: ScreenSettings,
+        index: int,
+        seed: int,
+        clock: Clock,
+        freezes: bool = False,
     ) -> None:
         self._game, self._settings, self._index, self._seed, self._clock = game, settings, index, seed, clock
         self.name = f"{game.window.title!r}" + (f" (game {index})" if settings.headless else "")
@@ -50,6 +70,8 @@ class Driver:
         self.episode: Episode | None = None
         self.error: BaseException | None = None
         self.paused = False
+        self.ran_on = not (game.pause or freezes)  # Whether it plays on when it is asked to pause.
+        self._freezes = freezes
         self._session: Session | None = None
         self._pause_wanted = False
         self._pending: tuple[Action, float | None] | None = None
@@ -66,6 +88,14 @@ class Driver:
 
     def send(self, action: Action, frame_time: float | None) -> None:
         self._tell(_pending=(action, frame_time))
+
+    def look(self, episode: Episode, tick: float, deadline: float, first: bool) -> Sight | None:
+        """The window at this tick, or None if it gives no frame by the deadline."""
+        camera = episode.session.camera
+        frame = camera.frame(tick, deadline)
+        if not (frame and frame.focused):  # Another window may be covering it.
+            return None
+        return Sight(frame, camera.stack(frame, first), self._game.read(frame.pixels))
 
     def finish(self, episode: Episode, hung: bool = False) -> None:
         with self._changed:
@@ -121,8 +151,8 @@ class Driver:
     def _launch_and_play(self) -> None:
         seeds = np.random.SeedSequence([self._seed, self._index, self.timing.launches])
         seed = int(seeds.generate_state(1)[0]) >> 1
-        self._session = session = Session(
-            self._game, self._settings, self._index, seed, self._clock, self.timing, self._stop
+        self._session = session = self.session_kind(
+            self._game, self._settings, self._index, seed, self._clock, self.timing, self._stop, self._freezes
         )
         self.paused, began = False, time.monotonic()
         with closing(session):
@@ -181,7 +211,7 @@ class Driver:
                 logger.warning(
                     "The window %s %s. Its keys are released and its episode is cut.", self.name, disturbance
                 )
-                session.camera.set_mode()
+                session.capture_again()
                 continue
             self._count_false_start(decisions, "showed an ending")
             self._failed_launches = 0
@@ -201,33 +231,27 @@ class Driver:
             )
 
     def _restart(self, session: Session) -> None:
-        restart, endings = self._game.restart, self._game.rules.endings.items()
-        attempts = discards = 0
-        while attempts < restart.attempts and discards < _MOST_DISCARDS:
-            run_macro(session, restart.steps)
-            for readings, ready in session.watch(restart.ready, restart.wait_seconds):
-                showing = {name: ending.kind for name, ending in endings if ending.shows(readings)}
-                if "discard" in showing.values():
-                    discards += 1
-                    break
-                if ready and not showing and None not in readings.values():
-                    return
-            else:
-                attempts += 1
-        trouble = (
-            f"did not start an episode after {attempts + discards} restarts. It reads: {describe(readings)}"
-        )
-        trouble += "".join(f", which shows endings.{name}" for name in list(showing)[:1])
-        if self.episode is None or not session.process:  # It has never worked, or cannot be launched again.
+        try:
+            restart(session, self._note_failed_restart)
+        except NotRestarted as failure:
+            if self.episode and session.process:  # It has worked before, and can be launched again.
+                raise Closed(failure) from None
             if not session.frame().pixels.any():
                 raise UserError(
                     f"The window {self.name} has turned all black. {session.desktop.black_advice}"
-                )
+                ) from None
             raise UserError(
-                f"The window {self.name} {trouble}. Every reader must be readable, restart.ready must hold "
+                f"The window {self.name} {failure}. Every reader must be readable, restart.ready must hold "
                 "and no ending may show. Check the restart steps and the readers with `playloop capture`."
+            ) from None
+
+    def _note_failed_restart(self, shown: str) -> None:
+        self.timing.failed_restarts += 1
+        if self.timing.failed_restarts in _FAILED_RESTARTS_TO_WARN:
+            logger.warning(
+                f"The window {self.name} was not ready {self._game.restart.wait_seconds:g} seconds after its "
+                f"restart steps (failure {self.timing.failed_restarts:,}). It reads: {shown}."
             )
-        raise Closed(trouble)
 
     def _play(self, session: Session) -> None:
         episode = Episode(session)
@@ -272,4 +296,10 @@ class Driver:
                 run_macro(session, game.pause if paused or game.resume is None else game.resume)
             session.camera.set_mode(stacking=not paused, capturing=not paused)
         session.controls.release()
+        if session.freezer and paused:
+            self.ran_on = not session.freezer.freeze()
+        elif session.freezer:
+            session.freezer.thaw()
+        if session.freezer:
+            session.camera.set_mode(stacking=not paused, capturing=not paused)
         self._tell(paused=paused)

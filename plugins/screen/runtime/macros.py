@@ -1,7 +1,7 @@
-"""Take a macro's steps in a game's window."""
+"""Take a macro's steps, or a whole restart, in a game's window."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from playloop.plugins.screen.description.actions import (
     Action,
@@ -14,9 +14,16 @@ from playloop.plugins.screen.description.actions import (
     Wait,
     When,
 )
+from playloop.plugins.screen.description.conditions import Readings, describe
 from playloop.plugins.screen.runtime.session import POLL_SECONDS, Session
 
 _GAP_SECONDS = 0.01  # Between strokes: an instant release and press of one key passes for auto-repeat.
+_STAMP_SECONDS = 0.003  # Games tell that from the X server's time stamps, which are real under any clock.
+_MOST_DISCARDS = 50
+
+
+class NotRestarted(Exception):
+    """The restart steps led to no episode. The message completes "The window ..."."""
 
 
 def run_macro(session: Session, macro: Macro) -> None:
@@ -35,22 +42,48 @@ def run_macro(session: Session, macro: Macro) -> None:
                 for character in text:
                     _stroke(session, session.controls.press_character, character, tap)
             case Wait(seconds):
-                session.rest(seconds)
+                session.wait(seconds)
             case Until(when, seconds):
                 any(holds for _, holds in session.watch(when, seconds))
             case When(conditions, inner):
-                if session.game.rules.shows(conditions, session.game.read(session.frame().pixels)):
+                if session.game.rules.shows(conditions, session.read()):
                     run_macro(session, (inner,))
+
+
+def restart(session: Session, on_failed_attempt: Callable[[str], None] = lambda shown: None) -> None:
+    """Take the restart steps until an episode is ready. Each failure is told what the window shows."""
+    plan, endings = session.game.restart, session.game.rules.endings.items()
+    attempts = discards = 0
+    while attempts < plan.attempts and discards < _MOST_DISCARDS:
+        run_macro(session, plan.steps)
+        for readings, ready in session.watch(plan.ready, plan.wait_seconds):
+            showing = {name: ending.kind for name, ending in endings if ending.shows(readings)}
+            if "discard" in showing.values():
+                discards += 1
+                break
+            if ready and not showing and None not in readings.values():
+                return
+        else:
+            attempts += 1
+            on_failed_attempt(_shown(readings, showing))
+    raise NotRestarted(
+        f"did not start an episode after {attempts + discards} restarts. It reads: {_shown(readings, showing)}"
+    )
+
+
+def _shown(readings: Readings, endings: Iterable[str]) -> str:
+    return describe(readings) + "".join(f", which shows endings.{name}" for name in list(endings)[:1])
 
 
 def _stroke(session: Session, press: Callable, what: Action | str, seconds: float) -> None:
     try:
         press(what)
-        until = time.monotonic() + seconds
-        while (left := until - time.monotonic()) > POLL_SECONDS:
-            session.rest(POLL_SECONDS)
+        until = session.now() + seconds
+        while (left := until - session.now()) > POLL_SECONDS:
+            session.wait(POLL_SECONDS)
             session.controls.check_focus()  # A held key repeats into whichever window has the focus.
-        session.rest(left)
+        session.wait(max(left, 0))
     finally:
         session.controls.release()
-    session.rest(_GAP_SECONDS)
+    session.wait(_GAP_SECONDS)
+    time.sleep(_STAMP_SECONDS)

@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
+import stat
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from playloop.plugins.errors import UserError
 from playloop.plugins.process.guarded import Guarded
@@ -16,6 +18,8 @@ from playloop.plugins.screen.description.game import Program
 _DISPLAY_SECONDS = 60.0
 _DEFAULT_SCREEN = (1080, 1920)
 _MARGIN = 64  # Room for a window's border.
+# Debian installs games where the PATH of root, and of many services, does not look.
+_GAME_FOLDERS = ("/usr/local/games", "/usr/games")
 
 
 def check_headless(program: Program | None) -> None:
@@ -36,11 +40,11 @@ class VirtualDisplay(Guarded):
 
     name: str
 
-    def open(self, window_shape: tuple[int, int] | None = None) -> None:
+    def open(self, window_shape: tuple[int, int] | None = None, more_options: Sequence[str] = ()) -> None:
         height, width = (size + _MARGIN for size in window_shape) if window_shape else _DEFAULT_SCREEN
         # -r turns key repeat off: a game would see a held key as released and pressed again.
         options = f"-displayfd 1 -screen 0 {width}x{height}x24 -nolisten tcp -noreset -r -s 0"
-        self.run(["Xvfb", *options.split()])
+        self.run(["Xvfb", *options.split(), *more_options])
         deadline = time.monotonic() + _DISPLAY_SECONDS
         while not (number := re.search(r"^(\d+)\n", self.output(), re.MULTILINE)):
             if self.failure() or time.monotonic() > deadline:
@@ -49,8 +53,17 @@ class VirtualDisplay(Guarded):
         self.name = f":{number[1]}"
 
 
+class Preload(NamedTuple):
+    """The clock's library, and the variables that tell it what to do."""
+
+    library: str
+    variables: Mapping[str, str]
+
+
 class GameProcess(Guarded):
-    def open(self, program: Program, display: str | None, index: int, seed: int) -> None:
+    def open(
+        self, program: Program, display: str | None, index: int, seed: int, preload: Preload | None = None
+    ) -> None:
         scratch = self.folder / "scratch"
         scratch.mkdir()
         values = {"seed": seed, "index": index, "python": sys.executable, "scratch": scratch}
@@ -63,21 +76,33 @@ class GameProcess(Guarded):
         if display:
             environment.pop("WAYLAND_DISPLAY", None)
             environment |= {"DISPLAY": display, "XDG_SESSION_TYPE": "x11"}
-            environment |= {"SDL_VIDEODRIVER": "x11", "SDL_AUDIODRIVER": "dummy"}
+            environment |= {"SDL_VIDEODRIVER": "x11", "SDL_AUDIODRIVER": "dummy", "ALSOFT_DRIVERS": "null"}
             # These toolkits find a Wayland desktop without WAYLAND_DISPLAY, and would open the game there.
             environment |= {"GDK_BACKEND": "x11", "QT_QPA_PLATFORM": "xcb"}
+            # An invisible display has no graphics card, and SDL's own drawing is far faster than a simulated one.
+            environment |= {"SDL_RENDER_DRIVER": "software", "SDL_FRAMEBUFFER_ACCELERATION": "0"}
         environment |= {name: filled(value) for name, value in program.environment.items()}
+        if sys.platform == "linux":
+            environment["PATH"] = os.pathsep.join([environment.get("PATH", os.defpath), *_GAME_FOLDERS])
         if program.folder and not program.folder.is_dir():
             raise UserError(
                 f"There is no folder {program.folder} to start the game in. Correct launch.folder."
             )
         name, *arguments = map(filled, program.command)
-        self.run([_executable(name, program.folder, environment), *arguments], environment, program.folder)
+        command = [_executable(name, program.folder, environment), *arguments]
+        if preload:
+            environment |= preload.variables
+            environment["LD_PRELOAD"] = f"{preload.library} {environment.get('LD_PRELOAD', '')}".strip()
+            # Nothing is preloaded into a set-group-id program, so the library first goes into one that only
+            # runs the command, and has it run as a plain program from there.
+            if os.stat(command[0]).st_mode & (stat.S_ISGID | stat.S_ISUID):
+                environment["PLAYLOOP_CLOCK_UNPRIVILEGED"] = "1"
+                command = [_executable("nice", None, {}), "-n", "0", *command]
+        self.run(command, environment, program.folder)
 
 
 def _executable(name: str, folder: Path | None, environment: Mapping[str, str]) -> str:
-    # Debian installs games where the PATH of root, and of many services, does not look.
-    path = os.pathsep.join([environment.get("PATH", os.defpath), "/usr/games"])
+    path = environment.get("PATH", os.defpath)
     wanted = os.path.expanduser(name)
     found = shutil.which(
         Path(folder or "", wanted).absolute() if os.path.dirname(wanted) else wanted, path=path

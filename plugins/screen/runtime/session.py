@@ -16,7 +16,14 @@ from playloop.plugins.screen.desktop.controls import Controls
 from playloop.plugins.screen.desktop.finding import choose_window, missing_window
 from playloop.plugins.screen.desktop.interface import Closed, Desktop, Disturbed, WindowInfo, open_desktop
 from playloop.plugins.screen.desktop.placement import SETTLE_SECONDS, Placement
-from playloop.plugins.screen.runtime.processes import GameProcess, VirtualDisplay, ask_steam, check_headless
+from playloop.plugins.screen.runtime.freezing import Freezer
+from playloop.plugins.screen.runtime.processes import (
+    GameProcess,
+    Preload,
+    VirtualDisplay,
+    ask_steam,
+    check_headless,
+)
 from playloop.plugins.screen.runtime.timing import Clock, Timing
 
 logger = logging.getLogger(__name__)
@@ -53,6 +60,7 @@ class Session:
         clock: Clock | None = None,
         timing: Timing | None = None,
         stop: threading.Event | None = None,
+        freezes: bool = False,
     ) -> None:
         self.game, self._settings, self._index, self._seed = game, settings, index, seed
         period = 1 / game.decisions_per_second
@@ -64,6 +72,8 @@ class Session:
         self._grace_until = 0.0
         self.display: str | None = None
         self.process: GameProcess | None = None
+        self._freezes = freezes
+        self.freezer: Freezer | None = None
 
     def __enter__(self) -> Self:
         try:
@@ -83,20 +93,32 @@ class Session:
             check_headless(program)
             display = VirtualDisplay()
             self._own(display)
-            display.open(self.game.window.shape)
+            self.desktop = self._open_display(display)
             self.display = display.name
-        self.desktop = open_desktop(self.display)
+        else:
+            self.desktop = open_desktop()
         self._resources.callback(self.desktop.close)
         self._timing.launches += 1
         already_open = self._candidates()
         if program and program.command:
             self.process = GameProcess()
             self._own(self.process)
-            self.process.open(program, self.display, self._index, self._seed)
+            self.process.open(program, self.display, self._index, self._seed, self._preload(self.process))
             return {window.handle for window in already_open}
         if program and program.steam_id and not already_open:
             ask_steam(program.steam_id)
         return set()
+
+    def _open_display(self, display: VirtualDisplay) -> Desktop:
+        display.open(self.game.window.shape)
+        return open_desktop(display.name)
+
+    def _preload(self, process: GameProcess) -> Preload | None:
+        if not self._freezes:
+            return None
+        self.freezer = Freezer(process)
+        # On the user's own desktop, the game's date stays true.
+        return self.freezer.preload(self._seed if self.display else 0, self._resources)
 
     def launch_and_list(self) -> list[WindowInfo]:
         """For learning a game's title: the visible windows, once one has appeared, whatever its title."""
@@ -133,13 +155,16 @@ class Session:
         placement.put_right(self.rest)
         self.desktop.focus(handle)
         with ExitStack() as resources:
-            self.camera = Camera(
-                self.desktop, handle, placement.locate, self.game.picture, self._clock, self._timing
-            )
-            resources.callback(self.camera.close)
+            self._start_capturing(resources)
             resources.callback(self.controls.release)
             self._wait_for_light(deadline)
             self._resources.push(resources.pop_all())
+
+    def _start_capturing(self, resources: ExitStack) -> None:
+        self.camera = Camera(
+            self.desktop, self._handle, self._placement.locate, self.game.picture, self._clock, self._timing
+        )
+        resources.callback(self.camera.close)
 
     def _wait_for_light(self, deadline: float) -> None:
         # Slow starts must not use up the time that a game gets to draw something.
@@ -154,6 +179,7 @@ class Session:
                 self._placement.put_right(self.rest)
             if time.monotonic() > deadline:
                 raise UserError(f"The window {self.game.window.title!r} {trouble}")
+            self.rest(self._clock.period)
 
     def _handles(self) -> set[int]:
         return {window.handle for window in self.desktop.windows()}
@@ -201,6 +227,10 @@ class Session:
                 self.awaits_person = True
             self.rest(POLL_SECONDS)
 
+    def capture_again(self) -> None:
+        """Undo whatever an interrupted pause has left of the camera's mode."""
+        self.camera.set_mode()
+
     def check(self) -> None:
         """Raise whatever keeps the window from being played."""
         if self.camera.problem:
@@ -219,20 +249,36 @@ class Session:
         self.rest(0)
         return frame
 
+    def read(self) -> Readings:
+        """What the readers make of a frame taken from now on."""
+        return self.game.read(self.frame().pixels)
+
     def watch(self, conditions: Sequence[str], seconds: float) -> Iterator[tuple[Readings, bool]]:
-        """For this long, the readings at each tick and whether the conditions hold."""
-        deadline, watch = time.monotonic() + seconds, Watch(conditions)
+        """For this much game time, the readings at each tick and whether the conditions hold."""
+        deadline, watch = self.now() + seconds, Watch(conditions)
         before: Readings = {}
         while True:
-            readings = self.game.read(self.frame().pixels)
+            readings = self.read()
             yield readings, watch.holds(before, readings)
-            if time.monotonic() > deadline:
+            if self.now() > deadline:
                 return
             before = readings
-            self.rest(self._clock.next_tick(time.monotonic()) - time.monotonic() - 0.005)
+            self.wait_for_tick()
+
+    def now(self) -> float:
+        """The game's time, in seconds."""
+        return time.monotonic()
+
+    def wait(self, seconds: float) -> None:
+        """Let this much game time pass."""
+        self.rest(seconds)
+
+    def wait_for_tick(self) -> None:
+        """Wait until just before the next tick, so that `frame` gives the tick's own."""
+        self.rest(self._clock.next_tick(time.monotonic()) - time.monotonic() - 0.005)
 
     def rest(self, seconds: float) -> None:
-        """Wait, unless the run is closing. It also shows other threads that this one is not stuck."""
+        """Wait in real time, unless the run is closing. It also shows other threads that this one is not stuck."""
         self.last_active = until = time.monotonic() + max(seconds, 0)
         if self._stop.wait(max(seconds, 0)):
             if until > self._grace_until:

@@ -86,15 +86,12 @@ class Stepper:
         return self.playing
 
     def _look(self, episode: Episode, tick: float, deadline: float, first: bool) -> bool:
-        camera = episode.session.camera
-        frame = camera.frame(tick, deadline)
-        frame = frame if frame and frame.focused else None  # Another window may be covering it.
-        self._view_time = frame.time if frame else None
-        if frame is None:
+        sight = self.driver.look(episode, tick, deadline, first)
+        self._view_time = sight.frame.time if sight else None
+        if sight is None:
             return False
-        view = camera.stack(frame, first)
-        self._still_steps = self._still_steps + 1 if np.array_equal(view, self.view) else 0
-        self.frame, self.view, self.readings = frame, view, self._game.read(frame.pixels)
+        self._still_steps = self._still_steps + 1 if np.array_equal(sight.view, self.view) else 0
+        self.frame, self.view, self.readings = sight
         return True
 
     def _is_frozen(self, episode: Episode) -> bool:
@@ -122,4 +119,6 @@ class Stepper:
 
     def _finish(self, episode: Episode, hung: bool = False) -> None:
         self._referee = None
+        if self.frame:  # A stepped game's frame is its live screen, which the restart will draw over.
+            self.frame = self.frame._replace(pixels=np.ascontiguousarray(self.frame.pixels))
         self.driver.finish(episode, hung)

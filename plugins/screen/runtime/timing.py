@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +27,11 @@ class Clock:
         for phase in sorted(-age % period for age in ages):
             if min(phase - self._phases[-1], period - phase) > _MERGE_SECONDS:
                 self._phases.append(phase)
+
+    @property
+    def gaps(self) -> list[float]:
+        """The seconds from a tick to each capture after the one before, up to the next tick."""
+        return [later - earlier for earlier, later in pairwise([*self._phases, self.period])]
 
     def next_tick(self, after: float) -> float:
         return self._next(after, 0.0)
@@ -50,11 +56,26 @@ class Timing:
     frames: int = 0
     dropped_frames: int = 0  # Captures passed over because a later one was due, or spoilt by a moving window.
     launches: int = 0
+    failed_restarts: int = 0
+
+
+class Stopwatch:
+    """Shares out the run's wall time among playing, restarting and learning."""
+
+    def __init__(self) -> None:
+        self.seconds = dict.fromkeys(("playing", "restarting", "learning"), 0.0)
+        self._last = time.monotonic()
+
+    def lap(self, **shares: float) -> None:
+        """Give each activity its share of the time since the last lap."""
+        before, self._last = self._last, time.monotonic()
+        for activity, share in shares.items():
+            self.seconds[activity] += share * (self._last - before)
 
 
 def summarise(timings: list[Timing]) -> dict[str, float]:
     """Totals over the windows, and latencies in milliseconds once there are any."""
-    counts = ("decisions", "late_decisions", "frames", "dropped_frames", "launches")
+    counts = ("decisions", "late_decisions", "frames", "dropped_frames", "launches", "failed_restarts")
     summary = {name: sum(getattr(timing, name) for timing in timings) for name in counts}
     latencies = [seconds for timing in timings for seconds in timing.latencies.copy()]
     for name, percentile in {"median": 50, "p95": 95, "max": 100}.items() if latencies else ():

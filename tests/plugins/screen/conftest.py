@@ -31,9 +31,9 @@ def start():
     needs_programs("Xvfb")
     with ExitStack() as stack:
 
-        def started(game, count=1, headless=True, **settings):
+        def started(game, count=1, headless=True, clock="real", **settings):
             games = stack.enter_context(
-                closing(ScreenGames(game, count, ScreenSettings(headless, **settings)))
+                closing(ScreenGames(game, count, ScreenSettings(headless, clock=clock, **settings)))
             )
             games.first_view = games.start()
             return games

@@ -100,7 +100,8 @@ def test_keys_stay_down_until_dropped_and_go_up_on_pause_and_close(start, deskto
         assert not any(server._display.query_keymap())
 
 
-def test_a_game_that_cannot_pause_goes_on_from_a_fresh_view(start, tmp_path):
+def test_a_game_that_can_neither_pause_nor_freeze_goes_on_from_a_fresh_view(start, tmp_path, monkeypatch):
+    monkeypatch.setattr("playloop.plugins.screen.runtime.bridge.can_freeze", lambda game: False)
     games = start(toy_game(tmp_path, pause=()))
     play(games, "a", until=lambda step: step.score[0] > 0)
     assert not games.pause()

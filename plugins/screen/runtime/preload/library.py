@@ -1,0 +1,68 @@
+"""Compile the library into the cache on first use, and name it to a game."""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from playloop.plugins.cache import cache_folder
+from playloop.plugins.errors import UserError
+
+_SOURCES = sorted(Path(__file__).parent.glob("*.[ch]"))
+_OPTIONS = ["-shared", "-fPIC", "-O2", "-fvisibility=hidden"]
+_LIBRARIES = ["-ldl", "-lpthread", "-lrt"]
+_COMPILE_SECONDS = 120.0
+_INSTALL = "On Debian or Ubuntu: sudo apt install gcc libc6-dev"
+
+
+def library() -> Path:
+    """The compiled library. The `UserError` says why there can be none."""
+    if sys.platform != "linux":
+        raise UserError("It works on Linux only.")
+    # Machines can share a home folder.
+    kind = repr((platform.machine(), platform.libc_ver())).encode()
+    digest = hashlib.sha256(kind + b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()
+    path = cache_folder() / "clock" / f"{digest[:16]}.so"
+    if not path.exists():
+        _compile(path)
+    return path
+
+
+def _compile(path: Path) -> None:
+    compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
+    if not compiler:
+        raise UserError(f"It needs a C compiler, once. {_INSTALL}")
+    sources = [source for source in _SOURCES if source.suffix == ".c"]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # Another run may be compiling too.
+            partial = Path(folder, path.name)
+            command: list[str | Path] = [compiler, *_OPTIONS, *sources, "-o", partial, *_LIBRARIES]
+            subprocess.run(
+                command, capture_output=True, errors="replace", timeout=_COMPILE_SECONDS, check=True
+            )
+            partial.replace(path)
+    except subprocess.CalledProcessError as failure:
+        lines = failure.stderr.splitlines() or ["no message"]
+        first = next((line for line in lines if "error" in line), lines[0])
+        raise UserError(f"{compiler} could not compile its library ({first}). {_INSTALL}") from None
+    except (OSError, subprocess.TimeoutExpired) as failure:
+        raise UserError(
+            f"Its library could not be compiled into {path.parent} ({failure}). "
+            "Set PLAYLOOP_CACHE_DIR to a folder that you can write to."
+        ) from None
+
+
+def short_path(path: Path, resources: ExitStack) -> str:
+    """Another name for a file or folder, until `resources` closes.
+
+    LD_PRELOAD cannot hold a space or a colon, and a socket's path has room for about 100 characters.
+    """
+    descriptor = os.open(path, os.O_RDONLY)
+    resources.callback(os.close, descriptor)
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
