@@ -34,6 +34,16 @@ class Outcomes(NamedTuple):
             episode_start, step.terms, step.score, step.terminated, step.truncated, step.valid, step.metrics
         )
 
+    def mark_unattended(self, rejoined: bool, cut: np.ndarray) -> None:
+        """For games that play on during learning: `rejoined` before these steps, and `[B]` `cut` after them.
+
+        The steps can be learnt from, but their episodes' scores are unknown. NaN keeps those out of the results.
+        """
+        self.truncated[-1, cut] = True
+        self.score[-1, cut] = np.nan
+        if rejoined:
+            self.score[0] = np.nan
+
 
 @dataclass
 class Report:

@@ -61,8 +61,9 @@ def training_speed(path: Path, options: argparse.Namespace) -> str:
             seed=options.seed,
             **count,
         )
-    seconds = sum(result[f"{activity}_seconds"] for activity in ("playing", "restarting", "learning"))
-    return f"{result['decisions'] / load_game(path).decisions_per_second / seconds:.1f} with learning"
+    facts = result["facts"]
+    seconds = sum(facts[f"{activity}_seconds"] for activity in ("playing", "restarting", "learning"))
+    return f"{facts['decisions'] / load_game(path).decisions_per_second / seconds:.1f} with learning"
 
 
 def random_scores(path: Path, options: argparse.Namespace) -> str:

@@ -69,6 +69,11 @@ class Game(ABC):
         return {}
 
 
+def conditions(game: Game) -> dict[str, str]:
+    """Those of a game's facts that are words."""
+    return {name: value for name, value in game.facts().items() if isinstance(value, str)}
+
+
 class JaxGame(Game):
     """One game as pure functions. The bridge batches it, restarts it and compiles it.
 

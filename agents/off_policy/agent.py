@@ -208,7 +208,7 @@ class HostQAgent(_QAgent):
 
     def _round(self, plan: Plan) -> tuple[_Played, np.ndarray | None]:
         (head,) = self._policy.spec.heads
-        if self._play.resume():
+        if rejoined := self._play.resume():
             self._context = acting.first_context(self._policy, self._play.timestep.view)
         ticks = []
         for explores, draws in zip(plan.explores, plan.draws, strict=True):
@@ -221,7 +221,7 @@ class HostQAgent(_QAgent):
 
         cut = self._play.pause()
         rows, played = tf.nest.map_structure(lambda *arrays: np.stack(arrays), *ticks)
-        played.outcomes.truncated[-1, cut] = True
+        played.outcomes.mark_unattended(rejoined, cut)
         return played, self._learn(rows, plan).numpy() if len(ticks) == len(plan.places) else None
 
     def _graph(self, rows: Row, plan: Plan) -> Tensor:

@@ -160,7 +160,7 @@ class HostCollector:
         strategy, play, actor = self._setup.strategy, self._play, self._actor
         first_memory, transitions = actor.memory, []
         seeds = sampling_seeds(actor.policy.spec, random, self._length * replicas.count_machines(strategy))
-        play.resume()
+        rejoined = play.resume()
         for step_seeds in seeds[replicas.share_here(strategy, len(seeds))]:
             timestep, memory = play.timestep, actor.memory
             decision = actor.decide(timestep, step_seeds)
@@ -175,7 +175,7 @@ class HostCollector:
         cut = play.pause()
         steps = jax.tree.map(lambda *arrays: np.array(arrays), *transitions)
         final_values = self._values(play.timestep, actor.memory)
-        steps.outcomes.truncated[-1, cut] = True
+        steps.outcomes.mark_unattended(rejoined, cut)
         steps.cut_values[-1, cut] = final_values[cut]
         return replicas.split_here(strategy, Rollout(steps, first_memory[None], final_values[None]), axis=1)
 

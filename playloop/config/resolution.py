@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -63,6 +63,11 @@ class Config:
     def title(self) -> str:
         """The map and its backend, for every message that gives a score."""
         return f"{self.map_title} on {self.selected.backend.label}"
+
+    def title_with(self, facts: Mapping[str, str | float]) -> str:
+        """The title, and those of a game's facts that are words, such as "stepped clock"."""
+        words = [f"{value} {name}" for name, value in facts.items() if isinstance(value, str)]
+        return ", ".join([self.title, *words])
 
     @property
     def map_title(self) -> str:

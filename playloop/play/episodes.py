@@ -56,11 +56,12 @@ class EpisodeCounter:
         self.running = np.zeros((games, 2 + len(spec.terms)))  # Score, length and terms so far.
 
     def add(self, outcomes: Outcomes) -> Episodes:
-        """The episodes that these `[T, B]` steps finish. One that ends on an invalid step is dropped."""
+        """The episodes that these `[T, B]` steps finish, except any that end on an invalid step or score NaN."""
         gains = np.concatenate(
             [outcomes.score[..., None], outcomes.valid[..., None], outcomes.terms], axis=-1
         )
         gains = np.where(outcomes.valid[..., None], gains, 0.0)
+        gains[np.isnan(outcomes.score), 0] = np.nan
         totals = np.concatenate([self.running[None], gains])
         # Add up each stretch in which no game starts anew, onto what came before it.
         breaks = 1 + np.flatnonzero(outcomes.episode_start[1:].any(axis=1))
@@ -68,7 +69,8 @@ class EpisodeCounter:
             totals[first + 1] += np.where(outcomes.episode_start[first, :, None], 0.0, totals[first])
             np.add.accumulate(totals[first + 1 : end + 1], out=totals[first + 1 : end + 1])
         self.running, totals = totals[-1].copy(), totals[1:]
-        times, games = np.nonzero((outcomes.terminated | outcomes.truncated) & outcomes.valid)
+        counts = outcomes.valid & ~np.isnan(totals[..., 0])
+        times, games = np.nonzero((outcomes.terminated | outcomes.truncated) & counts)
         ended = totals[times, games]
         return Episodes(
             games, ended[:, 0], ended[:, 1], ended[:, 2:], outcomes.metrics[times, games].astype(float)

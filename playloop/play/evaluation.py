@@ -13,8 +13,9 @@ from playloop.config.settings import EvalSettings
 from playloop.play.episodes import Episodes
 from playloop.play.players import FIXED_LEVELS_SEED, Turn, chosen_player, on_host, play, play_episodes
 from playloop.play.viewer import Viewer
-from playloop.plugins.contract import HostGames, JaxGame
+from playloop.plugins.contract import HostGames, JaxGame, conditions
 from playloop.plugins.errors import UserError
+from playloop.plugins.screen import ScreenSettings
 from playloop.plugins.specs import Categorical, Continuous, Head
 from playloop.system.environment import say
 from playloop.system.files import prepare_output, replacing
@@ -58,12 +59,13 @@ def evaluate(config: Config) -> dict[str, Any]:
         episodes = play_episodes(games, turns, count, on_turn)
 
     scores, metrics, choice = episodes.score, episodes.summary(games), config.selected.choice
-    print(f"{config.title}; {player_name}")
+    print(f"{config.title_with(games.facts())}; {player_name}")
     print(
         f"Mean score {scores.mean():.2f} (deviation {scores.std():.2f}, best {scores.max():g}) over {count} episodes"
     )
     print_metrics(metrics)
     result = {"game": config.selected.plugin.name, "map_name": choice.map_name, "backend": choice.backend}
+    result |= conditions(games)
     if plan:
         plan.write(result | {"player": player_name})
     if settings.n_eval_levels:
@@ -91,7 +93,7 @@ def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:
             raise UserError(
                 f"--{ignored.pop()} needs a game that runs in JAX, and this backend does not. Leave it out."
             )
-        if isinstance(game, HostGames) and game.real_time:
+        if isinstance(game, HostGames) and issubclass(config.selected.backend.settings, ScreenSettings):
             _require_an_ending(game)
         return on_host(game, count, 0), count
     if settings.n_eval_levels:

@@ -12,6 +12,7 @@ from playloop.config.settings import RecordSettings
 from playloop.play import video
 from playloop.play.players import chosen_player, on_host, play
 from playloop.plugins.capacity import require_memory
+from playloop.plugins.contract import conditions
 from playloop.plugins.errors import UserError
 from playloop.runs.run_folder import fresh_name
 from playloop.system.environment import say
@@ -64,9 +65,9 @@ def record(config: Config) -> dict[str, Any]:
             if games.real_time:
                 games.close()
             video.WRITERS[path.suffix.lower()](partial, pictures, games.spec.steps_per_second)
-    print(f"Wrote {path}: {shown} frames of {config.title}.")
+    print(f"Wrote {path}: {shown} frames of {config.title_with(games.facts())}.")
     result = {"path": str(path), "game": config.selected.plugin.name, "backend": choice.backend}
-    return result | {"map_name": choice.map_name, "frames": shown, "scores": scores}
+    return result | conditions(games) | {"map_name": choice.map_name, "frames": shown, "scores": scores}
 
 
 def _destination(config: Config, settings: RecordSettings) -> Path:

@@ -5,9 +5,10 @@ from playloop.plugins.screen import ScreenSettings
 
 
 def require_screen(config: Config, windows: int = 1) -> None:
-    """Other games pass. Nothing is launched."""
+    """Other games pass."""
     if issubclass(config.selected.backend.settings, ScreenSettings):
         from playloop.plugins.screen.runtime.bridge import ScreenGames
 
         if isinstance(games := config.build_game(windows, evaluation=False), ScreenGames):
             games.check_display()
+            games.facts()  # It settles the clock, and refuses one that was asked for and does not work.

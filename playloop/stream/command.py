@@ -50,7 +50,9 @@ def stream(config: Config) -> dict[str, Any]:
                 live.player = re.sub(r"[\d,]+(?= steps, \w+ actions$)", f"{trained:,}", live.player)
 
     score = "" if board.mean_score is None else f", a recent mean score of {board.mean_score:.2f}"
-    print(f"Streamed {board.steps:,} steps, {board.episodes:,} episodes{score}. {config.title}.")
+    print(
+        f"Streamed {board.steps:,} steps, {board.episodes:,} episodes{score}. {config.title_with(games.facts())}."
+    )
     return {
         "game": config.selected.plugin.name,
         "map_name": choice.map_name,

@@ -51,8 +51,14 @@ def train(config: Config) -> dict[str, Any]:
     score = result["mean_score"]
     recent = "no finished episode" if score is None else f"a recent mean score of {score:.2f}"
     print(
-        f"{run.name}: {result['steps']:,} steps, {result['episodes']:,} episodes, {recent}. {config.title}."
+        f"{run.name}: {result['steps']:,} steps, {result['episodes']:,} episodes, {recent}. "
+        f"{config.title_with(result['facts'])}."
     )
+    if totals := {name: value for name, value in result["facts"].items() if not isinstance(value, str)}:
+        print(
+            "; ".join(f"{name.replace('_', ' ')} {value:,.0f}" for name, value in totals.items()).capitalize()
+            + "."
+        )
     print_metrics({name: value for name, value in result["metrics"].items() if "/" not in name})
     return result
 

@@ -17,7 +17,7 @@ from playloop.compute.cluster import copies
 from playloop.compute.cluster.team import Team
 from playloop.config.resolution import Config
 from playloop.config.settings import TrainSettings, WatchSettings
-from playloop.plugins.contract import HostGames, JaxGame
+from playloop.plugins.contract import HostGames, JaxGame, conditions
 from playloop.plugins.errors import RunError
 from playloop.runs.checkpoints import Checkpoint, describe_specs
 from playloop.runs.run_folder import RunFolder, chart_files
@@ -131,7 +131,7 @@ class Trainer:
             delete_traces(self._summaries)
         self._run.begin(config.remembered, steps)
         charts = stack.enter_context(contextlib.closing(Charts(self._summaries, steps, mirror)))
-        charts.settings(steps, config.title, config.remembered)
+        charts.settings(steps, config.title_with(self._parts.game.facts()), config.remembered)
         if config.values["profile"]:
             self._profiler = stack.enter_context(contextlib.closing(Profiler(self._summaries)))
         return Monitor(
@@ -229,6 +229,8 @@ class Trainer:
             "game": selected.plugin.name,
             "map_name": selected.choice.map_name,
             "backend": selected.choice.backend,
+            **conditions(parts.game),
+            "facts": parts.game.facts(),
             "agent_mode": selected.choice.agent_mode,
             "steps": tracker.counters.steps,
             "updates": tracker.counters.updates,

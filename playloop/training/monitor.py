@@ -10,7 +10,7 @@ from playloop.config.resolution import Config
 from playloop.config.settings import WatchSettings
 from playloop.play import video
 from playloop.play.episodes import Episodes
-from playloop.plugins.contract import Game, JaxGame
+from playloop.plugins.contract import Game, JaxGame, conditions
 from playloop.plugins.specs import GameSpec
 from playloop.system.environment import say
 from playloop.system.progress import ProgressBar, duration
@@ -110,6 +110,8 @@ class Monitor:
                 f"score/{self._backend}": episodes.score.mean(),
                 "episode/length": episodes.length.mean(),
             }
+            for name, word in conditions(self._game).items():
+                scalars[f"score/{word}_{name}"] = episodes.score.mean()
             for total, (name, term) in zip(episodes.terms.mean(0), self._spec.terms.items(), strict=True):
                 scalars[f"reward/{name}"] = term.weight * total
             scalars |= {f"metrics/{name}": value for name, value in self._tracker.metrics(self._game).items()}

@@ -82,7 +82,7 @@ def train(config: Config) -> Result:
     if not runs:
         raise RunError("Learning diverged for every seed.")
     result = summarise(runs) | {"model_name": name, "failed": failed}
-    _print(result, next(iter(configs.values())).title)
+    _print(result, next(iter(configs.values())).title_with(list(runs.values())[-1]["facts"]))
     return result
 
 
@@ -108,6 +108,7 @@ def summarise(runs: dict[str, Result]) -> Result:
             for name in ("steps", "episodes", "steps_per_second")
         },
         **{name: sum(run[name] for run in runs.values()) for name in ("compile_seconds", "seconds")},
+        **{name: value for name, value in last.get("facts", {}).items() if isinstance(value, str)},
         "stopped": last["stopped"],
         "seeds": list(map(int, runs)),
         "mean_score": medians.pop("mean_score", None),

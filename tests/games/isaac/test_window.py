@@ -31,7 +31,9 @@ def hero_column(games):
 
 @pytest.mark.slow
 def test_a_fight_is_played_paused_lost_and_restarted():
-    with contextlib.closing(ScreenGames(screen.bogwick(), 1, ScreenSettings(headless=True))) as games:
+    with contextlib.closing(
+        ScreenGames(screen.bogwick(), 1, ScreenSettings(headless=True, clock="real"))
+    ) as games:
         games.start()
         assert games.readings(0) == {"hearts": 6, "bar": 654, "skull": 1, "curse": 0}
 

@@ -333,7 +333,7 @@ import sys, time
 from screen.toy import toy_game
 from playloop.plugins.screen import ScreenSettings
 from playloop.plugins.screen.runtime.bridge import ScreenGames
-ScreenGames(toy_game(sys.argv[1]), 1, ScreenSettings(headless=True)).start()
+ScreenGames(toy_game(sys.argv[1]), 1, ScreenSettings(headless=True, clock="real")).start()
 print("playing", flush=True)
 time.sleep(60)
 """

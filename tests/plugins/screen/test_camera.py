@@ -51,7 +51,7 @@ def test_one_thread_opens_uses_and_closes_the_handle_and_keeps_few_frames():
     verbs, threads = map(list, zip(*screen.calls, strict=True))
     assert verbs == ["open", *["grab"] * timing.frames, "close"]
     assert len(set(threads)) == 1 and threads[0] != threading.get_ident()
-    assert 1 <= len(running._recent) <= 6  # Two periods for the stack, and two to spare.
+    assert 1 <= len(running._recent._frames) <= 6  # Two periods for the stack, and two to spare.
 
 
 def test_no_frame_yet_is_no_error_and_the_first_fills_a_stack():

@@ -1,5 +1,6 @@
 """What goes wrong on a desktop that a person is also using."""
 
+import os
 import subprocess
 import sys
 import time
@@ -73,12 +74,16 @@ def test_an_unusable_display_is_explained(monkeypatch, environment, message):
 def test_a_missing_display_is_named_before_tensorflow_loads(tmp_path, words, fault):
     arguments = [*words.split(), "--game=isaac", "--backend=window", f"--output_dir={tmp_path}"]
     code = f"import sys; from playloop.cli import main; print(main({arguments}), 'tensorflow' in sys.modules)"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=PATIENCE)
+    without_xvfb = os.environ | {"PATH": str(tmp_path)}  # With it, the game would get a display of its own.
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=without_xvfb, capture_output=True, text=True, timeout=PATIENCE
+    )
     assert done.stdout == "2 False\n" and fault in done.stderr
     assert not (tmp_path / "models").exists()
 
 
-def test_several_windows_need_displays_of_their_own(tmp_path):
+def test_several_windows_need_displays_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("DISPLAY", "unused")
     with pytest.raises(UserError, match=r"one keyboard.*--headless"):
         ScreenGames(toy_game(tmp_path), 2)
     with pytest.raises(UserError, match=r"only one window\. Use --n_envs 1"):

@@ -193,7 +193,7 @@ def test_a_released_file_is_a_plugin_whose_building_launches_nothing():
     plugin = registry.find(str(EXAMPLE))
     preset = plugin.preset(Choice("fast", "xgalaga", "window", "ppo"))
     assert (plugin.name, preset["n_steps_per_batch"], preset["n_envs"]) == ("xgalaga", 128, 1)
-    games = registry.build(plugin, "window", Launch("xgalaga", backend_settings=ScreenSettings()))
+    games = registry.build(plugin, "window", Launch("xgalaga", backend_settings=ScreenSettings(clock="real")))
     assert games.real_time and games.timing()["launches"] == 0
     assert games.spec.observations["screen"].shape == (98, 78, 3)
     assert games.spec.channels == ("reward",)
