@@ -57,6 +57,19 @@ def sample_points(source: int, size: int) -> np.ndarray:
     return (2 * np.arange(size) + 1) * source // (2 * size)
 
 
+def averaged(frame: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Shrink by averaging. OpenCV halves many times faster than it shrinks by any other ratio, so that comes first."""
+    import cv2
+
+    def can_halve(size: int, wanted: int) -> bool:
+        """Halving to just above the wanted size would blur the last step."""
+        return size % 2 == 0 and (size == 2 * wanted or size >= 2.5 * wanted)
+
+    while can_halve(frame.shape[0], height) and can_halve(frame.shape[1], width):
+        frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA)
+
+
 def to_grey(rgb: np.ndarray) -> np.ndarray:
     """`[..., 3]` uint8 to `[...]` uint8, rounded. It takes JAX arrays too."""
     red, green, blue = (rgb[..., index].astype(np.int32) * _GREY_WEIGHTS[index] for index in range(3))
@@ -98,8 +111,6 @@ class Picture:
             rows, columns = map(sample_points, frame.shape[:2], (self.height, self.width))
             small = frame[rows].take(columns, axis=1)
         else:
-            import cv2
-
-            small = cv2.resize(frame, (self.width, self.height), interpolation=cv2.INTER_AREA)
+            small = averaged(frame, self.height, self.width)
         small = small[..., 2::-1] if small.shape[2] == 4 else small
         return small if self.color else to_grey(small)[..., None]

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from playloop.plugins.screen.description.game import ScreenSettings
+import cv2
+
+from playloop.plugins.screen.description.game import ScreenGame, ScreenSettings
 from playloop.plugins.screen.runtime.driver import Driver
 from playloop.plugins.screen.runtime.pacing import RealPace
 from playloop.plugins.screen.runtime.stepped.driver import SteppedDriver
@@ -15,6 +17,10 @@ _WINDOWS_PER_RESTART = 8
 
 class SteppedPace(RealPace):
     """Every game runs from the moment that it has its action, and is waited for when it is looked at."""
+
+    def __init__(self, game: ScreenGame) -> None:
+        super().__init__(game)
+        cv2.setNumThreads(1)  # On pictures this small, OpenCV's threads only take CPU time from the games.
 
     def driver(self, settings: ScreenSettings, index: int, seed: int) -> Driver:
         return SteppedDriver(self._game, settings, index, seed, self._clock)
