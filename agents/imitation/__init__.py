@@ -1,0 +1,1 @@
+"""Learning from demonstrations: reading them, cloning them, and fine-tuning the clone."""

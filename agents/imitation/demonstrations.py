@@ -1,0 +1,179 @@
+"""Read demonstrations as a game's views, actions and reward terms, a piece at a time.
+
+Only arrays and JSON are read, so a recording can run no code. Axes: T steps, K reward terms.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+
+from playloop.agents.imitation import layout
+from playloop.plugins.contract import Arrays, Game, View
+from playloop.plugins.errors import UserError
+from playloop.plugins.specs import Continuous, GameSpec, Layer
+
+
+class Episode(NamedTuple):
+    """T steps of one episode, which may be all of it. Action t was taken on view t, and led to view t + 1."""
+
+    views: View  # [T + 1, ...]
+    actions: Arrays  # [T, ...] for each head.
+    terms: np.ndarray  # [T, K] float32, unweighted.
+    score: np.ndarray  # [T]
+    terminated: np.ndarray  # [T]
+    truncated: np.ndarray  # [T]
+    valid: np.ndarray  # [T] False where nothing can be learnt, as from an unreadable frame.
+
+
+class Entry(NamedTuple):
+    """Where an episode is, and what is known of it without reading it."""
+
+    file: Path
+    group: str
+    steps: int
+    player: str  # "human", "scripted", "random" or "network", or "" in a dataset from elsewhere.
+    seconds_per_step: float  # 0 if the game waited for the player.
+
+    def delay(self, reaction_seconds: float) -> int:
+        """How many steps the player's actions lag behind the views that prompted them."""
+        reacts = self.player == "human" and self.seconds_per_step > 0
+        return int(reaction_seconds / self.seconds_per_step + 1e-6) if reacts else 0
+
+
+class Demonstrations:
+    """The episodes at `path`, which is refused unless it fits the game.
+
+        for episode in Demonstrations(settings.demonstrations, setup.game).pieces(1024):
+            rewards = episode.terms @ setup.policy.spec.reward_matrix
+
+    Without `needs_rewards`, a reward term that the game has gained since the recording reads as 0.
+    """
+
+    def __init__(self, path: str | Path, game: Game, needs_rewards: bool = True) -> None:
+        self.path, self.spec = Path(path), game.spec
+        self.entries: list[Entry] = []
+        self._folder = layout.data_folder(self.path)
+        ours = layout.read_metadata(self.path)["playloop"]
+        self._terms = ours["terms"]
+        lacking = [name for name in self.spec.terms if needs_rewards and name not in self._terms]
+        found = [f"the recording lacks the reward term {name!r}" for name in lacking]
+        layout.refuse_misfit(self.path, layout.differences(ours["specs"], self.spec) + found)
+        if not self.refresh():
+            raise UserError(f"{self.path} holds no episode yet. Add some with `playloop demonstrate`.")
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @property
+    def steps(self) -> int:
+        return sum(entry.steps for entry in self.entries)
+
+    def refresh(self) -> range:
+        """Take in the episodes that have been added, as by a person who took over. Returns their indices."""
+        before, known = len(self), {entry.file for entry in self.entries}
+        for file in layout.episode_files(self._folder).values():
+            if file not in known:
+                with _opened(file) as root:
+                    player, pace = str(root.attrs["player"]), float(root.attrs["seconds_per_step"])
+                    self.entries.append(Entry(file, "/", len(root["rewards"]), player, pace))
+        return range(before, len(self))
+
+    def pieces(self, longest: int) -> Iterator[Episode]:
+        """Every episode in order, in pieces of at most `longest` steps."""
+        for index, entry in enumerate(self.entries):
+            for start in range(0, entry.steps, longest):
+                yield self.read(index, start, start + longest)
+
+    def read(self, index: int, start: int = 0, stop: int | None = None) -> Episode:
+        """The steps of one episode from `start` up to `stop`, or to its end."""
+        entry = self.entries[index]
+        stop = entry.steps if stop is None else min(stop, entry.steps)
+        with _opened(entry.file) as root:
+            episode = self._read_own(Rows(root[entry.group], start, stop))
+            _check_values(self.spec, episode)
+        if stop == entry.steps:
+            episode.truncated[-1] = not episode.terminated[-1]
+        return episode
+
+    def _read_own(self, rows: "Rows") -> Episode:
+        spec, key = self.spec, layout.key
+        observation = {
+            name: rows.of_views(key(layout.OBSERVATIONS, name), kind.shape, kind.dtype)
+            for name, kind in spec.observations.items()
+        }
+        masks = {
+            name: rows.of_views(key(layout.MASKS, name), (head.size,), "bool")
+            for name, head in spec.masked_heads.items()
+        }
+        actions = {
+            name: rows.of_steps(key(layout.ACTIONS, name), head.shape_of_action, head.dtype)
+            for name, head in spec.heads.items()
+        }
+        score, *flags = (
+            rows.of_steps(place, (), "float32" if name == "score" else "bool")
+            for name, place in layout.PER_STEP.items()
+        )
+        terms = [
+            rows.of_steps(key(layout.TERMS, name), (), "float32") if name in self._terms else 0 * score
+            for name in spec.terms
+        ]
+        return Episode(View(observation, masks), actions, np.stack(terms, -1), score, *flags)
+
+
+class Rows(NamedTuple):
+    """A stretch of the arrays of one stored episode."""
+
+    group: h5py.Group
+    start: int
+    stop: int
+
+    def of_steps(self, place: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
+        return self._read(place, shape, dtype, self.stop)
+
+    def of_views(self, place: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
+        """With one more row: the view that the last step led to."""
+        return self._read(place, shape, dtype, self.stop + 1)
+
+    def dataset(self, place: str) -> h5py.Dataset:
+        found = self.group[place]
+        if found.file != self.group.file or found.external or found.is_virtual:
+            raise ValueError(f"{place} refers to another file")
+        return found
+
+    def _read(self, place: str, shape: tuple[int, ...], dtype: str, stop: int) -> np.ndarray:
+        dataset = self.dataset(place)
+        if dataset.shape[1:] != tuple(shape) or len(dataset) < stop:
+            raise ValueError(
+                f"{place} has the shape {dataset.shape}, not {stop} or more rows of {tuple(shape)}"
+            )
+        return np.asarray(dataset[self.start : stop], dtype)
+
+
+@contextlib.contextmanager
+def _opened(file: Path) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(file, "r", locking=False) as root:
+            yield root
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise UserError(f"{file} is damaged ({error}). Restore it from a copy, or delete it.") from None
+
+
+def _check_values(spec: GameSpec, episode: Episode) -> None:
+    def require_below(name: str, array: np.ndarray, size: int) -> None:
+        if array.min() < 0 or array.max() >= size:
+            raise ValueError(f"{name!r} has values outside 0 to {size - 1}")
+
+    for name, kind in spec.observations.items():
+        if isinstance(kind, Layer):
+            require_below(name, episode.views.observation[name], kind.classes)
+    for name, head in spec.heads.items():
+        if not isinstance(head, Continuous):
+            require_below(name, episode.actions[name], head.size)
+    numbers = [*episode.views.observation.items(), *episode.actions.items(), ("rewards", episode.terms)]
+    for name, array in numbers:
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{name!r} has values that are not finite")

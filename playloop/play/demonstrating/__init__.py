@@ -1,0 +1,1 @@
+"""Showing an agent how to play: recording a person or a script, and taking over from an agent."""
