@@ -1,5 +1,6 @@
 """The settings that every agent has. Reading them loads no TensorFlow."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -24,8 +25,11 @@ class AgentSettings(OptimizerSettings):
     discount: float = setting(0.99, "Discount on each step.", at_least=0, at_most=1, aliases=("gamma",))
 
     @classmethod
-    def defaults_for(cls, game: Game) -> dict[str, Any]:
-        """Values of any training settings that suit a game which nobody has tuned, judged by its specs."""
+    def defaults_for(cls, game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """Values of any training settings for a game that nobody has tuned, judged by its specs.
+
+        `chosen` holds `n_envs`, the budget and whatever else is already set. Those values stand.
+        """
         return {}
 
     @property

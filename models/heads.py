@@ -17,7 +17,9 @@ def head_parameters(spec: GameSpec, features: Features) -> dict[str, Tensor]:
     """Float32 `[N, A]` logits that start near uniform, or a continuous head's means and log deviations."""
     parameters, cell_counts = {}, {grid: cells.shape[-1] for grid, cells in features.cells.items()}
     for name, head in spec.heads.items():
-        if isinstance(head, Continuous):
+        if name in features.logits:
+            parameters[name] = features.logits[name]
+        elif isinstance(head, Continuous):
             parameters[name] = WithDeviation(head.size)(linear(features.policy, head.size, gain=0.01))
         elif isinstance(head, Spatial) and head.grid in features.grids:
             parameters[name] = _cell_logits(features.grids[head.grid], head, features.spatial_gain)

@@ -36,6 +36,7 @@ class Features:
     # Multiplies spatial logits. One cell in a thousand needs a large logit, which Adam reaches slowly.
     spatial_gain: float = 1.0
     value_gain: float = 1.0  # The scale of the value head's first weights.
+    logits: Mapping[str, Tensor] = field(default_factory=dict)  # Float32 `[N, size]`, for heads made whole.
 
 
 def widen(

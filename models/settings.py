@@ -1,6 +1,7 @@
 """The settings that choose and size a network."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,8 +18,10 @@ NETWORKS = {
     "landmarks": "playloop.models.networks.landmarks:landmarks",
     "fully_conv": "playloop.models.networks.fully_conv:fully_conv",
     "small_fully_conv": "playloop.models.networks.fully_conv:small_fully_conv",
+    "vision": "playloop.models.networks.vision:vision",
     "mlp": "playloop.models.networks.mlp:mlp",
 }
+_SMALLEST_PICTURE = 8  # Dense layers learn a smaller grid sooner than convolutions do.
 _HAS_TOWERS = "network!=fully_conv,small_fully_conv"
 
 
@@ -41,7 +44,7 @@ class NetworkSettings:
         ("16x8/4", "32x4/2", "32x3/1"),
         "Layers of conv, each FILTERSxKERNEL/STRIDE, with v appended for no padding.",
         fixed=True,
-        needs=f"{_HAS_TOWERS},mlp,landmarks",
+        needs=f"{_HAS_TOWERS},mlp,landmarks,vision",
     )
     shared_sizes: tuple[int, ...] = setting(
         (),
@@ -176,3 +179,20 @@ def architecture_name(spec: GameSpec, settings: NetworkSettings) -> str:
     if grids and any(isinstance(head, Spatial) for head in spec.heads.values()):
         return "small_fully_conv"
     return "conv" if any(min(kind.shape[:2]) >= 24 for kind in grids) else "mlp"
+
+
+def has_pictures(spec: GameSpec) -> bool:
+    """Whether the game shows a grid that is large enough for convolutions."""
+    return any(
+        min(spec.observations[names[0]].shape[:2]) >= _SMALLEST_PICTURE for names in spec.grids.values()
+    )
+
+
+def network_defaults(spec: GameSpec, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The network for a game that nobody has tuned, given the settings that were `chosen`."""
+    defaults: dict[str, Any] = {"normalize_observations": True}
+    if "network" in chosen or any(isinstance(head, Spatial) for head in spec.heads.values()):
+        return defaults
+    if has_pictures(spec):
+        return defaults | {"network": "conv" if "convolutions" in chosen else "vision"}
+    return defaults | {"activation": "tanh"}

@@ -91,6 +91,9 @@ class Plugin:
     # For a family of games: the plugin of `--game NAME:ID`, from its ID. An ID with a colon of its own
     # is taken to name code, which a stored run may not load until the user has named it too.
     member: Callable[[str], "Plugin"] | None = None
+    # False fills in what the preset leaves out from the general defaults, which follow from the game's
+    # specs. By default, a preset counts as tuned if it sets the learning rate.
+    tuned: bool | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.maps, str) or not self.maps:

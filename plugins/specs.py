@@ -88,7 +88,9 @@ class Categorical(_OneChoice):
     channel: str = "reward"
     used_by: UsedBy | None = None
     labels: tuple[str, ...] = ()
-    cells: tuple[int, int] | None = None  # For people: the rows and columns that the choices lie on, if any.
+    cells: tuple[int, int] | None = None  # The rows and columns that the choices lie on, if any.
+    # Where those cells lie on the game's first picture: top, left, bottom and right, as shares of its size.
+    area: tuple[float, float, float, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -33,25 +33,25 @@ class Batch:
     advantages: Tensor  # [T, B, C]
     targets: Tensor  # [T, B, C], for the values.
     progress: Tensor  # From 0 to 1 along the run's schedules.
-    _step_weights: Tensor  # [T, B, 1]
-    _head_weights: Arrays  # [T, B] for each head.
-    _entropy_weights: Arrays
+    step_weights: Tensor  # [T, B, 1]: each step's share in a mean, which is 0 for an invalid step.
+    head_weights: Arrays  # [T, B] for each head, likewise.
+    entropy_weights: Arrays  # For each head that has an entropy bonus.
 
     def mean(self, values: Tensor) -> Tensor:
         """From `[T, B, C]` to `[C]`, or from `[T, B]` to one number: the mean over the valid steps.
 
         The mean covers all replicas, and this is one replica's part of it. So their gradients simply add up.
         """
-        weights = self._step_weights[..., 0] if values.shape.rank == 2 else self._step_weights
+        weights = self.step_weights[..., 0] if values.shape.rank == 2 else self.step_weights
         return tf.reduce_sum(weights * values, [0, 1])
 
     def mean_by_head(self, values: Arrays) -> Arrays:
         """As `mean`, for each head's `[T, B]` values over the steps on which that head is in use."""
-        return {name: tf.reduce_sum(self._head_weights[name] * own) for name, own in values.items()}
+        return {name: tf.reduce_sum(self.head_weights[name] * own) for name, own in values.items()}
 
     def entropy_losses(self, entropies: Arrays) -> Arrays:
         """Each head's mean entropy times minus its weight, as the settings and their schedule give it."""
-        weights = self._entropy_weights
+        weights = self.entropy_weights
         # A head without a weight is left out of the sum, which spares it the backward pass.
         return {name: -weights[name] * own if name in weights else 0.0 for name, own in entropies.items()}
 

@@ -3,11 +3,14 @@
 Axes: T steps, B games, C reward channels.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from playloop.agents.contract import Agent, Setup
+from playloop.agents.on_policy.defaults import ppo_defaults
 from playloop.agents.on_policy.settings import OnPolicySettings, Passes
+from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import setting
 
@@ -48,6 +51,10 @@ class PPOSettings(OnPolicySettings):
     target_kl: float | None = setting(
         None, "End an update early once its approximate KL passes 1.5 times this.", above=0, formerly=None
     )
+
+    @classmethod
+    def defaults_for(cls, game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        return ppo_defaults(game, chosen)
 
     @property
     def passes(self) -> Passes:

@@ -1,10 +1,12 @@
 """The settings of the on-policy agents. Reading them loads no TensorFlow."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from playloop.agents.levels.settings import CurriculumSettings
+from playloop.agents.on_policy.defaults import on_policy_defaults
 from playloop.agents.settings import AgentSettings
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError, unknown
@@ -66,6 +68,10 @@ class OnPolicySettings(CurriculumSettings, AgentSettings):
     def __post_init__(self) -> None:
         CurriculumSettings.__post_init__(self)
         AgentSettings.__post_init__(self)
+
+    @classmethod
+    def defaults_for(cls, game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        return on_policy_defaults(game, chosen)
 
     @property
     def is_scheduled(self) -> bool:

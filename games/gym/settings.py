@@ -62,18 +62,6 @@ def _typed(text: str) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
-_FAST = {
-    "n_envs": 32,
-    "total_steps": 153_600,
-    "learning_rate": 2e-3,
-    "learning_rate_schedule": "linear",
-    "final_learning_rate_share": 0.05,
-    "discount": 0.98,
-    "gae_lambda": 0.8,
-    "entropy_coef": 1e-3,
-    "ppo_epochs": 8,
-    "num_minibatches": 4,
-}
 # The PPO paper's settings for its small networks.
 _REFERENCE = {
     "n_envs": 1,
@@ -90,6 +78,5 @@ _REFERENCE = {
 
 
 def preset(choice: Choice) -> dict[str, Any]:
-    if choice.preset == "reference":
-        return _REFERENCE
-    return _FAST | {"n_steps_per_batch": 8 if choice.agent_mode == "a2c" else 32}
+    """The fast preset is empty, so the general defaults choose everything from the spaces."""
+    return _REFERENCE if choice.preset == "reference" else {}

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from playloop.agents import registry as agents
 from playloop.agents.levels.settings import RECIPES
 from playloop.compute.cluster import joining
-from playloop.config import flags, refusals, trust
+from playloop.config import flags, general, refusals, trust
 from playloop.config.commands import COMMANDS, CommandSpec
 from playloop.config.flags import Catalogue, Given
 from playloop.config.selection import Selection, select
-from playloop.config.settings import PlaySettings, RunSettings, TrainSettings, WatchSettings
+from playloop.config.settings import EvalSettings, PlaySettings, RunSettings, TrainSettings, WatchSettings
 from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Game
@@ -172,6 +172,9 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     asks_for_levels = typed.get("use_accel") or typed.keys() & {"replay_prob", "exploratory_grad_updates"}
     if values.get("curriculum") == "none" and "curriculum" not in typed and asks_for_levels:
         values["curriculum"] = "custom"
+    config = Config(catalogue, values, typed, selection, source, (), tuple(layers))
+    fitting = _general(config, command, _merge(catalogue, preset, saved, *expanded))
+    base, values = _merge(catalogue, base, fitting), _merge(catalogue, values, fitting)
     changed = () if lenient else tuple(name for name in typed if values[name] != base[name])
     refusals.refuse_ignored(catalogue, values, changed)
     if source and source.purpose != "start":
@@ -180,6 +183,28 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     for section in selection.sections(command):
         config.section(section)
     return config
+
+
+def _general(config: Config, command: CommandSpec, chosen: Values) -> Values:
+    """The general defaults for the settings that nobody has `chosen`, if the game has no tuned preset."""
+    selection, settings = config.selected, config.catalogue.settings
+    training = _preset(selection, COMMANDS["train"])
+    is_tuned = "learning_rate" in training if selection.plugin.tuned is None else selection.plugin.tuned
+    if is_tuned or selection.choice.preset == "reference" or config.continues:
+        return {}
+    if TrainSettings in command.sections:
+        game = config.build_game(1, evaluation=False)
+        defaults = general.training_defaults(game, selection.agent.settings, chosen)
+    elif EvalSettings in command.sections and "n_envs" not in chosen:
+        defaults = {"n_envs": general.games_at_once(config.build_game(1, evaluation=True))}
+    else:
+        return {}
+    groups = {settings[name].group for name in chosen} - {None}
+    return {
+        name: value
+        for name, value in defaults.items()
+        if name not in chosen and settings[name].group not in groups
+    }
 
 
 def _of_training(given: list[Given], catalogue: Catalogue, selection: Selection) -> list[Given]:

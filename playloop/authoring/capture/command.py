@@ -51,7 +51,7 @@ def _game(settings: CaptureSettings) -> ScreenGame | None:
     if settings.game.lower().endswith(".toml"):
         if settings.backend not in (None, "window"):
             raise unknown("window backend", settings.backend, ["window"])
-        return load_game(Path(settings.game))  # It may not be complete enough to build.
+        return load_game(Path(settings.game), "colour")  # It may not be complete enough to build.
     plugin = registry.find(settings.game)
     backends = [name for name, each in plugin.backends.items() if issubclass(each.settings, ScreenSettings)]
     if not backends:

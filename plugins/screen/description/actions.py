@@ -59,7 +59,7 @@ class Buttons:
     def keys(self) -> tuple[str, ...]:
         return tuple(key for action in self.actions.values() for key in (*action.keys, *action.click))
 
-    def head(self, channel: str) -> Categorical:
+    def head(self, channel: str, seen: Box | None = None) -> Categorical:
         return Categorical(self.size, channel=channel, labels=tuple(self.actions))
 
     def action(self, choice: int) -> Action:
@@ -87,8 +87,10 @@ class Pointer:
     def keys(self) -> tuple[str, ...]:
         return self.action(0).click
 
-    def head(self, channel: str) -> Categorical:
-        return Categorical(self.size, channel=channel, cells=(self.rows, self.columns))
+    def head(self, channel: str, seen: Box | None = None) -> Categorical:
+        """`seen` is the part of the window that the network's picture covers, if that is known."""
+        area = self.box.share_of(seen) if seen else None
+        return Categorical(self.size, channel=channel, cells=(self.rows, self.columns), area=area)
 
     def action(self, choice: int) -> Action:
         row, column = divmod(choice, self.columns)

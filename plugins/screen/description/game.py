@@ -203,9 +203,10 @@ class ScreenGame:
         for name in self.heads:
             if not any(channel[name] in term.channels for term in terms.values()):
                 raise UserError(f"No reward is paid to the head {name!r}. Add it to a reward's heads.")
+        seen = self.picture.box or (Box(0, 0, *self.window.shape) if self.window.shape else None)
         return GameSpec(
             observations={OBSERVATION: self.picture.image},
-            heads={name: head.head(channel[name]) for name, head in self.heads.items()},
+            heads={name: head.head(channel[name], seen) for name, head in self.heads.items()},
             terms=terms,
             metrics=self.rules.metrics(self.readers),
             steps_per_second=self.decisions_per_second,

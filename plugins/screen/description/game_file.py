@@ -1,11 +1,13 @@
 """A desktop game as one TOML file. docs/screen-games.md describes the format."""
 
+import math
 import os
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from playloop.plugins.contract import HostGames
 from playloop.plugins.errors import UserError, unknown
@@ -18,7 +20,7 @@ from playloop.plugins.screen.description.rules import Rules
 from playloop.plugins.screen.description.tables import Builder, table
 from playloop.plugins.screen.reading.digits import Digits
 from playloop.plugins.screen.reading.readers import Bar, Icons, Reader, Sprite
-from playloop.plugins.settings import read_toml
+from playloop.plugins.settings import read_toml, setting
 
 _READERS = {"bar": Bar, "icons": Icons, "sprite": Sprite, "digits": Digits}
 # The tables that hold fields of the game itself, or of its rules.
@@ -33,24 +35,27 @@ _NAMED_TABLES = ("regions", "readers", "heads", "pointers", "rewards", "endings"
 _OTHER_KEYS = ("name", "summary", "launch", "episode", "training")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 
-# Real time gives few steps, so each is used several times over, in small rollouts.
-_FAST_PRESET = {
-    "n_envs": 1,
-    "total_steps": 50_000,
-    "network": "conv",
-    "shared_sizes": (128,),
-    "n_steps_per_batch": 256,
-    "ppo_epochs": 4,
-    "num_minibatches": 4,
-    "learning_rate": 5e-4,
-    "discount": 0.97,
-    "gae_lambda": 0.9,
-}
+# What a game file's [picture] leaves out. Two frames show motion, and averaging loses no small sprite.
+_PICTURES = {"colour": {"frames": 2, "color": True, "resize": "area"}, "grey": {}}
+_FORESIGHT_SECONDS = 4.0  # The discount looks about this far ahead.
+
+
+@dataclass(frozen=True)
+class GameFileSettings:
+    """The game file"""
+
+    picture_defaults: Literal["colour", "grey"] = setting(
+        "colour",
+        "For what [picture] leaves out: two averaged colour frames, or four sampled grey ones.",
+        fixed=True,
+        formerly="grey",
+    )
 
 
 def load_plugin(path: Path) -> Plugin:
     document = read_toml(path)
-    game = _game(document, path)
+    games = {name: _game(document, path, picture) for name, picture in _PICTURES.items()}
+    game = games["colour"]
     builder = Builder(path.parent)
     with located(path):
         name = builder.value(str, document.get("name", re.sub(r"[^\w-]+", "_", path.stem)), "name")
@@ -63,29 +68,39 @@ def load_plugin(path: Path) -> Plugin:
         from playloop.plugins.screen.runtime.bridge import ScreenGames
 
         with located(path):
-            return ScreenGames(game, launch.n_envs, launch.backend_settings, launch.seed, launch.evaluation)
+            played = games[launch.settings.picture_defaults]
+            return ScreenGames(played, launch.n_envs, launch.backend_settings, launch.seed, launch.evaluation)
 
     def preset(choice: Choice) -> Mapping[str, Any]:
         if choice.preset != "fast":
             raise UserError(
                 f"A game file has no {choice.preset} preset. Put settings in its [training] table."
             )
-        return _FAST_PRESET | training
+        discount = round(math.exp(-1 / (_FORESIGHT_SECONDS * game.decisions_per_second)), 4)
+        return {"discount": discount, "gae_lambda": 0.9} | training
 
     backend = Backend("its own window, through pixels and keys", build, ScreenSettings)
     return Plugin(
-        name, summary, maps=(name,), backends={"window": backend}, agent_mode=agent_mode, preset=preset
+        name,
+        summary,
+        maps=(name,),
+        backends={"window": backend},
+        settings=GameFileSettings,
+        agent_mode=agent_mode,
+        preset=preset,
+        tuned=False,
     )
 
 
-def load_game(path: Path) -> ScreenGame:
+def load_game(path: Path, picture_defaults: Literal["colour", "grey"] = "grey") -> ScreenGame:
     """The file's game, for Python to add to with `dataclasses.replace`."""
-    return _game(read_toml(path), path)
+    return _game(read_toml(path), path, _PICTURES[picture_defaults])
 
 
-def _game(document: dict[str, Any], path: Path) -> ScreenGame:
+def _game(document: dict[str, Any], path: Path, picture: dict[str, Any]) -> ScreenGame:
     with located(path):
         _check_outline(document)
+        document = document | {"picture": picture | table(document.get("picture", {}), "picture")}
         builder = Builder(path.absolute().parent)
         builder.regions = builder.value(Mapping[str, Box], document.get("regions", {}), "regions")
 

@@ -38,6 +38,12 @@ class Box(NamedTuple):
     def cut(self, frame: np.ndarray) -> np.ndarray:
         return frame[self.top : self.bottom, self.left : self.right]
 
+    def share_of(self, whole: "Box") -> tuple[float, float, float, float]:
+        """This box's edges, on a scale where `whole` runs from 0 to 1 each way."""
+        top, bottom = ((row - whole.top) / whole.height for row in (self.top, self.bottom))
+        left, right = ((column - whole.left) / whole.width for column in (self.left, self.right))
+        return top, left, bottom, right
+
     def check(self, frame_shape: tuple[int, ...] | None = None) -> None:
         """Refuse a box that is empty, or that leaves a frame of this shape."""
         order = "A box is [top, left, bottom, right]"
