@@ -61,6 +61,7 @@ typedef struct Waiter {
 /* time.c */
 extern _Atomic bool stepped;
 extern _Atomic Time now; /* Only while stepped. */
+extern PER_THREAD bool has_read_clock; /* Since this thread's last wait. */
 void *find_real(const char *name);
 Time from_timespec(const struct timespec *value);
 Time from_timeval(const struct timeval *value);
@@ -87,7 +88,8 @@ void adopt_alarm(void);
 Time next_timer(void);
 bool fire_timers(void);
 
-/* link.c. These need the scheduler's lock. */
+/* link.c. Its functions need the scheduler's lock. */
+extern PER_THREAD bool has_drawn; /* Since this thread's last wait. */
 bool display_is_behind(void);
 void sync_display(void);
 Time await_slice(bool *had_input);

@@ -10,16 +10,20 @@
 #include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 
 #define X_REPLY 1
 #define X_QUERY_POINTER 38
 #define MOST_DISPLAY_FILES 16
+#define DRAWING_BYTES 28 /* The shortest request that copies a picture. Questions are shorter. */
 
 typedef struct {
     Time length;
     int64_t input_bytes;
 } Grant;
+
+PER_THREAD bool has_drawn;
 
 static int playloop = -1, display = -1;
 static int game_files[MOST_DISPLAY_FILES]; /* The game's own latest connections to the display. */
@@ -59,6 +63,12 @@ static bool is_display(const struct sockaddr_un *address, socklen_t size) {
     size_t start = offsetof(struct sockaddr_un, sun_path);
     return size > start && address->sun_family == AF_UNIX &&
            memmem(address->sun_path, size - start, name, sizeof name - 1);
+}
+
+static bool is_game_file(int file) {
+    for (unsigned index = 0; index < game_file_count && index < MOST_DISPLAY_FILES; index++)
+        if (game_files[index] == file) return true;
+    return false;
 }
 
 bool display_is_behind(void) {
@@ -160,4 +170,11 @@ REPLACES int connect(int file, __CONST_SOCKADDR_ARG address, socklen_t size) {
         if (!atomic_flag_test_and_set(&has_tried)) open_links(server, size, path);
     }
     return result;
+}
+
+/* How XCB, and so Xlib, sends its requests. */
+REPLACES ssize_t writev(int file, const struct iovec *parts, int count) {
+    ssize_t written = REAL(writev)(file, parts, count);
+    has_drawn |= written >= DRAWING_BYTES && is_game_file(file);
+    return written;
 }

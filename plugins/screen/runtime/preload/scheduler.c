@@ -19,6 +19,7 @@
 #define LONGEST_SPIN (10 * MILLISECOND)
 #define SHORTEST_LOOK (100 * MICROSECOND)
 #define LONGEST_LOOK (10 * MILLISECOND)
+#define MOST_OWED_WAKES 8
 #define WORKING (-1)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -34,6 +35,9 @@ static bool must_look; /* Input or a timer may have woken a thread from a wait t
 
 static PER_THREAD pid_t own_thread;
 static PER_THREAD bool holds_lock;
+/* Threads to wake once the lock is free. Woken sooner, they would only queue for it. */
+static void *owed_wakes[MOST_OWED_WAKES];
+static int owed_wake_count;
 
 void lock_scheduler(sigset_t *usual_mask) {
     sigset_t all;
@@ -45,9 +49,18 @@ void lock_scheduler(sigset_t *usual_mask) {
     holds_lock = true;
 }
 
+static void wake_thread(void *outcome) {
+    syscall(SYS_futex, outcome, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
 void unlock_scheduler(const sigset_t *usual_mask) {
+    void *wakes[MOST_OWED_WAKES];
+    int count = owed_wake_count;
+    memcpy(wakes, owed_wakes, sizeof wakes);
+    owed_wake_count = 0;
     holds_lock = false;
     pthread_mutex_unlock(&lock);
+    while (count) wake_thread(wakes[--count]);
     if (usual_mask) pthread_sigmask(SIG_SETMASK, usual_mask, NULL);
 }
 
@@ -111,7 +124,9 @@ static bool all_are_waiting(void) {
 
 static void wake(Waiter *waiter, Outcome outcome) {
     waiter->outcome = outcome;
-    if (waiter->thread != own_thread) syscall(SYS_futex, &waiter->outcome, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    if (waiter->thread == own_thread) return;
+    if (owed_wake_count < MOST_OWED_WAKES) owed_wakes[owed_wake_count++] = &waiter->outcome;
+    else wake_thread(&waiter->outcome);
 }
 
 static bool has_signal(const Waiter *waiter) {
@@ -252,7 +267,7 @@ static void *watch(void *unused) {
         if (is_needed) schedule();
         pause = is_needed && leaps != leaps_before ? SHORTEST_LOOK : pause + pause / 4;
         if (pause > LONGEST_LOOK) pause = LONGEST_LOOK;
-        pthread_mutex_unlock(&lock);
+        unlock_scheduler(NULL);
     }
     return unused;
 }
