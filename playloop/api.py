@@ -23,6 +23,7 @@ from playloop.plugins import registry
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import Setting
+from playloop.plugins.specs import UNNAMED_METRIC
 from playloop.system import environment
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ class LiveAgent:
             self.steps += int(outcomes.valid.sum())
         episodes = Episodes.none(self.game.spec).then(*finished)
         metrics = dict(zip(self.game.spec.metrics, episodes.metrics.T, strict=True))
+        metrics = {name: values for name, values in metrics.items() if not name.startswith(UNNAMED_METRIC)}
         return metrics | {"score": episodes.score, "length": episodes.length}
 
     def close(self) -> None:
@@ -148,4 +150,6 @@ def _given(values: Mapping[str, Any]) -> list[Given]:
             return value.tolist()
         return list(value) if isinstance(value, range) else value
 
-    return flags.from_values({name: plain(value) for name, value in values.items()})
+    game = values.get("game")
+    named = {} if isinstance(game, str | os.PathLike | None) else {"game": registry.name_of(game)}
+    return flags.from_values({name: plain(value) for name, value in values.items()} | named)

@@ -3,6 +3,7 @@
 gymnasium.make("playloop.gym_env:Playloop-v0", map_name="MoveToBeacon", resolution=16)
 """
 
+import contextlib
 import copy
 import dataclasses
 import weakref
@@ -16,9 +17,9 @@ from playloop.config.commands import CommandSpec
 from playloop.config.flags import Given, normalize
 from playloop.config.resolution import Config, resolve
 from playloop.config.settings import PlaySettings
-from playloop.plugins.contract import HostGames, JaxGame, View
+from playloop.plugins.contract import Arrays, HostGames, JaxGame, View
 from playloop.plugins.errors import UserError, match
-from playloop.plugins.specs import Layer, Observable
+from playloop.plugins.specs import Continuous, GameSpec, Head, Layer, Observable
 
 _SETTINGS = CommandSpec("", "", (PlaySettings,))
 _COMPILED: "weakref.WeakValueDictionary[str, HostGames]" = weakref.WeakValueDictionary()
@@ -36,16 +37,15 @@ class PlayloopEnv(gymnasium.Env):
         given = [Given(normalize(name), value, name) for name, value in settings.items()]
         self._config, self._evaluation = resolve(_SETTINGS, given, find_source=False), evaluation
         self._first_seed = self._config.values["seed"] if "seed" in self._config.typed else None
-        game = _one_game(self._config, evaluation)
+        game = _one_game(self._config, evaluation, bool(render_mode))
         self._games, self._running = game, False
         self._next_episode: View | None = None  # Batches restart by themselves.
         spec = self._spec = game.spec
         self.render_mode = render_mode and match("render mode", render_mode, self.metadata["render_modes"])
         self.metadata = self.metadata | {"render_fps": spec.steps_per_second}
         self.observation_space = spaces.Dict({name: _box(kind) for name, kind in spec.observations.items()})
-        sizes = [head.size for head in spec.heads.values()]
-        self.action_space = spaces.Discrete(sizes[0]) if len(sizes) == 1 else spaces.MultiDiscrete(sizes)
-        self.heads = tuple(spec.heads)  # What each number of an action chooses.
+        self.action_space = _action_space(spec)
+        self.heads = tuple(spec.heads)  # What each part of an action chooses.
         self._weights = np.array([term.weight for term in spec.terms.values()])
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
@@ -59,15 +59,13 @@ class PlayloopEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise gymnasium.error.ResetNeeded("No episode is in play. Call reset.")
-        if not self.action_space.contains(np.asarray(action)):
-            raise UserError(f"The action {action!r} is not in {self.action_space}.")
-        step = self._games.step(dict(zip(self.heads, np.array(action, np.int32).reshape(-1, 1), strict=True)))
+        step = self._games.step(self._choices(action))
         terminated, truncated = bool(step.terminated[0]), bool(step.truncated[0])
         observation, info = self._seen(step.last_view)
         info |= {"score": float(step.score[0]), "valid": bool(step.valid[0])}
         if terminated or truncated:
             self._running, self._next_episode = False, step.view
-            metrics = zip(self._spec.metrics, step.metrics[0].tolist(), strict=True)
+            metrics = zip(self._games.spec.metrics, step.metrics[0].tolist(), strict=True)
             info["metrics"] = {name: value for name, value in metrics if not np.isnan(value)}
         return observation, float(step.terms[0] @ self._weights), terminated, truncated, info
 
@@ -78,13 +76,28 @@ class PlayloopEnv(gymnasium.Env):
         self._games.close()
         self._running, self._next_episode = False, None
 
+    def _choices(self, action: Any) -> Arrays:
+        """A batch of one for each head. Continuous numbers are clipped to their bounds, as is usual."""
+        heads = self._spec.heads
+        with contextlib.suppress(TypeError, ValueError):
+            parts = [action] if len(heads) == 1 else action
+            choices = {
+                name: np.clip(np.array(part, np.float32).reshape(head.size), *head.bounds)
+                if isinstance(head, Continuous)
+                else np.asarray(part)
+                for (name, head), part in zip(heads.items(), parts, strict=True)
+            }
+            if all(_head_space(heads[name]).contains(choice) for name, choice in choices.items()):
+                return {name: choice.astype(heads[name].dtype)[None] for name, choice in choices.items()}
+        raise UserError(f"The action {action!r} is not in {self.action_space}.")
+
     def _start(self, seed: int) -> View:
         if hasattr(self._games, "reseed"):
             self._games.reseed(seed)
         else:  # Games on the host take their seed at launch, and cannot abandon an episode.
             self._games.close()
             config = dataclasses.replace(self._config, values=self._config.values | {"seed": seed})
-            games = config.build_game(1, self._evaluation)
+            games = config.build_game(1, self._evaluation, bool(self.render_mode))
             assert isinstance(games, HostGames)
             self._games = games
         return self._games.start()
@@ -94,24 +107,49 @@ class PlayloopEnv(gymnasium.Env):
         if not view.masks:
             return observation, {}
         masks = tuple(
-            view.masks[name][0].astype(np.int8) if head.masked else np.ones(head.size, np.int8)
+            view.masks[name][0].astype(np.int8) if head.masked else _no_mask(head)
             for name, head in self._spec.heads.items()
         )
         return observation, {"action_mask": masks[0] if len(masks) == 1 else masks}
 
 
-def _one_game(config: Config, evaluation: bool) -> HostGames:
+def _one_game(config: Config, evaluation: bool, pictures: bool) -> HostGames:
     """JAX games with the same settings share their compiled code, so a vector of them compiles once."""
     key = repr([config.values, evaluation])
     if (twin := _COMPILED.get(key)) is not None:
         return copy.copy(twin)
-    game = config.build_game(1, evaluation)
+    game = config.build_game(1, evaluation, pictures)
     if isinstance(game, JaxGame):
         from playloop.plugins.jax.batch import JaxGames
 
         game = _COMPILED[key] = JaxGames(game, 1)
     assert isinstance(game, HostGames)
     return game
+
+
+def _action_space(spec: GameSpec) -> gymnasium.Space:
+    heads = list(spec.heads.values())
+    if len(heads) == 1:
+        return _head_space(heads[0])
+    if any(isinstance(head, Continuous) for head in heads):
+        return spaces.Tuple(list(map(_head_space, heads)))
+    return spaces.MultiDiscrete([head.size for head in heads])
+
+
+def _head_space(head: Head) -> gymnasium.Space:
+    if not isinstance(head, Continuous):
+        return spaces.Discrete(head.size)
+    exact = head.low, head.high
+    return spaces.Box(
+        *(
+            np.where(np.isinf(own), np.array(own, np.float32), near)
+            for own, near in zip(exact, head.bounds, strict=True)
+        )
+    )
+
+
+def _no_mask(head: Head) -> np.ndarray | None:
+    return None if isinstance(head, Continuous) else np.ones(head.size, np.int8)
 
 
 def _box(kind: Observable) -> spaces.Box:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,15 @@ def limits() -> list[Limit]:
 def free_memory() -> int:
     """Bytes that this process could still use, within every limit."""
     return min([psutil.virtual_memory().available, *(limit.free for limit in limits())])
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within its container's share of time if it has one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):  # No share is written as "max".
+        quota, period = map(int, (_GROUPS / "cpu.max").read_text().split())
+        return max(1, min(cores, round(quota / period)))
+    return cores
 
 
 def require_memory(size: float, what: str, fix: str) -> None:

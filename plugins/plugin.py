@@ -29,6 +29,8 @@ class Launch:
     seed: int = 0
     # True for evaluation and recording: use held-out maps and no curriculum. The spec must not change.
     evaluation: bool = False
+    # True where people will watch, for a game that must be made ready to draw at some cost.
+    pictures: bool = False
 
 
 @dataclass(frozen=True)

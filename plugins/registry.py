@@ -8,6 +8,7 @@ import importlib.util
 import inspect
 import os
 import pkgutil
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from playloop.plugins.specs import GameSpec, SpecError
 
 DEFAULT_GAME = "starcraft"
 _GAMES = "playloop.games"  # Both the package of built-in games and the entry point group.
+_OPEN_FAMILY = "gym"  # It takes the games that were not written for Playloop.
 _USERS_PACKAGES: set[str] = set()
 _USERS_FOLDERS: list[Path] = []  # Of the files that were loaded, the latest first.
 
@@ -74,21 +76,36 @@ def is_file(game: str) -> bool:
 
 def names_code(game: str) -> bool:
     """Whether `--game` names a file, or a module as in `FAMILY:module:ID`."""
-    return is_file(game) or game.count(":") > 1
+    return is_file(game) or _with_family(game).count(":") > 1
 
 
 def canonical(game: str) -> str:
     """`--game` as a run stores it, meaning the same from any folder."""
-    name, colon, member = game.partition(":")
-    return os.path.realpath(game) if is_file(game) else name.lower() + colon + member
+    name, colon, member = _with_family(game).partition(":")
+    if is_file(game):
+        return os.path.realpath(game)
+    return name.lower() + colon + (absolute(member) if ":" in member else member)
+
+
+def name_of(game: Any) -> str:
+    """`--game` for an environment, or for a class or function that makes one."""
+    return load(f"{_GAMES}.{_OPEN_FAMILY}.passed:name_of")(game)
+
+
+def may_be_renamed(game: str, other: str) -> bool:
+    """Whether two members of a family may be one game, because one of them names code or an object."""
+    families = {name.partition(":")[0] for name in (game, other)}
+    is_own = any(":@" in name or name.count(":") > 1 for name in (game, other))
+    return is_own and len(families) == 1 and not (is_file(game) or is_file(other))
 
 
 def find(game: str) -> Plugin:
     """The plugin for a game's NAME or NAME:ID, a Python file that defines `plugin`, or a TOML screen game."""
+    game = _with_family(game)
     if game.lower().endswith(".toml"):
         return load("playloop.plugins.screen.description.game_file:load_plugin")(Path(game))
     name, colon, member = game.partition(":")
-    if colon and not is_file(game) and not is_file(name):
+    if colon and (name.lower() == _OPEN_FAMILY or not (is_file(game) or is_file(name))):
         if (family := find(name)).member is None:
             raise UserError(f"{family.name} takes no :{member}. Choose among its maps with --map_name.")
         return family.member(member)
@@ -145,6 +162,15 @@ def build(plugin: Plugin, backend_name: str, launch: Launch) -> Game:
             f"{type(game).__name__} does not say how many games it plays. Set `count` to launch.n_envs."
         )
     return game
+
+
+def _with_family(game: str) -> str:
+    """A Gymnasium id, such as CartPole-v1, may be given without its `gym:`."""
+    registered = getattr(sys.modules.get("gymnasium"), "registry", ())
+    is_id = re.search(r"\w-v\d+$", game) or game in registered
+    if not is_id or game.partition(":")[0].lower() in _references():
+        return game
+    return f"{_OPEN_FAMILY}:{game}"
 
 
 def _references() -> dict[str, str]:

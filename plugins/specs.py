@@ -10,6 +10,8 @@ import numpy as np
 from playloop.plugins.errors import UserError, unknown
 
 Scaling = Literal["unit", "signed", "log"]
+# Begins the name of a metric that the game will name only as it is played.
+UNNAMED_METRIC = "_unnamed_"
 _WIDEST_RANGE = 1e8  # Games write "no bound" as a huge number, such as the largest float.
 
 

@@ -1,126 +1,217 @@
-"""A Gymnasium environment on the process bridge."""
+"""Build a batch of a Gymnasium game: through its own vector environment, in this process, or in workers."""
 
-import logging
-import os
-import statistics
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+import contextlib
+import dataclasses
+import functools
+import random
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from playloop.games.gym.batch import GymGames
-from playloop.games.gym.spaces import Actions, observation_parts
-from playloop.plugins import GameSpec, Launch, Outcome, RunError, UserError, View
+from playloop.games.gym import origins, shipping, suites
+from playloop.games.gym.origins import Origin
+from playloop.games.gym.settings import GymSettings
+from playloop.games.gym.survey import Survey, survey
+from playloop.plugins import Launch, RunError, UserError
+from playloop.plugins.capacity import usable_cores
+from playloop.plugins.conversion import Translation
 from playloop.plugins.errors import own_trail
-from playloop.plugins.process import Recipe, SoloGame
-from playloop.plugins.process.solo import play
+from playloop.plugins.process import Recipe
+from playloop.plugins.process.solo import game_seed
+from playloop.plugins.vector.batch import Batch, Reader
+from playloop.plugins.vector.copies import Copies, layers
+from playloop.plugins.vector.games import VectorGames
+from playloop.plugins.vector.native import Native
+from playloop.plugins.vector.workers import Workers
 
-logger = logging.getLogger(__name__)
-
-_TIMED_STEPS = 15
 _LONGEST_EVALUATION = 100_000  # Steps, for a game with no time limit and an agent that walks in circles.
+_HEAVY_STEP_SECONDS = 0.02
+_LEAST_USEFUL = 16
 
 
-class GymGame(SoloGame):
-    def __init__(self, index: int, seed: int, env_id: str, arguments: dict[str, Any], masked: bool) -> None:
-        self.env, self._draws = _make(env_id, arguments), "render_mode" in arguments
-        self._seed: int | None = seed
-        self.parts = list(observation_parts(self.env.observation_space))
-        self.actions = Actions(self.env.action_space, masked)
-        self.spec = GameSpec(
-            {part.name: part.kind for part in self.parts},
-            self.actions.heads,
-            steps_per_second=min(self.env.metadata.get("render_fps") or 10, 50),
+@dataclasses.dataclass(frozen=True)
+class Maker:
+    """Makes the environments of one launch, in the trainer's process or in a worker's."""
+
+    origin: Origin
+    settings: GymSettings
+    seed: int
+    evaluation: bool
+    pictures: bool
+    takes_seed: bool = True
+    lends: bool = False  # Whether the user's own environment is played, instead of copies of it.
+
+    @property
+    def is_atari(self) -> bool:
+        spec = self.origin.spec
+        return self.settings.spaces_version > 1 and bool(
+            spec and suites.is_atari(spec, self.settings.options)
         )
 
-    def reset(self) -> View:
-        seed, self._seed = self._seed, None  # Later episodes go on with the stream that the seed began.
-        return self._view(*self.env.reset(seed=seed))
+    def one(self, pictures: bool = False) -> Any:
+        """One environment. That of a factory may turn out to be a vector environment."""
+        env = self._lent() if self.lends else self.origin.make(self.settings.options, pictures)
+        if self.settings.max_episode_steps:
+            origins.limit_steps(env, self.settings.max_episode_steps)
+        return env
 
-    def step(self, actions: Mapping[str, int]) -> tuple[View, Outcome]:
-        (action,) = self.actions.batch({name: [choice] for name, choice in actions.items()})
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        return self._view(observation, info), Outcome(float(reward), bool(terminated), bool(truncated))
+    def vector(self, count: int) -> Any:
+        """The registered game's own vector environment."""
+        spec, limit = self.origin.spec, self.settings.max_episode_steps
 
-    def draw(self) -> np.ndarray | None:
-        try:
-            with _off_screen():
-                return np.array(self.env.render(), np.uint8) if self._draws else None
-        except Exception as error:  # Many games need more packages to draw than to play.
-            logger.warning(f"The game cannot draw, so there will be no pictures: {error}")
-            self._draws = False
-            return None
+        def create(**options: Any) -> Any:
+            if self.is_atari:
+                return suites.make_atari(spec, count, options, limit, self.pictures)
+            return gymnasium.make_vec(
+                spec, count, **options, **({"max_episode_steps": limit} if limit else {})
+            )
 
-    def close(self) -> None:
-        self.env.close()
+        return self.origin.calling(create, self.settings.options)
 
-    def _view(self, observation: Any, info: Mapping[str, Any]) -> View:
-        return View({part.name: part.read(observation) for part in self.parts}, self.actions.masks(info))
+    def release(self, env: Any) -> None:
+        """The user's own environment is theirs to close."""
+        if env is self.origin.instance:
+            self.origin.is_lent = False
+        else:
+            env.close()
 
+    def native(self, make: Callable[[], Any], places: range, reader: Reader, launches: int = 0) -> Batch:
+        # Halved, since a vector environment adds each game's place to it.
+        seed = game_seed(self.seed, self.evaluation, places.start, launches) // 2
+        return Native(make, self.release, len(places), seed, reader)
 
-def build(env_id: str, launch: Launch) -> GymGames:
-    """Makes the game once here, since only an instance knows its spaces."""
-    arguments = launch.settings.make_arguments
-    try:
-        with closing(_make(env_id, arguments)) as env:
-            masked = "action_mask" in env.reset(seed=0)[1]
-            if "rgb_array" in env.metadata.get("render_modes", ()):
-                arguments["render_mode"] = "rgb_array"
-            if launch.evaluation and not (env.spec and env.spec.max_episode_steps):
-                arguments["max_episode_steps"] = _LONGEST_EVALUATION
-        options = {"env_id": env_id, "arguments": arguments, "masked": masked}
-        with closing(GymGame(0, 0, env_id, arguments, masked)) as game:
-            inline = launch.backend_settings.inline(lambda: _step_seconds(game))
-    except UserError:
-        raise
-    except Exception as error:
-        raise RunError(f"{env_id} failed: {own_trail(error)}") from None
-    return GymGames(
-        game.spec, game.parts, game.actions, Recipe(f"{__name__}:GymGame", options), launch, inline
-    )
+    def copies(self, places: range, reader: Reader, earlier_launches: int = 0) -> Batch:
+        def make(place: int, launches: int) -> tuple[Any, int]:
+            seed = game_seed(self.seed, self.evaluation, place, launches + earlier_launches)
+            # Training shows only its first game.
+            env = self.one(self.pictures and (self.evaluation or place == 0))
+            if not self.takes_seed:
+                _seed_strays(env, seed)
+            return env, seed
 
+        limit = self.settings.max_episode_steps or (_LONGEST_EVALUATION if self.evaluation else None)
+        return Copies(make, self.release, places, reader, limit)
 
-def _make(env_id: str, arguments: Mapping[str, Any]) -> gymnasium.Env:
-    try:
-        return gymnasium.make(env_id, **arguments)
-    except (gymnasium.error.Error, ImportError) as error:
-        missing = isinstance(error, ImportError | gymnasium.error.NamespaceNotFound)
-        advice = " Install the game's package, and name it as in gym:MODULE:ID." if missing else ""
-        raise UserError(
-            f"Gymnasium cannot make {env_id}: {str(error).rstrip('.')}.{advice}".replace("?.", "?")
-        ) from None
-    except Exception as error:
-        if options := sorted(arguments.keys() - {"max_episode_steps", "render_mode"}):
+    def _lent(self) -> Any:
+        if self.origin.is_lent:
             raise UserError(
-                f"{env_id} cannot be made with that {' and '.join(options)}: {type(error).__name__}: {error}. "
-                "Correct --gym_options."
-            ) from None
-        raise
+                f"{self.origin.name} is in play and cannot be copied. Give a function that makes it."
+            )
+        self.origin.is_lent = True
+        return self.origin.instance
 
 
-@contextmanager
-def _off_screen() -> Iterator[None]:
-    """Games that draw with pygame would look for a display, and complain where there is none."""
-    added = [name for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER") if name not in os.environ]
-    os.environ.update(dict.fromkeys(added, "dummy"))
+def build(game: str | Origin, launch: Launch) -> VectorGames:
+    origin = origins.find(game) if isinstance(game, str) else game
+    settings, placing, count = launch.settings, launch.backend_settings, launch.n_envs
+    maker = Maker(origin, settings, launch.seed, launch.evaluation, launch.pictures)
+    if origin.instance is not None and settings.gym_options:
+        raise UserError(f"{origin.name} is made already, so --gym_options would be ignored. Leave it out.")
+    is_native = maker.is_atari or _has_own_vector(maker, placing.needs_workers)
     try:
-        yield
-    finally:
-        for name in added:  # The window of --visualize must not inherit them.
-            del os.environ[name]
+        found = _survey(maker, is_native)
+    except UserError:
+        if maker.is_atari or not is_native:
+            raise
+        is_native, found = False, _survey(maker, False)  # Its single game may take more options.
+    size = None if is_native else found.vector_size or (None if found.can_be_copied else 1)
+    lends = origin.instance is not None and bool(size or (count == 1 and not launch.evaluation))
+    maker = dataclasses.replace(maker, takes_seed=found.takes_seed, lends=lends)
+    reader, places = Reader(found.translation, found.mask_place), range(size or count)
+
+    if found.vector_size and not is_native:
+        if placing.needs_workers or settings.max_episode_steps:
+            raise UserError(
+                f"{origin.name} is a vector environment, which keeps its own processes and time limits. "
+                "Leave out --workers, its timeouts and --max_episode_steps, or give a function that makes one game."
+            )
+        batch = maker.native(maker.one, places, reader)
+    elif workers := _workers(maker, found, launch, is_native):
+        batch = workers
+    elif is_native:
+        batch = maker.native(functools.partial(maker.vector, count), places, reader)
+    else:
+        batch = maker.copies(places, reader)
+
+    spec = dataclasses.replace(found.spec, terms=suites.ATARI_TERMS) if maker.is_atari else found.spec
+    if maker.is_atari:
+        spec = dataclasses.replace(spec, steps_per_second=15)
+    notices = list(found.notices)
+    if size and not found.vector_size:
+        notices.append(
+            f"{origin.name} cannot be copied, so one game is played. A function that makes it is faster."
+        )
+    games = VectorGames(spec, found.translation, batch, settings.spaces_version > 1, notices)
+    is_heavy = maker.is_atari or (found.step_seconds > _HEAVY_STEP_SECONDS and not found.vector_size)
+    games.most_useful = size or (max(_LEAST_USEFUL, 2 * usable_cores()) if is_heavy else None)
+    return games
 
 
-def _step_seconds(game: GymGame) -> float:
-    """The median, which a busy machine hardly moves. A slow game shows itself in a few steps."""
-    view = game.reset()
-    times: list[float] = []
-    while len(times) < _TIMED_STEPS and sum(times) < 1:
-        legal = {name: int(np.argmax(view.masks.get(name, 0))) for name in game.spec.heads}
-        began = time.perf_counter()
-        played = play(game, legal)
-        times.append(time.perf_counter() - began)
-        view = played.next_episode or played.view
-    return statistics.median(times)
+def build_share(places: range, launches: int, game: Any, settings: Any, reading: Any, **maker: Any) -> Batch:
+    """In a worker: its share of the batch, from what `_workers` sent."""
+    made = Maker(shipping.unpack(game), GymSettings(**settings), **maker)
+    reader = Reader(Translation.from_json(reading["translation"]), reading["mask_place"])
+    if made.is_atari:
+        return made.native(functools.partial(made.vector, len(places)), places, reader, launches)
+    return made.copies(places, reader, launches)
+
+
+def _has_own_vector(maker: Maker, needs_workers: bool) -> bool:
+    """It draws all its games or none, so single games serve better where pictures are wanted."""
+    spec = maker.origin.spec
+    if not (spec and spec.vector_entry_point) or spec.additional_wrappers:
+        return False
+    is_wanted = not (needs_workers or maker.pictures or suites.is_atari(spec, {}))
+    return spec.entry_point is None or (is_wanted and maker.settings.spaces_version > 1)
+
+
+def _survey(maker: Maker, is_native: bool) -> Survey:
+    """Makes the game once here, since only an instance knows its spaces."""
+    origin, key = maker.origin, repr((maker.settings, is_native))
+    if key not in origin.surveys:
+        is_given, version = origin.instance is not None, maker.settings.spaces_version
+        try:
+            with contextlib.ExitStack() as stack:
+                env = maker.vector(1) if is_native else origin.instance if is_given else maker.one()
+                if not is_given:
+                    stack.callback(env.close)
+                origin.surveys[key] = survey(env, version, try_copying=is_given)
+        except UserError:
+            raise
+        except Exception as error:
+            raise RunError(f"{origin.name} failed: {own_trail(error)}") from None
+    return origin.surveys[key]
+
+
+def _workers(maker: Maker, found: Survey, launch: Launch, is_native: bool) -> Workers | None:
+    placing = launch.backend_settings
+    count = placing.worker_count(launch.n_envs, 0 if is_native else found.step_seconds, found.waits)
+    if not count:
+        return None
+    try:
+        game = shipping.pack(maker.origin, from_script=placing.needs_workers)
+    except UserError:
+        if placing.needs_workers:
+            raise
+        return None
+    options = {name: getattr(maker, name) for name in ("seed", "evaluation", "pictures", "takes_seed")}
+    options |= {"game": game, "settings": dataclasses.asdict(maker.settings)}
+    options["reading"] = {"translation": found.translation.to_json(), "mask_place": found.mask_place}
+    return Workers(Recipe(f"{__name__}:build_share", options), launch.n_envs, count, placing)
+
+
+def _seed_strays(env: Any, seed: int) -> None:
+    """For a game that ignores the seed of `reset`: seed the generators that it may draw from instead.
+
+    Otherwise a run could not be repeated, and copies of one game would all play the same episodes.
+    """
+    random.seed(seed)
+    np.random.seed(seed)
+    for layer in layers(env):
+        for place, value in enumerate(vars(layer).values()):
+            if isinstance(value, np.random.Generator):
+                value.bit_generator.state = type(value.bit_generator)([seed, place]).state
+            elif isinstance(value, np.random.RandomState | random.Random):
+                value.seed(seed + place)

@@ -1,15 +1,19 @@
 """The settings and presets of Gymnasium games. Needs no Gymnasium."""
 
 import contextlib
+import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from playloop.plugins import Choice, UserError, setting
+from playloop.plugins.capacity import usable_cores
 from playloop.plugins.process import ProcessSettings
 
-_INLINE_STEP_SECONDS = 3e-4  # A few times what a message to a worker and its reply cost.
+_WORK_OF_A_WORKER = (
+    5e-3  # Seconds for each step of the batch. With less, its messages cost too much of the gain.
+)
+_MOST_WAITING_WORKERS = 16
 _RESERVED_OPTIONS = {"id", "render_mode", "max_episode_steps", "disable_env_checker"}
 
 
@@ -21,11 +25,18 @@ class GymSettings:
         {}, "Arguments for gymnasium.make: numbers, true, false, none or single words.", fixed=True
     )
     max_episode_steps: int | None = setting(None, "A time limit in place of the game's own.", at_least=1)
+    spaces_version: int = setting(
+        2,
+        "How the game's spaces are read. 1 is for runs that began that way.",
+        at_least=1,
+        at_most=2,
+        fixed=True,
+        formerly=1,
+    )
 
     @property
-    def make_arguments(self) -> dict[str, Any]:
-        options = {name: _typed(text) for name, text in self.gym_options.items()}
-        return options | {"max_episode_steps": self.max_episode_steps}
+    def options(self) -> dict[str, Any]:
+        return {name: _typed(text) for name, text in self.gym_options.items()}
 
     def __post_init__(self) -> None:
         for name, text in self.gym_options.items():
@@ -45,14 +56,29 @@ class WorkerSettings(ProcessSettings):
     """Where the games run"""
 
     workers: Literal["auto", "on", "off"] = setting(
-        "auto", "Give each game a process, with deadlines. auto does so unless its steps are very fast."
+        "auto", "Share the games among processes, with deadlines. auto does so where it is faster."
+    )
+    games_per_worker: int | None = setting(
+        None,
+        "Games in each process. By default there is a process for each core.",
+        at_least=1,
+        needs="workers!=off",
     )
 
-    def inline(self, step_seconds: Callable[[], float]) -> bool:
-        """Whether to step the games in the trainer's process. Whoever changes a deadline wants it kept."""
-        if self.workers != "auto":
-            return self.workers == "off"
-        return self == WorkerSettings() and step_seconds() < _INLINE_STEP_SECONDS
+    @property
+    def needs_workers(self) -> bool:
+        """Whoever changes a deadline wants it kept, and only a worker can keep one."""
+        return self.workers != "off" and self != WorkerSettings()
+
+    def worker_count(self, games: int, step_seconds: float, waits: bool) -> int:
+        """0 keeps the games in the trainer's process. A game that `waits` in its steps needs no core of its own."""
+        if self.games_per_worker and self.needs_workers:
+            return math.ceil(games / self.games_per_worker)
+        most = min(games, max(usable_cores(), _MOST_WAITING_WORKERS if waits else 1))
+        useful = min(most, int(games * step_seconds / _WORK_OF_A_WORKER))
+        if self.needs_workers:
+            return max(useful, min(games, usable_cores()))
+        return useful if self.workers == "auto" and useful > 1 else 0
 
 
 def _typed(text: str) -> Any:

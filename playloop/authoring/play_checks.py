@@ -14,7 +14,8 @@ from playloop.plugins import returns
 from playloop.plugins.contract import Arrays, HostGames, Step, View
 from playloop.plugins.jax.batch import JaxGames
 from playloop.plugins.process.bridge import ProcessGames, as_given, has_restarted
-from playloop.plugins.specs import Layer
+from playloop.plugins.specs import Continuous, Layer
+from playloop.plugins.vector.games import VectorGames
 from playloop.system.environment import say
 
 Layout = dict[str, tuple[tuple[int, ...], str]]  # The shape of one game's share, and the dtype, by name.
@@ -99,12 +100,12 @@ def _misfits(role: str, arrays: Arrays, layout: Layout, count: int) -> Iterator[
 
 def _of_solo_games(games: HostGames, step: Step) -> Iterator[str]:
     """What the process bridge covers up, so that training can go on."""
+    copy_restarted = isinstance(games, VectorGames) and games.batch.has_restarted
+    if copy_restarted or (isinstance(games, ProcessGames) and has_restarted(games)):
+        yield "A game broke down and was started again. The warning above gives the cause."
     if not isinstance(games, ProcessGames):
         return
-    if has_restarted(games):
-        yield "A game broke down and was started again. The warning above gives the cause."
-    if not (played := as_given(games)):  # In this process, Gymnasium games write straight into the batch.
-        return
+    played = as_given(games)
     views, outcomes, _ = zip(*played, strict=True)
     for role, declared in (("terms", games.spec.terms), ("metrics", games.spec.metrics)):
         given = {name for outcome in outcomes for name in getattr(outcome, role)}
@@ -143,7 +144,12 @@ def _of_abilities(games: HostGames, view: View, picture_sizes: set[tuple[int, ..
     except TypeError as error:
         yield f"describe must give JSON values: {error}."
     for name, choices in (games.scripted() or {}).items():
-        legal = view.masks.get(name, np.ones((games.count, games.spec.heads[name].size), bool))
+        if isinstance(head := games.spec.heads[name], Continuous):
+            low, high = head.bounds
+            if choices.shape != (games.count, head.size) or not ((low <= choices) & (choices <= high)).all():
+                yield f"The scripted player must give {head.size} numbers within the bounds of {name!r}."
+            continue
+        legal = view.masks.get(name, np.ones((games.count, head.size), bool))
         chosen = np.arange(legal.shape[1]) == choices[:, None]
         if not (chosen & (legal | ~legal.any(1, keepdims=True))).any(1).all():
             yield f"The scripted player makes an illegal choice for {name!r}."

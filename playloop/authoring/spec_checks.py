@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from playloop.plugins.specs import Categorical, GameSpec, Image, Layer, Spatial, Vector
+from playloop.plugins.specs import GameSpec, Image, Layer, Spatial, Vector
 
 _RANKS = {Image: (3,), Layer: (0, 1, 2), Vector: (1,)}
 
@@ -20,7 +20,7 @@ def faults(spec: GameSpec) -> Iterator[str]:
     for name, head in spec.heads.items():
         if head.size < 1:
             yield f"The head {name!r} has no actions."
-        if isinstance(head, Categorical) and len(head.labels) not in (0, head.size):
+        if not isinstance(head, Spatial) and len(head.labels) not in (0, head.size):
             yield f"The head {name!r} has {head.size} actions but {len(head.labels)} labels."
         if isinstance(head, Spatial) and head.grid in spec.grids:
             shape = spec.observations[spec.grids[head.grid][0]].shape[:2]

@@ -82,13 +82,14 @@ class Config:
         layers = [*self.given, flags.from_values(values, "--")]
         return _settle(command, layers, find_source=True, lenient=False)
 
-    def build_game(self, n_envs: int, evaluation: bool) -> Game:
+    def build_game(self, n_envs: int, evaluation: bool, pictures: bool = False) -> Game:
         plugin, choice = self.selected.plugin, self.selected.choice
         settings: tuple[Any, Any] = (
             self.section(plugin.settings),
             self.section(self.selected.backend.settings),
         )
-        launch = Launch(choice.map_name, *settings, n_envs, self.values["seed"], evaluation)
+        pictures = pictures or bool(self.values.get("visualize"))
+        launch = Launch(choice.map_name, *settings, n_envs, self.values["seed"], evaluation, pictures)
         return registry.build(plugin, choice.backend, launch)
 
 
@@ -243,7 +244,10 @@ def _inherited(source: Source | None, early: Values) -> Values:
     saved["game"] = str(saved["game"])
     game = registry.canonical(early["game"]) if early.get("game") else saved["game"]
     # A game's file may have moved. The specs are checked when the weights load.
-    if game != saved["game"] and not (registry.is_file(game) and registry.is_file(saved["game"])):
+    if game != saved["game"] and registry.may_be_renamed(game, saved["game"]):
+        saved.pop("map_name", None)
+        saved["game"] = game
+    elif game != saved["game"] and not (registry.is_file(game) and registry.is_file(saved["game"])):
         if source.purpose != "start":
             raise UserError(f"Those weights were trained on {saved['game']}, not {game}. Choose another run.")
         saved = {name: saved[name] for name in declared(NetworkSettings) if name in saved}

@@ -9,7 +9,7 @@ from playloop.models.distributions import Gaussian, Softmax
 from playloop.models.policy import Policy
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Arrays, View
-from playloop.plugins.conversion import Conversion
+from playloop.plugins.conversion.observations import Conversion
 from playloop.plugins.specs import Layer, Observable
 
 _GAMES = 8
@@ -19,10 +19,11 @@ _TOLERANCE = 1e-3
 def disagreement(policy: Policy, interface: Interface, step: Step, names: list[str], seed: int) -> str | None:
     """The first output that differs on random views, masks and memories. `names` are the step's inputs."""
     spec, random = interface.spec, np.random.default_rng(seed)
-    inputs, observation = {}, {}
+    inputs: Arrays = {}
+    observation: Arrays = {}
     for name, kind in spec.observations.items():
         conversion = interface.conversions[name]
-        raw = inputs[interface.observations[name]] = _random_batch(kind, conversion, random)
+        raw = inputs.setdefault(interface.observations[name], _random_batch(kind, conversion, random))
         observation[name] = conversion.apply(raw, kind.shape).astype(kind.dtype)
     masks = {name: random.random((_GAMES, head.size)) < 0.7 for name, head in spec.masked_heads.items()}
     previous = random_actions(spec, _GAMES, {}, random)

@@ -15,7 +15,8 @@ from playloop.models.distributions import Gaussian, Softmax
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Policy
 from playloop.plugins.contract import Game
-from playloop.plugins.conversion import Conversion, Converts
+from playloop.plugins.conversion import Translation
+from playloop.plugins.conversion.actions import first_choices
 from playloop.plugins.specs import Continuous, GameSpec
 
 
@@ -25,17 +26,15 @@ class Interface:
     def __init__(self, game: Game) -> None:
         spec: GameSpec = game.spec
         self.spec = spec
-        self.observations = _labels("observation", spec.observations)
+        self.translation = Translation.of(game)
+        self.conversions = self.translation.conversions
+        # Several observations may be made from one of the game's arrays, which is then one input.
+        sources = _labels("observation", dict.fromkeys(each.source for each in self.conversions.values()))
+        self.observations = {name: sources[each.source] for name, each in self.conversions.items()}
         self.masks, self.previous = _labels("mask", spec.heads), _labels("previous", spec.heads)
         self.actions, self.probabilities = _labels("action", spec.heads), _labels("probabilities", spec.heads)
         self.means, self.deviations = _labels("mean", spec.heads), _labels("deviation", spec.heads)
-        self.conversions = {
-            name: Conversion(kind.shape, kind.dtype) for name, kind in spec.observations.items()
-        }
-        self.first_actions = dict.fromkeys(spec.heads, 0)
-        if isinstance(game, Converts):
-            self.conversions |= game.conversions
-            self.first_actions |= game.first_actions
+        self.first_actions = dict.fromkeys(spec.heads, 0) | first_choices(self.translation.actions)
 
 
 def standalone(policy: Policy, interface: Interface) -> keras.Model:

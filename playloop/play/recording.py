@@ -32,7 +32,7 @@ def record(config: Config) -> dict[str, Any]:
     settings, choice = config.section(RecordSettings), config.selected.choice
     path = _destination(config, settings)
     count = settings.n_envs_x * settings.n_envs_y
-    games = on_host(config.build_game(count, evaluation=True), count, config.values["seed"])
+    games = on_host(config.build_game(count, evaluation=True, pictures=True), count, config.values["seed"])
     scores: list[float] = []
     shown = 0
 

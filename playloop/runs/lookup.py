@@ -153,6 +153,7 @@ def _to_play(typed: Typed) -> Source | None:
 def _newest(models: Path, typed: Typed) -> Source:
     """The run saved last, of the game and map that were typed."""
     # A game's file goes by its name alone, since the run may come from another machine.
+    typed = {**typed, "game": typed.get("game") and registry.canonical(typed["game"])}
     wanted = {name: Path(typed[name]).name for name in ("map_name", "game") if typed.get(name)}
     for run in sorted(_runs(models), key=RunFolder.modified, reverse=True):
         source = _at(run.path)

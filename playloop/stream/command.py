@@ -23,7 +23,7 @@ _MOST_PICTURES = 30  # A second.
 def stream(config: Config) -> dict[str, Any]:
     settings, choice = config.section(StreamSettings), config.selected.choice
     stopper = Stopper(None, settings.max_minutes and 60 * settings.max_minutes)
-    games = on_host(config.build_game(1, evaluation=True), 1, config.values["seed"])
+    games = on_host(config.build_game(1, evaluation=True, pictures=True), 1, config.values["seed"])
     board = Scoreboard(games.spec)
     live = Live(config, games.spec, board, _MOST_PICTURES)
     wait_for_first_checkpoint(config, stopper)

@@ -98,7 +98,9 @@ class TrainingFeed:
 
     def _play_alongside(self, player: Actor, done: threading.Event) -> None:
         try:
-            games = on_host(self._config.build_game(1, evaluation=True), 1, self._config.values["seed"])
+            games = on_host(
+                self._config.build_game(1, evaluation=True, pictures=True), 1, self._config.values["seed"]
+            )
             with contextlib.closing(games):
                 turns = watch(games, player, self._live)
                 while not done.is_set():

@@ -14,6 +14,7 @@ from playloop.models.settings import NetworkSettings, architecture_name
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import declared
+from playloop.plugins.specs import UNNAMED_METRIC
 from playloop.sweep import space as spaces
 from playloop.sweep.job import TIMINGS
 from playloop.sweep.plan import Plan
@@ -109,6 +110,8 @@ def _check_against_game(config: Config, game: Game) -> None:
 
 def _check_metric(plan: Plan, game: Game) -> None:
     metric, declared_metrics = plan.settings.metric, game.spec.metrics
+    if any(name.startswith(UNNAMED_METRIC) for name in declared_metrics):
+        return
     with np.errstate(all="ignore"):
         summary = game.summarise({name: np.array([0.0, 1.0]) for name in declared_metrics})
     known = dict.fromkeys(("mean_score", *_OF_TRAINING, *_OF_EVALUATION, *summary, *declared_metrics))

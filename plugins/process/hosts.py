@@ -15,9 +15,10 @@ import numpy as np
 
 from playloop.plugins import registry
 from playloop.plugins.contract import Outcome, View
-from playloop.plugins.errors import UserError, own_trail
+from playloop.plugins.errors import UserError
 from playloop.plugins.process import worker
 from playloop.plugins.process.channel import Channel
+from playloop.plugins.process.failures import GameFailed, GaveUp
 from playloop.plugins.process.guarded import Guarded
 from playloop.plugins.process.solo import Played, ProcessSettings, Recipe, SoloGame, begin, play
 
@@ -29,27 +30,20 @@ _READING_SECONDS = 1.0
 _EXIT_SECONDS = 2.0  # For the exit code of a worker whose connection has closed.
 
 
-class GameFailed(Exception):
-    """The message goes on from "Game 3 ..."."""
-
-    @classmethod
-    def by_exception(cls, error: Exception) -> "GameFailed":
-        return cls(f"failed: {own_trail(error)}")
-
-
 class Host(Protocol):
     """Its methods raise `GameFailed`, or the game's own `UserError`."""
 
     def first_view(self) -> View | None:
         """None until the game has started."""
 
-    def send(self, actions: Mapping[str, int]) -> None:
+    def send(self, actions: Mapping[str, Any]) -> None:
         """Begin a step."""
 
     def receive(self) -> Played:
         """Finish it."""
 
-    def draw(self) -> np.ndarray | None: ...
+    def draw(self, *which: int) -> np.ndarray | None:
+        """`which` is for a launch that holds several games."""
 
     def dismiss(self) -> None:
         """Ask the game to close, without waiting."""
@@ -72,14 +66,14 @@ class Inline:
         self.game = self._call(self._build)
         return self._call(begin, self.game)
 
-    def send(self, actions: Mapping[str, int]) -> None:
+    def send(self, actions: Mapping[str, Any]) -> None:
         self._actions = actions
 
     def receive(self) -> Played:
         return self._call(play, self.game, self._actions)
 
-    def draw(self) -> np.ndarray | None:
-        return self._call(self.game.draw)
+    def draw(self, *which: int) -> np.ndarray | None:
+        return self._call(self.game.draw, *which)
 
     def dismiss(self) -> None:
         game: SoloGame | None = self.game
@@ -129,7 +123,7 @@ class Worker:
             raise self._failure(f"did not start within --start_timeout {seconds:g} seconds.")
         return None
 
-    def send(self, actions: Mapping[str, int] | str) -> None:
+    def send(self, actions: Mapping[str, Any] | list[Any]) -> None:
         assert self._channel is not None
         self._deadline = time.monotonic() + self._settings.step_timeout
         with suppress(OSError):  # Reading the reply will tell what went wrong.
@@ -139,8 +133,8 @@ class Worker:
         view, outcome, next_episode = self._reply_in_time()
         return Played(View(*view), Outcome(*outcome), next_episode and View(*next_episode))
 
-    def draw(self) -> np.ndarray | None:
-        self.send("draw")
+    def draw(self, *which: int) -> np.ndarray | None:
+        self.send(["draw", *which])
         return self._reply_in_time()
 
     def dismiss(self) -> None:
@@ -192,6 +186,8 @@ class Worker:
             logger.warning(warning)
         if kind == "refused":
             raise UserError(value)
+        if kind == "gave up":
+            raise GaveUp(value)
         if kind == "failed":
             raise self._failure(f"failed: {value}")
         return value

@@ -23,8 +23,8 @@ class SoloGame(ABC):
         """Start an episode."""
 
     @abstractmethod
-    def step(self, actions: Mapping[str, int]) -> tuple[View, Outcome]:
-        """Apply one choice for each head. Never restarts by itself.
+    def step(self, actions: Mapping[str, Any]) -> tuple[View, Outcome]:
+        """Apply an int for each head, or a float32 array for a continuous one. Never restarts by itself.
 
         A reward term that the outcome leaves out is 0, and a metric does not apply.
         """
@@ -73,11 +73,16 @@ class Played(NamedTuple):
     next_episode: View | None = None  # Where the step ended one.
 
 
+def game_seed(run_seed: int, evaluation: bool, index: int, launches: int) -> int:
+    """A new seed for each launch, or a game that crashed would replay its way to the same crash."""
+    return int(np.random.SeedSequence([run_seed, int(evaluation), index, launches]).generate_state(1)[0] >> 1)
+
+
 def begin(game: SoloGame) -> View:
     return returns.one("reset", game.reset(), View)
 
 
-def play(game: SoloGame, actions: Mapping[str, int]) -> Played:
+def play(game: SoloGame, actions: Mapping[str, Any]) -> Played:
     view, outcome = returns.with_outcome(game.step(actions), "View")
     returns.one("step, before its Outcome,", view, View)
     return Played(view, outcome, begin(game) if outcome.terminated or outcome.truncated else None)

@@ -15,6 +15,7 @@ from typing import Any
 from playloop.plugins import registry
 from playloop.plugins.errors import UserError, own_trail
 from playloop.plugins.process.channel import Channel
+from playloop.plugins.process.failures import GaveUp
 from playloop.plugins.process.solo import begin, play
 
 LOOPBACK = "127.0.0.1"
@@ -49,9 +50,11 @@ def serve(folder: Path) -> None:
             game = stack.enter_context(closing(build(job["index"], job["seed"], **job["options"])))
             reply("done", begin(game))
             while request := _next_request(channel):
-                reply("done", game.draw() if request == "draw" else play(game, request))
+                reply("done", game.draw(*request[1:]) if isinstance(request, list) else play(game, request))
         except UserError as error:
             reply("refused", str(error))
+        except GaveUp as error:
+            reply("gave up", str(error))
         except Exception as error:
             reply("failed", own_trail(error))
 

@@ -1,4 +1,4 @@
-"""The quick way to step Gymnasium's games does what the general one does."""
+"""Stepping a batch of Gymnasium's games."""
 
 import contextlib
 
@@ -10,7 +10,6 @@ from helpers import TOYS
 from playloop.games.gym.game import build
 from playloop.games.gym.settings import GymSettings, WorkerSettings
 from playloop.plugins import Launch, RunError
-from playloop.plugins.process.bridge import ProcessGames
 
 
 class Fragile(gymnasium.Env):
@@ -32,7 +31,6 @@ class Fragile(gymnasium.Env):
 
 
 gymnasium.register("tests/Fragile-v0", Fragile, disable_env_checker=True)
-TAXI = next(name for name in gymnasium.registry if name.startswith("Taxi"))
 
 
 def inline(env_id, count):
@@ -40,31 +38,12 @@ def inline(env_id, count):
     return contextlib.closing(build(env_id, launch))
 
 
-@pytest.mark.parametrize("env_id", ["CartPole-v1", TAXI, "Blackjack-v1", "process.games:tests/Echo-v0"])
-def test_both_ways_give_the_same_steps(env_id):
-    random = np.random.default_rng(0)
-    with inline(env_id, 3) as quick, inline(env_id, 3) as general:
-        np.testing.assert_equal(quick.start(), general.start())
-        for _ in range(10):
-            actions = {
-                name: random.integers(head.size, size=3, dtype=np.int32)
-                for name, head in quick.spec.heads.items()
-            }
-            ours, theirs = quick.step(actions), ProcessGames.step(general, actions)
-            np.testing.assert_equal(ours, theirs)
-            for name, kind in quick.spec.observations.items():
-                assert (ours.view.observation[name].dtype, ours.view.observation[name].shape) == (
-                    kind.dtype,
-                    (3, *kind.shape),
-                )
-
-
 def test_a_failing_game_loses_its_episode_and_a_reused_array_is_copied():
     with inline("tests/Fragile-v0", 3) as games:
         games.start()
         step = games.step({"action": np.array([0, 1, 2])})
-        assert step.last_view.observation["observation"][:2, 0].tolist() == [0.25, 0.25]
-        assert step.view.observation["observation"][:, 0].tolist() == [0.25, 0, 0]
+        assert step.last_view.observation["observation"][:2, 0].tolist() == [1, 1]
+        assert step.view.observation["observation"][:, 0].tolist() == [1, 0, 0]
         assert step.score.tolist() == [0.5, 1, 0]
         assert np.int8([step.terminated, step.truncated, step.valid]).tolist() == [
             [0, 1, 0],
@@ -80,7 +59,7 @@ def test_a_failing_game_loses_its_episode_and_a_reused_array_is_copied():
 def test_options_are_numbers_however_they_are_written():
     meanings = {".5": 0.5, "+1": 1, "5.": 5.0, "1_000": 1000, "1e-3": 0.001, "False": False, "8x8": "8x8"}
     for text, meaning in meanings.items():
-        value = GymSettings({"option": text}).make_arguments["option"]
+        value = GymSettings({"option": text}).options["option"]
         assert (value, type(value)) == (meaning, type(meaning))
 
 

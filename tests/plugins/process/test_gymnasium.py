@@ -7,14 +7,12 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
 from helpers import TOYS, call, refusal, run, train
 
 from playloop.games.gym.game import build
 from playloop.games.gym.settings import GymSettings, WorkerSettings
-from playloop.games.gym.spaces import Actions, observation_parts
-from playloop.plugins import Image, Launch, Layer, UserError, Vector
+from playloop.plugins import Launch, UserError
 
 ECHO = "process.games:tests/Echo-v0"
 OURS = "playloop.gym_env:Playloop-v0"
@@ -49,7 +47,7 @@ def test_ppo_solves_cartpole(tmp_path):
 
 def test_workers_play_the_same_games_as_this_process():
     def played(workers):
-        with games("CartPole-v1", workers, max_episode_steps=3) as batch:
+        with games("Acrobot-v1", workers, max_episode_steps=3) as batch:
             batch.start()
             assert batch.inline == (workers == "off")
             return [batch.step({"action": np.array([0, 1])}) for _ in range(4)], batch.draw(1)
@@ -57,13 +55,7 @@ def test_workers_play_the_same_games_as_this_process():
     here, there = played("off"), played("on")
     np.testing.assert_equal(here, there)
     assert [step.truncated.all() for step in here[0]] == [False, False, True, False]
-    assert here[1].shape == (400, 600, 3) and here[1].std() > 0
-
-
-def test_slow_games_get_workers():
-    with games(ECHO, "auto", gym_options={"delay": "0.002"}) as batch:
-        assert not batch.inline
-    assert WorkerSettings().inline(lambda: 1e-5) and not WorkerSettings(step_timeout=5).inline(lambda: 1e-5)
+    assert here[1].shape == (500, 500, 3) and here[1].std() > 0
 
 
 def test_a_mask_in_the_info_is_obeyed():
@@ -71,43 +63,11 @@ def test_a_mask_in_the_info_is_obeyed():
     # Each legal step costs 1, and an illegal pick-up or drop-off 10.
     result = run("eval", game=f"gym:{taxi}", policy="random", episodes=8, max_episode_steps=20, workers="off")
     assert result["mean_score"] >= -20
-    actions = Actions(spaces.MultiDiscrete([2, 3]), masked=True)
-    assert actions.masks({"action_mask": ([0, 1], [1, 1, 0])})["action_1"].tolist() == [True, True, False]
-    with pytest.raises(UserError, match="does not fit"):
-        actions.masks({"action_mask": np.ones(5)})
-
-
-@pytest.mark.parametrize(
-    ("space", "value", "kind", "expected"),
-    [
-        (spaces.Box(np.float32([-4, -np.inf]), np.float32([2, np.inf])), [2, 7], Vector((2,)), [0.5, 7]),
-        (spaces.Discrete(3, start=-1), 1, Layer((), 3), 2),
-        (spaces.MultiDiscrete([[2], [4]]), np.array([[1], [3]]), Layer((2,), 4), [1, 3]),
-        (spaces.MultiBinary(2), [0, 1], Vector((2,)), [0, 1]),
-        (
-            spaces.Box(0, 9, (1, 2), np.uint8),
-            [[3, 4]],
-            Image((1, 2, 1), high=9, grid="observation"),
-            [[[3], [4]]],
-        ),
-        (
-            spaces.Box(0, 1, (1, 2, 2)),
-            [[[0, 1], [0, 0]]],
-            Image((2, 2, 1), "float32", 1, grid="observation"),
-            [[[0], [1]], [[0], [0]]],
-        ),
-    ],
-)
-def test_observation_spaces(space, value, kind, expected):
-    (part,) = observation_parts(space)
-    assert (part.kind, part.read(value).tolist()) == (kind, expected)
 
 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({"game": "gym:Pendulum-v1"}, "The actions are a Box space"),
-        ({"game": f"gym:{ECHO}", "gym_options": "text=true"}, "'note' is a Text space"),
         ({"game": "gym:CartPol-v1"}, "Did you mean: `CartPole`"),
         ({"game": "gym:"}, "is no Gymnasium id"),
         ({"game": "gym:absent_module:Game-v0"}, "No module named 'absent_module'"),

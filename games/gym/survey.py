@@ -1,0 +1,205 @@
+"""Play a few steps of an environment, to learn what its spaces do not say and to find its mistakes early."""
+
+import contextlib
+import copy
+import math
+import time
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from playloop.games.gym import suites
+from playloop.games.gym.actions import heads_of, read_actions
+from playloop.games.gym.spaces import Part, leaves, parts_of
+from playloop.plugins import GameSpec, UserError
+from playloop.plugins.contract import Arrays
+from playloop.plugins.conversion import Translation
+from playloop.plugins.conversion.actions import mask_columns
+from playloop.plugins.conversion.observations import Conversion, find
+from playloop.plugins.vector import copies, native
+from playloop.plugins.vector.batch import MASK_NAMES, MaskPlace, mask_in
+
+_STEPS = 8
+_DIM = 32
+_SLOW_STEPS_SECONDS = 1.0  # After this long, no more steps are tried.
+_RUNNING_STATISTICS = {"obs_rms": "NormalizeObservation", "return_rms": "NormalizeReward"}
+
+
+class Survey(NamedTuple):
+    """What is known about a game before it is started."""
+
+    spec: GameSpec
+    translation: Translation
+    mask_place: MaskPlace
+    notices: tuple[str, ...]
+    vector_size: int | None  # For a vector environment.
+    takes_seed: bool  # Whether one seed always gives the same start.
+    step_seconds: float  # The least that a step took, which a busy machine hardly moves.
+    waits: bool  # Whether a step mostly waits, as for another program, instead of computing.
+    can_be_copied: bool = True
+
+
+def survey(env: Any, version: int, try_copying: bool = False) -> Survey:
+    if version > 1:
+        _refuse_running_statistics(env)
+    trial = _Trial(env, version)
+    first, again = trial.play(_STEPS), trial.play(0)
+    takes_seed = _same(first[:1], again)
+    conversions = trial.translation.conversions.values()
+    notices = [
+        f"{conversion.title} is text. The network reads how often each of its words occurs."
+        for conversion in conversions
+        if conversion.is_text
+    ]
+    spec = GameSpec(
+        {part.name: part.kind for part in trial.parts},
+        heads_of(trial.translation.actions, masked=trial.mask_place is not None),
+        steps_per_second=min(env.metadata.get("render_fps") or 10, 50),
+    )
+    wall, computing = min(trial.times)
+    can_be_copied = not try_copying or _copies_alike(trial, first)
+    found = trial.count, takes_seed, wall, computing < wall / 2, can_be_copied
+    return Survey(spec, trial.translation, trial.mask_place, tuple(notices), *found)
+
+
+class _Trial:
+    """Plays the first legal action in a single or a vector environment, and watches its first game."""
+
+    def __init__(self, env: Any, version: int) -> None:
+        self.env, self.times = env, list[tuple[float, float]]()
+        self.count = env.num_envs if isinstance(env, gymnasium.vector.VectorEnv) else None
+        observation_space, action_space = (
+            self._space(name) for name in ("observation_space", "action_space")
+        )
+        actions = read_actions(action_space)
+        observation, _ = self._of_game(0, *copies.reset(env, 0))
+        game = getattr(env.unwrapped, "envs", [env])[0].unwrapped if self.count else env.unwrapped
+        self.parts: list[Part] = []
+        mask_path = None
+        for path, space in leaves(observation_space):
+            special = (
+                suites.minigrid_parts(game, space, path, find(observation, path)) if version > 1 else None
+            )
+            self.parts += parts_of(space, path, version) if special is None else special
+            for depth, key in enumerate(path, 1):  # A mask may be a Dict or Tuple of its own.
+                if key in MASK_NAMES and actions.sizes and version > 1:
+                    mask_path = path[:depth]
+        self.translation = Translation(
+            {part.name: part.conversion for part in self.parts}, actions, mask_path
+        )
+        self.mask_place: MaskPlace = "observation" if mask_path else None
+        if actions.sizes and self._method():
+            self.mask_place = "method"
+
+    def play(self, steps: int) -> list[list[np.ndarray]]:
+        """What was seen and earned from seed 0, up to the end of the episode."""
+        observation, info = copies.reset(self.env, 0)
+        trail, began = [self._read(observation, info)], time.monotonic()
+        for _ in range(steps):
+            choices, actions = self._first_legal(observation, info), self.translation.actions
+            action = actions.batch(choices) if self.count else actions.each(choices)[0]
+            wall, computing = time.perf_counter(), time.process_time()
+            returned = native.step_all(self.env, action) if self.count else self.env.step(action)
+            self.times.append((time.perf_counter() - wall, time.process_time() - computing))
+            observation, reward, *endings, info = returned if self.count else copies.unpack_step(returned)
+            trail.append([*self._read(observation, info), np.array(reward)])
+            if any(map(np.any, endings)) or time.monotonic() - began > _SLOW_STEPS_SECONDS:
+                break
+        return trail
+
+    def _space(self, name: str) -> gymnasium.Space:
+        name = f"single_{name}" if self.count else name
+        space = getattr(self.env, name, None)
+        if not isinstance(space, gymnasium.Space):
+            raise UserError(
+                f"The game's {name} must be one of gymnasium.spaces, not {space!r}. Set it in __init__."
+            )
+        return space
+
+    def _method(self) -> Any:
+        return (native.vector_mask_method if self.count else copies.mask_method)(self.env)
+
+    def _of_game(self, row: int, observation: Any, info: Any) -> tuple[Any, Any]:
+        return (
+            (native.row_of(observation, row), native.info_of(info, row))
+            if self.count
+            else (observation, info)
+        )
+
+    def _read(self, observation: Any, info: Any) -> list[np.ndarray]:
+        """The first game's arrays. This also finds a mask that only a step's info gives."""
+        observation, info = self._of_game(0, observation, info)
+        if self.mask_place is None and self.translation.actions.sizes and mask_in(info) is not None:
+            self.mask_place = "info"
+        return [_kept(source, source.read(observation)) for source in self.translation.sources.values()]
+
+    def _first_legal(self, observation: Any, info: Any) -> Arrays:
+        actions, count = self.translation.actions, self.count or 1
+        games = [self._of_game(row, observation, info) for row in range(count)]
+        if self.mask_place == "method":
+            masks = self._method()() if self.count else [self._method()()]
+        elif self.mask_place == "observation":
+            masks = [find(own, self.translation.mask_path or ()) for own, _ in games]
+        else:
+            masks = [mask_in(own) for _, own in games]
+        flat = np.array([actions.flat_mask(mask) for mask in masks])
+        choices = {name: flat[:, columns].argmax(-1) for name, columns in mask_columns(actions).items()}
+        sizes = {array.heads[0]: math.prod(array.shape) for array in actions.arrays if array.is_continuous}
+        return choices | {name: np.zeros((count, size), np.float32) for name, size in sizes.items()}
+
+
+def _kept(source: Conversion, given: np.ndarray) -> np.ndarray:
+    """A copy in the source's dtype. Fractions in a space of whole numbers would be lost without a word."""
+    with np.errstate(invalid="ignore"):
+        kept = given.astype(source.dtype)
+    # A picture from 0 to 255 can spare its fractions.
+    slack = 1 if source.dtype == "uint8" and np.max(given, initial=0) > _DIM else 1e-6
+    if kept.dtype.kind != "f" and (lost := given[~(np.abs(kept - given.astype(float)) < slack)]).size:
+        raise UserError(
+            f"{source.title} holds {lost[0]}, which its space of whole numbers cannot. "
+            "Make observation_space agree with it, for example with dtype=numpy.float32."
+        )
+    return kept
+
+
+def _same(first: list[list[np.ndarray]], second: list[list[np.ndarray]]) -> bool:
+    steps = zip(first, second, strict=False)
+    return all(
+        np.array_equal(one, other, equal_nan=True) for step in steps for one, other in zip(*step, strict=True)
+    )
+
+
+def _copies_alike(trial: _Trial, trail: list[list[np.ndarray]]) -> bool:
+    """Whether a deep copy plays as the original does. Some are built anew, and so lose what was changed since."""
+    if trial.count or trial.env.render_mode == "human":
+        return False
+    twin = copy.copy(trial)
+    try:
+        twin.env = copy.deepcopy(trial.env)
+        with contextlib.closing(twin.env):
+            # A game that ignores its seed cannot be compared.
+            return _same(twin.play(_STEPS), trail) or not _same(trial.play(_STEPS), trail)
+    except Exception:  # It holds a lock, a socket or a window.
+        return False
+
+
+def _refuse_running_statistics(env: Any) -> None:
+    """Such a wrapper starts afresh in every process, so a trained agent would be shown other numbers."""
+    found = [
+        type(layer).__name__
+        for layer in copies.layers(env)
+        if vars(layer).keys() & _RUNNING_STATISTICS and getattr(layer, "update_running_mean", True)
+    ]
+    if isinstance(env, gymnasium.vector.VectorEnv) and hasattr(games := env.unwrapped, "call"):
+        found += [
+            wrapper
+            for name, wrapper in _RUNNING_STATISTICS.items()
+            if games.call("has_wrapper_attr", name)[0] and games.call("update_running_mean")[0]
+        ]
+    if found:
+        raise UserError(
+            f"The game is wrapped in {' and '.join(found)}, whose running statistics would not be saved with the "
+            "agent, so its scores would be wrong. Drop the wrapper, and any clipping of what it gives: Playloop "
+            "normalises observations and rewards itself."
+        )
