@@ -133,7 +133,9 @@ def _needed(statements: list[ast.stmt], wanted: ast.expr) -> list[ast.stmt]:
     imported = {(alias.asname or alias.name).partition(".")[0] for each in imports for alias in each.names}
     kept, names = set[ast.stmt](imports), _reads(wanted)
     # A function may make an id that the script registers.
-    found: list[ast.stmt] = [each for each in statements if isinstance(each, ast.Expr) and _is_registration(each.value)]
+    found: list[ast.stmt] = [
+        each for each in statements if isinstance(each, ast.Expr) and _is_registration(each.value)
+    ]
     while True:
         kept.update(found)
         names = names.union(*map(_reads, found))

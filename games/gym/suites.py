@@ -79,9 +79,8 @@ def make_atari(
     arguments |= {"num_envs": count, "autoreset_mode": "SameStep"}
     if step_limit:
         arguments["max_num_frames_per_episode"] = step_limit * arguments["frameskip"]
-    return _DrawnAtari(
-        AtariVectorEnv(**arguments), AtariVectorEnv(**arguments | _SCREEN) if pictures else None
-    )
+    in_colour: dict[str, Any] = {**arguments, **_SCREEN}
+    return _DrawnAtari(AtariVectorEnv(**arguments), AtariVectorEnv(**in_colour) if pictures else None)
 
 
 class _DrawnAtari(gymnasium.vector.VectorWrapper):

@@ -90,7 +90,9 @@ class Conversion(NamedTuple):
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Conversion":
-        fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()
+        }
         for name in ("offset", "scale"):
             fields[name] = None if saved[name] is None else np.array(saved[name], saved["dtype"])
         return cls(**fields)
