@@ -94,7 +94,7 @@ COMMANDS = {
         {"run": "model_name", "env": "game", "o": "out_path"},
     ),
     "capture": CommandSpec(
-        "List windows, preview what a screen game reads, and cut sprites.",
+        "Describe a desktop game: start its file, collect its digits, and check it before training.",
         "playloop.authoring.capture.command:run",
         ("playloop.authoring.capture.settings:CaptureSettings",),
         standalone=True,

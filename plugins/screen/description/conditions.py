@@ -1,7 +1,7 @@
 """Conditions and amounts: phrases about readings, in a fixed grammar. They are never evaluated as code.
 
-Conditions: `lives == 0`, with any of == != < <= > >=; `score rose`; `lives fell`; `bar unreadable`;
-`bar readable`. Any of them may end in `for 2`, to hold on that many readings in a row.
+Conditions: `lives == 0`, with any of == != < <= > >=; `score rose`; `lives fell`; `score unchanged`;
+`bar unreadable`; `bar readable`. Any of them may end in `for 2`, to hold on that many readings in a row.
 Amounts: `rise of score`, `fall of lives`, `change of score`, `value of speed`.
 """
 
@@ -21,6 +21,7 @@ _COMPARISONS = {
     "<": operator.lt,
     ">": operator.gt,
 }
+_CHANGES = {"rose": operator.gt, "fell": operator.lt, "unchanged": operator.eq}
 _AMOUNTS: dict[str, Callable[[float, float], float]] = {
     "rise": lambda before, now: max(now - before, 0),
     "fall": lambda before, now: max(before - now, 0),
@@ -31,7 +32,7 @@ _DIGITS = r"\d+(_\d+)*"
 _NUMBER = rf"[-+]?({_DIGITS}(\.{_DIGITS})?|\.{_DIGITS})([eE][-+]?\d{{1,2}})?"
 _CONDITION = re.compile(
     rf"\s*(?P<reader>[\w-]+)(\s*(?P<sign>{'|'.join(_COMPARISONS)})\s*(?P<number>{_NUMBER})"
-    r"|\s+(?P<word>(?ai:rose|fell|readable|unreadable)))(\s+(?ai:for)\s+(?P<times>[1-9]\d{0,5}))?\s*"
+    r"|\s+(?P<word>(?ai:rose|fell|unchanged|readable|unreadable)))(\s+(?ai:for)\s+(?P<times>[1-9]\d{0,5}))?\s*"
 )
 _AMOUNT = re.compile(rf"\s*(?P<kind>(?ai:{'|'.join(_AMOUNTS)}))\s+(?ai:of)\s+(?P<reader>[\w-]+)\s*")
 
@@ -89,7 +90,7 @@ def _test(phrase: str, before: Readings, now: Readings) -> tuple[bool, int]:
     elif new is None:
         met = False
     elif word:
-        met = old is not None and (new > old if word == "rose" else new < old)
+        met = old is not None and _CHANGES[word](new, old)
     else:
         met = _COMPARISONS[parts["sign"]](new, float(parts["number"]))
     return met, int(parts["times"] or 1)
@@ -99,7 +100,7 @@ def needs_history(phrase: str) -> bool:
     """Whether a condition is about several readings: a rise, a fall, or some in a row."""
     parts = _CONDITION.fullmatch(phrase)
     assert parts
-    return (parts["word"] or "").lower() in ("rose", "fell") or int(parts["times"] or 1) > 1
+    return (parts["word"] or "").lower() in _CHANGES or int(parts["times"] or 1) > 1
 
 
 def met_once(phrases: Sequence[str], readings: Readings) -> bool:

@@ -164,14 +164,21 @@ def _training(builder: Builder, value: Any) -> tuple[str, dict[str, Any]]:
 def _program(builder: Builder, value: Any) -> Program:
     given = {"folder": "."} | table(value, "launch")
     if isinstance(given.get("command"), str):
-        # Split as a shell would, but with backslashes left alone on Windows, where they are in every path.
-        words = shlex.shlex(given["command"], posix=True)
-        words.whitespace_split, words.commenters, words.escape = True, "", "" if os.name == "nt" else "\\"
-        try:
-            given["command"] = list(words)
-        except ValueError as error:
-            raise UserError(f"launch.command: {error}. Give it as a list of words instead.") from None
+        with located("launch.command"):
+            given["command"] = command_words(given["command"])
     return builder.part(Program, given, "launch")
+
+
+def command_words(command: str) -> list[str]:
+    """Split as a shell would, but with backslashes left alone on Windows, where they are in every path."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", "" if os.name == "nt" else "\\"
+    try:
+        return list(words)
+    except ValueError as error:
+        raise UserError(
+            f"{error}. Close the quote, or in a game file give a list of words instead."
+        ) from None
 
 
 def _reader(builder: Builder, value: Any, place: str) -> Reader:

@@ -1,19 +1,27 @@
-"""Cut what the readers need out of saved frames: colours, sprites and digit templates."""
+"""Cut what the readers need out of saved frames: sprites and digit templates."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from playloop.plugins.errors import UserError
+from playloop.plugins.screen.reading.digits import DIGITS
+from playloop.plugins.screen.reading.ink import SAME, difference, spans, trimmed
 from playloop.plugins.screen.reading.pixels import TOLERANCE, Color, matches
 
+_SCENERY_SHARE = 0.5
+_FEWEST_PIXELS = 10
+# How far two looks of one digit may differ: when all ten digits have a glyph, and while one of them may be this.
+_VARIANT, _CLOSE_VARIANT = 0.4, 2 * SAME
 
-def common_colors(pixels: np.ndarray, most: int = 8) -> list[tuple[list[int], int]]:
-    """The commonest colours and their counts."""
-    colors, counts = np.unique(pixels.reshape(-1, 3), axis=0, return_counts=True)
-    return [
-        (colors[index].tolist(), int(counts[index])) for index in np.argsort(-counts, kind="stable")[:most]
-    ]
+
+class Labelled(NamedTuple):
+    """A trimmed glyph, what it is said to be, and how a message points it out."""
+
+    text: str
+    ink: np.ndarray
+    place: str
 
 
 def cut_sprite(crops: Sequence[np.ndarray], colors: Sequence[Color] = ()) -> np.ndarray:
@@ -31,28 +39,74 @@ def cut_sprite(crops: Sequence[np.ndarray], colors: Sequence[Color] = ()) -> np.
     return _cut_out(crops[0], opaque)
 
 
+def without_scenery(sprite: np.ndarray, crops: Sequence[np.ndarray]) -> np.ndarray:
+    """The sprite without the pixels that its box usually has anyway, to judge by crops that lack the sprite."""
+    opaque = sprite[..., 3] > 0
+    alike = [(np.abs(crop.astype(int) - sprite[..., :3]) <= TOLERANCE).all(-1) for crop in crops]
+    lacking = [each for each in alike if each[opaque].mean() < 0.98]
+    if not lacking:
+        raise UserError(
+            "The box looks the same in every saved frame, so it cannot tell an ending from play. "
+            "Check --box, or first save frames of play with --play."
+        )
+    opaque &= np.mean(lacking, axis=0) < _SCENERY_SHARE
+    if opaque.sum() < _FEWEST_PIXELS:
+        raise UserError("Hardly a pixel of the box differs from the other saved frames. Check --box.")
+    return _cut_out(sprite[..., :3], opaque)
+
+
 def cut_digits(pixels: np.ndarray, text: str, colors: Sequence[Color]) -> dict[str, np.ndarray]:
     """An RGBA template for each character of `text`, which the box shows, by the name of its file."""
     ink = matches(pixels, colors, TOLERANCE)
-    edges = np.flatnonzero(np.diff(ink.any(0), prepend=False, append=False)).reshape(-1, 2)
-    spans = [slice(start, end) for start, end in edges]
-    if len(spans) != len(text) and ink.shape[1] % len(text) == 0:
+    found = spans(ink)
+    if len(found) != len(text) and ink.shape[1] % len(text) == 0:
         pitch = ink.shape[1] // len(text)  # Glyphs that touch are told apart by their even spacing.
         cells = [slice(start, start + pitch) for start in range(0, ink.shape[1], pitch)]
-        if len(spans) < len(text) and all(ink[:, cell].any() for cell in cells) and not _has_gap(ink, cells):
-            spans = cells
-    if len(spans) != len(text):
+        if len(found) < len(text) and all(ink[:, cell].any() for cell in cells) and not _has_gap(ink, cells):
+            found = cells
+    if len(found) != len(text):
         raise UserError(
-            f"The box holds {len(spans)} separate glyphs of that colour, but {text!r} has {len(text)}. Check "
+            f"The box holds {len(found)} separate glyphs of that colour, but {text!r} has {len(text)}. Check "
             "--digits and --color. Where glyphs touch, make the box exactly as wide as their equal cells."
         )
+    glyphs = [trimmed(ink[:, span]).astype(np.float32) for span in found]
+    check_labels([Labelled(text[place], glyph, f"glyph #{place + 1}") for place, glyph in enumerate(glyphs)])
     templates: dict[str, np.ndarray] = {}
-    for place, (character, span) in enumerate(zip(text, spans, strict=True)):
-        name = character if character.isdigit() else f"skip-{ord(character)}"
-        if character == "-" and not any(map(str.isdigit, text[:place])):
-            name = "minus"
+    for place, (character, span) in enumerate(zip(text, found, strict=True)):
+        name = template_name(character, is_leading=not any(map(str.isdigit, text[:place])))
         templates.setdefault(name, _cut_out(pixels[:, span], ink[:, span]))
     return templates
+
+
+def template_name(character: str, is_leading: bool = True) -> str:
+    """A dash after a digit is a separator, and not a minus sign."""
+    if character == "-" and is_leading:
+        return "minus"
+    return character if character.isdigit() else f"skip-{ord(character)}"
+
+
+def check_labels(new: Sequence[Labelled], known: Sequence[Labelled] = ()) -> None:
+    """Refuse two labels for one glyph, and one label for glyphs that are not two looks of a digit."""
+    digits = [each for each in (*new, *known) if each.text in set(DIGITS)]
+    gaps = sorted(set(DIGITS) - {each.text for each in digits})
+    for glyph in (each for each in new if each.text in set(DIGITS)):
+        others = sorted(
+            ((difference(glyph.ink, other.ink), other) for other in digits if other is not glyph),
+            key=lambda pair: pair[0],
+        )
+        for apart, other in others:
+            if other.text != glyph.text and apart <= SAME / 2:
+                raise UserError(
+                    f"One glyph has two labels: {glyph.place} is given as {glyph.text}, but looks the same as "
+                    f"{other.place}, given as {other.text}. Correct the one that is wrong."
+                )
+        apart, namesake = next((pair for pair in others if pair[1].text == glyph.text), (0, None))
+        if namesake and (apart > (_CLOSE_VARIANT if gaps else _VARIANT) or apart > others[0][0]):
+            lacking = f", and no glyph is given as {' or '.join(gaps)}" if 0 < len(gaps) <= 3 else ""
+            raise UserError(
+                f"Two different glyphs are given as {glyph.text}: {glyph.place} and {namesake.place}{lacking}. "
+                "Correct the one that is wrong, or leave it out."
+            )
 
 
 def _cut_out(pixels: np.ndarray, opaque: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ def template_text(name: str) -> str | None:
     """What the template of this name adds to a number, or None if it is not a template."""
     if re.fullmatch(r"[0-9](-[0-9]+)?", name):
         return name[0]
-    return "-" if name == "minus" else "" if name.startswith("skip") else None
+    return "-" if re.fullmatch(r"minus(-[0-9]+)?", name) else "" if name.startswith("skip") else None
 
 
 def load_templates(folder: Path, pen: Pen, box: Box) -> list[tuple[str, np.ndarray]]:
@@ -118,13 +118,15 @@ class Digits:
         """The characters that the ink shows, or none if some of it fits no template."""
         inked = np.flatnonzero((ink > 0.5).any(0))
         digits = [glyph for text, glyph in self.glyphs if text.isdigit()]
-        widest = max(digit.shape[1] for digit in digits)
+        widths = [digit.shape[1] for digit in digits]
+        widest, narrowest = max(widths), min(widths)
         specks = self.mismatch * min(digit.sum() for digit in digits)  # Stray ink that may be passed over.
         shifts = (0, -1, 1) if self.antialiased else (0,)  # A faint edge comes and goes with the background.
         number, end = "", None
         # Glyphs may touch, so each is matched where the last one ended rather than between gaps.
         while inked.size:
-            has_gap = end is not None and inked[0] - end > widest
+            # A narrow 1 in a cell of full width leaves room beside it.
+            has_gap = end is not None and inked[0] - end > widest + (widest - narrowest) // 2
             if has_gap and self.after:
                 break  # The line's next word.
             starts = [inked[0] + shift for shift in shifts if 0 <= inked[0] + shift < ink.shape[1]]

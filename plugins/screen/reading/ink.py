@@ -13,6 +13,7 @@ from playloop.plugins.errors import UserError
 from playloop.plugins.screen.reading.pixels import TOLERANCE, Color, distances, load_image, matches
 
 _FAINTEST, _FULL = 0.3, 0.8  # The shares of a blended pixel that count as no ink, and as all ink.
+SAME = 0.04  # The most that two pictures of one glyph differ by. A bold 6 and 8 can be within 0.1.
 _LABEL_MISMATCH = 0.25
 
 

@@ -43,6 +43,15 @@ def distances(pixels: np.ndarray, colors: Sequence[Sequence[int]]) -> np.ndarray
     return np.abs(planes - palette).max(1).min(0)
 
 
+def common_colors(pixels: np.ndarray, most: int = 8) -> list[tuple[list[int], int]]:
+    """The commonest colours and their counts."""
+    codes, counts = np.unique(pixels.reshape(-1, 3) @ np.array([65536, 256, 1]), return_counts=True)
+    colors = codes[:, None] >> (16, 8, 0) & 255
+    return [
+        (colors[index].tolist(), int(counts[index])) for index in np.argsort(-counts, kind="stable")[:most]
+    ]
+
+
 def check_colors(colors: Sequence[Color], others: Sequence[Color] = ()) -> None:
     if not colors:
         raise UserError("colors needs at least one [red, green, blue].")

@@ -1,6 +1,8 @@
 """Pictures for someone describing a game: what was captured, what was read, and what the network sees."""
 
-from itertools import cycle
+import textwrap
+from collections.abc import Sequence
+from itertools import cycle, zip_longest
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -15,6 +17,9 @@ _COLORS = ("#4dd2ff", "#ff66d9", "#7dff66", "#ffb347", "#b39dff", "#ff6b6b")
 _RULER, _PANEL, _LINE, _GAP = 36, 330, 18, 10
 _RULER_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
 _ZOOMED_SIZE = 900
+_THUMBNAIL, _THUMBNAILS_ACROSS = 400, 4
+_GLYPH, _GLYPHS_ACROSS = 72, 10
+_TEXT_COLUMNS, _TEXT_ROWS = 78, 20
 
 
 def annotated(game: ScreenGame, frame: np.ndarray, stack: np.ndarray | None = None) -> Image.Image:
@@ -47,6 +52,66 @@ def zoomed(frame: np.ndarray, box: Box) -> Image.Image:
     return _with_rulers(
         box.cut(frame), box, scale=min(24, max(1, _ZOOMED_SIZE // max(box.height, box.width)))
     )
+
+
+def contact_sheet(cells: Sequence[tuple[np.ndarray, Sequence[str]]]) -> Image.Image:
+    """Small frames in rows, each above its lines of caption."""
+    images = [Image.fromarray(frame) for frame, _ in cells]
+    for image in images:
+        image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    captions = ["\n".join(textwrap.fill(line, 60) for line in lines).strip() for _, lines in cells]
+    return _grid(images, captions, _THUMBNAILS_ACROSS, _THUMBNAIL)
+
+
+def glyph_sheet(glyphs: Sequence[np.ndarray], examples: np.ndarray) -> Image.Image:
+    """Numbered glyphs, all enlarged alike, above a few pictures of the box that they came from."""
+    scale = max(1, _GLYPH // max(max(glyph.shape) for glyph in glyphs))
+    images = [
+        Image.fromarray(np.kron(255 * glyph, np.ones((scale, scale))).astype(np.uint8)) for glyph in glyphs
+    ]
+    numbered = _grid(images, [f"#{number}" for number in range(1, len(glyphs) + 1)], _GLYPHS_ACROSS, _GLYPH)
+    boxes = [Image.fromarray(crop) for crop in examples[:: len(examples) // 4 + 1]]
+    scale = max(1, _THUMBNAIL // max(boxes[0].size))
+    boxes = [box.resize((box.width * scale, box.height * scale), Image.Resampling.NEAREST) for box in boxes]
+    below = _grid(boxes, ["the box"] * len(boxes), 2, 0)
+    sheet = _extended(numbered, max(numbered.width, below.width), numbered.height + below.height)
+    sheet.paste(below, (0, numbered.height))
+    return sheet
+
+
+def glyphs_as_text(glyphs: Sequence[np.ndarray]) -> str:
+    """Numbered glyphs for a terminal, with two rows of pixels to a line."""
+    step = -(-max(map(len, glyphs)) // _TEXT_ROWS)
+    blocks = []
+    for number, glyph in enumerate(glyphs, 1):
+        ink = glyph[::step, ::step] > 0.5
+        ink = np.pad(ink, ((0, len(ink) % 2), (0, 0)))
+        blocks.append(
+            [f"#{number}", *("".join(" ▀▄█"[cell] for cell in row) for row in ink[::2] + 2 * ink[1::2])]
+        )
+    width = 3 + max(len(line) for block in blocks for line in block)
+    across = max(1, _TEXT_COLUMNS // width)
+    rows = [
+        zip_longest(*blocks[first : first + across], fillvalue="") for first in range(0, len(blocks), across)
+    ]
+    return "\n\n".join(
+        "\n".join("".join(part.ljust(width) for part in line).rstrip() for line in row) for row in rows
+    )
+
+
+def _grid(
+    images: Sequence[Image.Image], captions: Sequence[str], across: int, least_width: int
+) -> Image.Image:
+    tallest = max(image.height for image in images)
+    width = max(least_width, *(image.width for image in images)) + _GAP
+    height = tallest + _LINE * max(caption.count("\n") + 1 for caption in captions) + _GAP
+    size = (_GAP + width * min(across, len(images)), _GAP + height * -(-len(images) // across))
+    sheet = Image.new("RGB", size, _BACKGROUND)
+    for number, (image, caption) in enumerate(zip(images, captions, strict=True)):
+        left, top = _GAP + number % across * width, _GAP + number // across * height
+        sheet.paste(image, (left, top))
+        ImageDraw.Draw(sheet).text((left, top + tallest + 2), caption, _TEXT, ImageFont.load_default(13))
+    return sheet
 
 
 def _views(game: ScreenGame, frame: np.ndarray, stack: np.ndarray | None) -> Image.Image:
