@@ -4,6 +4,7 @@
  * waits.c      the C library's timed waits, counted in game time
  * timers.c     its timers, likewise
  * scheduler.c  moves game time on whenever every thread is waiting
+ * unpaced.c    makes time pass for games that hardly wait
  * link.c       talks to Playloop and to the X server
  *
  * A process is "stepped" from when it connects to an X display. Before that, and in processes that never
@@ -61,7 +62,6 @@ typedef struct Waiter {
 /* time.c */
 extern _Atomic bool stepped;
 extern _Atomic Time now; /* Only while stepped. */
-extern PER_THREAD bool has_read_clock; /* Since this thread's last wait. */
 void *find_real(const char *name);
 Time from_timespec(const struct timespec *value);
 Time from_timeval(const struct timeval *value);
@@ -76,12 +76,19 @@ void take_over_time(void);
 void give_back_time(void);
 
 /* scheduler.c */
+extern _Atomic unsigned leaps; /* How often time has moved on. */
+extern PER_THREAD bool holds_lock;
 void start_scheduler(void);
 void lock_scheduler(sigset_t *usual_mask);
 void unlock_scheduler(const sigset_t *usual_mask);
 Outcome wait_in_game_time(Waiter *waiter);
 void wake_awaiting(const void *awaited);
-void charge_for_spinning(void);
+
+/* unpaced.c */
+Time after(Time length);
+void note_drawing(void);
+void note_reading(void);
+void note_poll(void);
 
 /* timers.c. The last two need the scheduler's lock. */
 void adopt_alarm(void);
@@ -89,7 +96,6 @@ Time next_timer(void);
 bool fire_timers(void);
 
 /* link.c. Its functions need the scheduler's lock. */
-extern PER_THREAD bool has_drawn; /* Since this thread's last wait. */
 bool display_is_behind(void);
 void sync_display(void);
 Time await_slice(bool *had_input);

@@ -23,8 +23,6 @@ typedef struct {
     int64_t input_bytes;
 } Grant;
 
-PER_THREAD bool has_drawn;
-
 static int playloop = -1, display = -1;
 static int game_files[MOST_DISPLAY_FILES]; /* The game's own latest connections to the display. */
 static unsigned game_file_count;
@@ -175,6 +173,6 @@ REPLACES int connect(int file, __CONST_SOCKADDR_ARG address, socklen_t size) {
 /* How XCB, and so Xlib, sends its requests. */
 REPLACES ssize_t writev(int file, const struct iovec *parts, int count) {
     ssize_t written = REAL(writev)(file, parts, count);
-    has_drawn |= written >= DRAWING_BYTES && is_game_file(file);
+    if (written >= DRAWING_BYTES && is_game_file(file)) note_drawing();
     return written;
 }

@@ -12,11 +12,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-/* A thread is spinning on the clock once it has read it this often, or worked this long, with no leap. */
-#define SPIN_READINGS 1000
-#define SPIN_WORK (50 * MILLISECOND)
-#define SHORTEST_SPIN (250 * MICROSECOND)
-#define LONGEST_SPIN (10 * MILLISECOND)
 #define SHORTEST_LOOK (100 * MICROSECOND)
 #define LONGEST_LOOK (10 * MILLISECOND)
 #define MOST_OWED_WAKES 8
@@ -28,13 +23,13 @@ static Time slice_end;
 static pid_t main_thread, watcher_thread;
 static _Atomic int arriving; /* Threads that are queuing for the lock. */
 static _Atomic int condition_waiters;
-static _Atomic unsigned leaps;
+_Atomic unsigned leaps;
 /* Threads that have made a timed wait and are not in one now, and how many of them were last found asleep. */
 static int away, away_asleep;
 static bool must_look; /* Input or a timer may have woken a thread from a wait that is not seen here. */
 
 static PER_THREAD pid_t own_thread;
-static PER_THREAD bool holds_lock;
+PER_THREAD bool holds_lock;
 /* Threads to wake once the lock is free. Woken sooner, they would only queue for it. */
 static void *owed_wakes[MOST_OWED_WAKES];
 static int owed_wake_count;
@@ -231,28 +226,6 @@ void wake_awaiting(const void *awaited) {
     for (Waiter *each = waiters; each; each = each->next)
         if (each->awaited == awaited && each->outcome == WAITING) wake(each, READY);
     unlock_scheduler(&usual_mask);
-}
-
-/* A game that never sleeps would never see time pass. Its work takes as long in game time as it really does. */
-void charge_for_spinning(void) {
-    static PER_THREAD unsigned readings, leaps_seen;
-    static PER_THREAD Time work_before;
-    if (holds_lock) return;
-    if (leaps_seen != leaps) {
-        leaps_seen = leaps;
-        readings = 0;
-        work_before = 0;
-    }
-    if (readings < SPIN_READINGS && ++readings % 16) return;
-    Time work = real_time(CLOCK_THREAD_CPUTIME_ID);
-    if (!work_before) work_before = work;
-    if (readings < SPIN_READINGS && work - work_before < SPIN_WORK) return;
-    Time cost = work - work_before;
-    cost = cost < SHORTEST_SPIN ? SHORTEST_SPIN : cost > LONGEST_SPIN ? LONGEST_SPIN : cost;
-    wait_in_game_time(&(Waiter){.deadline = now + cost});
-    leaps_seen = leaps;
-    readings = SPIN_READINGS;
-    work_before = real_time(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* It looks often while the game depends on that, and seldom while the game's own threads move time on. */

@@ -11,7 +11,6 @@
 
 _Atomic bool stepped;
 _Atomic Time now;
-PER_THREAD bool has_read_clock;
 
 static Time seed;
 static Time lead; /* How far game time is ahead of real time, while not stepped. */
@@ -110,8 +109,7 @@ void give_back_time(void) {
 static Time read_clock(clockid_t clock) {
     if (stepped) {
         now += MICROSECOND; /* Two readings always differ, since games divide by the difference. */
-        has_read_clock = true;
-        charge_for_spinning();
+        note_reading();
     }
     return game_time(clock);
 }

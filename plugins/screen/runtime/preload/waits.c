@@ -6,27 +6,6 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 
-#define SHORTEST_WAIT (100 * MICROSECOND) /* About what the shortest sleep really takes. */
-#define TOKEN_WAIT MILLISECOND
-#define FRAMES_TO_TELL 16
-#define UNPACED_FRAME (10 * MILLISECOND)
-
-/* Whether this thread mostly draws, reads the clock, and makes only a token wait. Such a game runs at whatever
- * frame rate the machine allows, and moves things by the time that has passed. */
-static bool is_unpaced(Time length) {
-    static PER_THREAD int evidence;
-    bool fits = length <= TOKEN_WAIT && has_drawn && has_read_clock;
-    has_drawn = has_read_clock = false;
-    if (fits && evidence < 2 * FRAMES_TO_TELL) evidence++;
-    if (!fits && evidence > 0) evidence--;
-    return fits && evidence >= FRAMES_TO_TELL;
-}
-
-/* Drawing takes no game time, so an unpaced game would draw a thousand frames for each of its seconds. */
-static Time after(Time length) {
-    return now + (is_unpaced(length) ? UNPACED_FRAME : length < SHORTEST_WAIT ? SHORTEST_WAIT : length);
-}
-
 static int fail(int error) {
     errno = error;
     return -1;
@@ -34,7 +13,7 @@ static int fail(int error) {
 
 /* For a call that does not wait. A loop of nothing but those must still see time pass. */
 static bool passes_on(Time timeout) {
-    if (stepped && timeout == 0) charge_for_spinning();
+    if (stepped && timeout == 0) note_poll();
     return !stepped || timeout <= 0;
 }
 
