@@ -11,6 +11,7 @@ test: $(VENV)/.installed-dev programs
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 test-slow: $(VENV)/.installed-dev programs
+	$(BIN)/python -m pip install -q -r requirements-suites.txt
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 # mypy and the import checker cannot follow pyproject.toml's folder mapping, so they read a copy
@@ -33,10 +34,12 @@ programs:
 	       { $$as_root apt-get update && $$as_root apt-get install -y --no-install-recommends $(PACKAGES); } >/dev/null 2>&1; } \
 	  || echo "To run the window and stream tests too, install: $(PACKAGES)"
 
-$(VENV)/.installed: requirements.txt pyproject.toml
+$(VENV)/.installed: requirements.txt requirements-starcraft.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Playloop needs Python 3.11 or newer: make PYTHON=python3.11")'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	if $(BIN)/python -m pip show -q pygame 2>/dev/null; then $(BIN)/python -m pip uninstall -qy pygame pygame-ce; fi
 	$(BIN)/python -m pip install -q -r requirements.txt
+	$(BIN)/python -m pip install -q --no-deps -r requirements-starcraft.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed requirements-dev.txt

@@ -16,9 +16,18 @@ from packaging.requirements import Requirement
 
 FOLDERS = ("agents", "games", "models", "plugins")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-PINS = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if "==" in line]
+PINS = [
+    line
+    for suffix in ("", "-starcraft", "-suites")
+    for line in (ROOT / f"requirements{suffix}.txt").read_text().splitlines()
+    if "==" in line
+]
 # For each game's extra: a command that needs it, and what it must then be able to do beside TensorFlow.
 EXTRAS = {
+    "atari": (["--game", "gym:ALE/Pong-v5"], "import ale_py.vector_env"),
+    "box2d": (["--game", "gym:LunarLander-v3"], "import gymnasium.envs.box2d"),
+    "minigrid": (["--game", "gym:MiniGrid-Empty-5x5-v0"], "import minigrid"),
+    "mujoco": (["--game", "gym:Hopper-v5"], "import gymnasium.envs.mujoco"),
     "craftax": (["--game", "craftax"], "import craftax.craftax_env"),
     "gym": (["--game", "gym:CartPole-v1"], "import playloop.games.gym.game"),
     "starcraft": (
@@ -101,6 +110,16 @@ def test_the_tested_set_pins_the_core_and_every_game_within_their_ranges():
             assert pinned[wanted.name.lower()] in wanted.specifier, wanted
 
 
+def test_the_requirements_agree_and_bring_only_one_pygame():
+    development = [line for line in (ROOT / "requirements-dev.txt").read_text().splitlines() if "==" in line]
+    names = [Requirement(pin).name for pin in {*PINS, *development}]
+    assert len(names) == len(set(names))
+    with_dependencies = "".join(
+        (ROOT / f"requirements{end}.txt").read_text() for end in ("", "-dev", "-suites")
+    )
+    assert "pygame-ce" in names and "pygame" not in names and "pysc2" not in with_dependencies
+
+
 def install(folder, *arguments):
     """Into the environment in `folder`, at the tested versions."""
     (folder / "pins.txt").write_text("\n".join(PINS))
@@ -128,7 +147,9 @@ def test_a_clean_install_names_a_missing_extra_and_works_with_it(extra, core, wh
     flags, code = EXTRAS[extra]
     command = [core / "bin" / "playloop", "eval", "--policy", "random", *flags]
     refused = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert refused.returncode == 2 and f"[{extra}]" in refused.stderr, refused.stderr
+    # Without Gymnasium, it is not yet known which suite an id belongs to.
+    named = "gym" if flags[1].startswith("gym:") else extra
+    assert refused.returncode == 2 and f"[{named}]" in refused.stderr, refused.stderr
 
     # The extra goes into an environment of its own, which borrows the core's libraries.
     venv.create(folder := tmp_path / "env")

@@ -8,6 +8,7 @@ from playloop.plugins.conversion.actions import ActionArray, ActionGroup, Action
 from playloop.plugins.specs import Head
 
 _MOST_WHOLE_CHOICES = 64  # An integer Box with more is played as a continuous one, and rounded.
+_LARGEST_EXACT = 2**53
 
 
 def read_actions(space: spaces.Space) -> Actions:
@@ -51,6 +52,9 @@ def _read(space: spaces.Space, name: str, taken: set[str]) -> Actions:
             f"The action {name!r} is a {type(space).__name__} space, which Playloop cannot choose from. Wrap the "
             "game to take Box, Discrete, MultiDiscrete or MultiBinary spaces, alone or in a Dict or Tuple."
         )
+    if is_continuous and space.dtype.kind != "f" and space.dtype.itemsize == 8:
+        # Rounding goes through floats, which cannot hold the largest of these.
+        low, high = (np.clip(bound, -_LARGEST_EXACT, _LARGEST_EXACT) for bound in (low, high))
     if not is_continuous:
         low, high = low.astype(np.int64), high.astype(np.int64)
     names = [name] if is_continuous or not space.shape else [f"{name}_{place}" for place in range(low.size)]

@@ -103,7 +103,7 @@ class _Trial:
             returned = native.step_all(self.env, action) if self.count else self.env.step(action)
             self.times.append((time.perf_counter() - wall, time.process_time() - computing))
             observation, reward, *endings, info = returned if self.count else copies.unpack_step(returned)
-            trail.append([*self._read(observation, info), np.array(reward)])
+            trail.append([*self._read(observation, info), *map(np.array, (reward, *endings))])
             if any(map(np.any, endings)) or time.monotonic() - began > _SLOW_STEPS_SECONDS:
                 break
         return trail

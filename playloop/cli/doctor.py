@@ -40,6 +40,11 @@ def doctor(config: Config) -> dict[str, Any]:
         "craftax extra": partial(_extra, "craftax"),
         "wandb extra": partial(_extra, "wandb"),
         "gym extra": partial(_extra, "gym", "gymnasium"),
+        "atari extra": partial(_extra, "atari", "ale-py"),
+        "box2d extra": partial(_extra, "box2d"),
+        "minigrid extra": partial(_extra, "minigrid"),
+        "mujoco extra": partial(_extra, "mujoco"),
+        "pygame": _pygame,
         "screen games": _display,
     }
     for name, plugin in registry.available().items():
@@ -125,6 +130,17 @@ def _extra(name: str, package: str | None = None) -> str:
         return _versions(package or name)
     except importlib.metadata.PackageNotFoundError:
         raise UserError(f"Not installed. {how_to_install(name)}") from None
+
+
+def _pygame() -> str:
+    """The two projects install the same files, so removing or upgrading one breaks the other."""
+    installed = [name for name in ("pygame", "pygame-ce") if any(importlib.metadata.distributions(name=name))]
+    if len(installed) != 1:
+        problem = "Both pygame and pygame-ce are" if installed else "Neither pygame nor pygame-ce is"
+        raise UserError(
+            f"{problem} installed. Run: pip uninstall -y pygame pygame-ce && pip install pygame-ce"
+        )
+    return _versions(*installed)
 
 
 def _display() -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from playloop.compute.devices import Devices
 from playloop.config.resolution import Config
 from playloop.plugins.contract import Game, HostGames
+from playloop.plugins.errors import UserError
 from playloop.system.environment import say
 
 
@@ -23,6 +24,11 @@ def share_out(config: Config, devices: Devices) -> Share:
     n_here = n_envs if scales else max(n_envs // team.size, 1)
     game = config.build_game(n_here, evaluation=False)
     on_host = isinstance(game, HostGames)
+    if isinstance(game, HostGames) and game.count != n_here:
+        raise UserError(
+            f"This game plays {game.count} at once, not {n_here}. Give --n_envs {game.count * team.size}, "
+            "or a function that makes one game."
+        )
     if on_host and not team.is_chief:
         # Games on the host are seeded by their place on their own machine.
         seed = int(np.random.SeedSequence([config.values["seed"], team.rank]).generate_state(1)[0] >> 1)

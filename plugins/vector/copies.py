@@ -160,7 +160,7 @@ def reset(env: Any, seed: int | None) -> tuple[Any, Any]:
         returned = env.reset() if seed is None else env.reset(seed=seed)
     except TypeError as error:
         for name in ("seed", "options"):
-            if f"reset() got an unexpected keyword argument {name!r}" in str(error):
+            if str(error).endswith(f"got an unexpected keyword argument {name!r}"):
                 raise UserError(OLD_API.format(f"its reset takes no {name}")) from None
         raise
     is_pair = isinstance(returned, tuple | list) and len(returned) == 2

@@ -64,6 +64,8 @@ class Native(Batch):
             self._restarting = ended
         elif last_infos and self._mode == "Disabled":
             last_seen, seen = seen, self._seen(*self._env.reset(options={"reset_mask": ended.copy()}))
+            for new, old in zip(seen, last_seen, strict=True):  # A reset's info covers only its own games.
+                new[~ended] = old[~ended]
         elif last_infos:
             last_seen = [batch.copy() for batch in seen]
             for row, own in last_infos.items():

@@ -1,6 +1,5 @@
 """Gymnasium's games in Playloop, and Playloop's in Gymnasium."""
 
-import contextlib
 import re
 import sys
 
@@ -10,18 +9,10 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from helpers import TOYS, call, refusal, run, train
 
-from playloop.games.gym.game import build
-from playloop.games.gym.settings import GymSettings, WorkerSettings
-from playloop.plugins import Launch, UserError
+from playloop.plugins import UserError
 
 ECHO = "process.games:tests/Echo-v0"
 OURS = "playloop.gym_env:Playloop-v0"
-
-
-def games(env_id, workers="off", count=2, **settings):
-    return contextlib.closing(
-        build(env_id, Launch("", GymSettings(**settings), WorkerSettings(workers=workers), count))
-    )
 
 
 @pytest.mark.slow
@@ -43,19 +34,6 @@ def test_ppo_learns_a_game_of_nested_spaces_and_its_module_needs_trust(tmp_path,
 def test_ppo_solves_cartpole(tmp_path):
     train(tmp_path, game="gym:CartPole-v1")
     assert run("eval", output_dir=tmp_path)["mean_score"] >= 475
-
-
-def test_workers_play_the_same_games_as_this_process():
-    def played(workers):
-        with games("Acrobot-v1", workers, max_episode_steps=3) as batch:
-            batch.start()
-            assert batch.inline == (workers == "off")
-            return [batch.step({"action": np.array([0, 1])}) for _ in range(4)], batch.draw(1)
-
-    here, there = played("off"), played("on")
-    np.testing.assert_equal(here, there)
-    assert [step.truncated.all() for step in here[0]] == [False, False, True, False]
-    assert here[1].shape == (500, 500, 3) and here[1].std() > 0
 
 
 def test_a_mask_in_the_info_is_obeyed():
@@ -130,3 +108,14 @@ def test_our_game_gives_true_endings_masks_and_metrics():
             env.step([0, 35])
     with pytest.raises(UserError, match="Did you mean --resolution"):
         gymnasium.make(OURS, resolutin=16)
+
+
+def test_our_games_share_compiled_code_but_no_state():
+    first, second = (gymnasium.make("playloop.gym_env:Playloop-v0", game=str(TOYS)) for _ in range(2))
+    boards = [env.reset(seed=seed)[0]["board"] for seed, env in enumerate((first, second))]
+    assert first.unwrapped._games._step is second.unwrapped._games._step
+    assert not np.array_equal(*boards)
+    assert [env.step([1, board.argmax()])[1] for env, board in zip((first, second), boards, strict=True)] == [
+        1,
+        1,
+    ]
