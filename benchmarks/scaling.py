@@ -44,7 +44,7 @@ def compiled_agent(arguments: str) -> Any:
     from playloop.training.build import assemble
 
     given = flags.from_arguments(f"{arguments} --agent_mode ppo --precision float32 --xla off".split())
-    agent = assemble(resolve(COMMANDS["train"], given), None, lambda *played: True).agent
+    agent = assemble(resolve(COMMANDS["train"], given)).agent
     agent.start(None)
     agent.iterate(0.0)
     return agent

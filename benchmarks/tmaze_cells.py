@@ -13,9 +13,12 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 
-import playloop
+from playloop.api import LiveAgent
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
+from playloop.config.settings import parse_seeds
 from playloop.system import environment
-from playloop.training.seeds import parse_seeds
 
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "tmaze-directional.png"
 EXPERIMENT = {"game": "tmaze", "map_name": "directional", "preset": "reference", "replay_size": 10_000}
@@ -35,9 +38,12 @@ ENTRIES = {
 }
 
 
-def run(entry: Entry, seed: int, steps: int) -> dict[str, Any]:
+def run(entry: Entry, seed: int, steps: int, reusable: list[Any]) -> dict[str, Any]:
     """The share of successes in the last tenth of the episodes, and in each of equal spans of steps."""
-    episodes = playloop.build_agent(EXPERIMENT, **entry.settings, seed=seed, steps=steps).learn(steps)
+    from playloop.training.build import assemble
+
+    given = flags.from_values(EXPERIMENT | entry.settings | {"seed": seed, "steps": steps})
+    episodes = LiveAgent(assemble(resolve(COMMANDS["train"], given), reusable=reusable)).learn(steps)
     successes, ends = episodes["success_rate"], np.cumsum(episodes["length"])
     spans = (ends - 1) * CURVE_POINTS // steps
     curve = [successes[spans == span] for span in range(CURVE_POINTS)]
@@ -100,16 +106,14 @@ def main() -> None:
 
     environment.prepare()
     environment.load_tensorflow()
-    from playloop.training.build import keeping_programs
-
     record.parent.mkdir(parents=True, exist_ok=True)
-    with keeping_programs():
-        for name, entry in ENTRIES.items():
-            runs = results.setdefault(name, {})
-            for seed in (seed for seed in seeds if str(seed) not in runs):
-                runs[str(seed)] = run(entry, seed, arguments.steps)
-                record.write_text(json.dumps(results) + "\n")
-                environment.say(f"{name}, seed {seed}: {runs[str(seed)]['success']}")
+    reusable: list[Any] = []
+    for name, entry in ENTRIES.items():
+        runs = results.setdefault(name, {})
+        for seed in (seed for seed in seeds if str(seed) not in runs):
+            runs[str(seed)] = run(entry, seed, arguments.steps, reusable)
+            record.write_text(json.dumps(results) + "\n")
+            environment.say(f"{name}, seed {seed}: {runs[str(seed)]['success']}")
     plot(results, seeds, arguments.out)
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from playloop.agents import registry as agents
-from playloop.cli.help_text import as_typed
 from playloop.config.commands import all_commands
+from playloop.config.flags import as_typed
 from playloop.plugins import registry
 from playloop.plugins.settings import Setting, declared
 

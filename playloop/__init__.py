@@ -1,13 +1,25 @@
-"""Playloop teaches agents to play games. The functions named here are its Python API."""
+"""Playloop teaches agents to play games. The names here are its Python API."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from playloop.api import build_agent, build_game, check, count_parameters, default_config, evaluate, train
+    from playloop.training.callbacks import Callback
+    from playloop.training.state import Training
 
 __version__ = "0.1.0"
-__all__ = ["build_agent", "build_game", "check", "count_parameters", "default_config", "evaluate", "train"]
+__all__ = [
+    "Callback",
+    "Training",
+    "build_agent",
+    "build_game",
+    "check",
+    "count_parameters",
+    "default_config",
+    "evaluate",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,9 +6,9 @@ Keys are the command line's flags, in any of their spellings. Wrong input raises
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -16,42 +16,39 @@ from playloop.config import flags
 from playloop.config.commands import COMMANDS
 from playloop.config.flags import Given
 from playloop.config.resolution import Config, resolve
-from playloop.config.settings import TrainSettings
+from playloop.config.settings import SeedSettings, TrainSettings
 from playloop.models.settings import NetworkSettings
-from playloop.play.episodes import EpisodeCounter, Episodes
 from playloop.plugins import registry
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import Setting
-from playloop.plugins.specs import UNNAMED_METRIC
 from playloop.system import environment
+from playloop.training.callbacks import Callback
+from playloop.training.callbacks.history import History
+from playloop.training.loop import run_loop
+from playloop.training.state import Training
 
 if TYPE_CHECKING:
     from playloop.training.build import Parts
 
 Settings = Mapping[str, Any] | str | os.PathLike[str] | None
+Callbacks = Callback | Iterable[Callback] | None
 _STEPS = Setting(None, "", at_least=0, kind=int)
 
 
 def default_config(config: Settings = None, /, **overrides: Any) -> dict[str, Any]:
     """Every setting that a run would store, and any other that was given, as a config to build or train from."""
-    settled = _resolve("train", config, overrides)
-    settings = settled.catalogue.settings
-    values = settled.remembered | {name: settled.values[name] for name in settled.typed if name != "config"}
-    if values.get("seeds"):
-        del values["seed"]
-    # Of settings that say the same thing only one may be given: the one in force.
-    for group in {setting.group for setting in settings.values()} - {None}:
-        names = [name for name in values if settings[name].group == group]
-        set_apart = [name for name in names if values[name] not in (None, settings[name].default)]
-        in_force = (set_apart or names)[0]
-        values = {name: value for name, value in values.items() if name == in_force or name not in names}
-    return values
+    return _resolve("train", config, overrides).restated
 
 
+@overload
+def train(config: Settings = None, /, *, callbacks: Callbacks, **overrides: Any) -> dict[str, Any]: ...
+@overload
+def train(config: Settings = None, /, **overrides: Any) -> dict[str, Any]: ...
 def train(config: Settings = None, /, **overrides: Any) -> dict[str, Any]:
-    """Do what `playloop train` does, and return what --json would print."""
-    return registry.load(COMMANDS["train"].run)(_resolve("train", config, overrides))
+    """Do what `playloop train` does, and return what --json would print. `callbacks=` adds your own."""
+    callbacks = _listed(overrides.pop("callbacks", None))
+    return registry.load(COMMANDS["train"].run)(_resolve("train", config, overrides), callbacks)
 
 
 def evaluate(config: Settings = None, /, **overrides: Any) -> dict[str, Any]:
@@ -73,14 +70,14 @@ def build_game(config: Settings = None, /, **overrides: Any) -> Game:
 def build_agent(config: Settings = None, /, **overrides: Any) -> "LiveAgent":
     """An agent with its game and its network, in memory. It writes no run."""
     settled = _resolve("train", config, overrides)
-    if settled.continues or settled.values.get("seeds"):
+    if settled.continues or settled.section(SeedSettings).seeds:
         raise UserError(
             "An agent is built new, with one seed. Use init_from for a run's weights, or call train."
         )
     environment.load_tensorflow()
     from playloop.training.build import assemble
 
-    return LiveAgent(assemble(settled, None, lambda *played: True))
+    return LiveAgent(assemble(settled))
 
 
 def count_parameters(config: Settings = None, /, **overrides: Any) -> int:
@@ -99,28 +96,26 @@ class LiveAgent:
 
     def __init__(self, parts: "Parts") -> None:
         self.game, self.model = parts.game, parts.policy.model
-        self.steps = 0
-        self._parts, self._counter = parts, EpisodeCounter(parts.policy.spec, parts.n_envs)
-        self._has_started = False
+        self._parts, self._training = parts, Training(parts)
 
-    def learn(self, steps: int) -> dict[str, np.ndarray]:
-        """Play and learn in whole rollouts, for at least `steps` more steps.
+    @property
+    def steps(self) -> int:
+        return self._training.steps
+
+    def learn(self, steps: int, callbacks: Callbacks = None) -> dict[str, np.ndarray]:
+        """Play and learn in whole rollouts, for at least `steps` more steps unless something stops it.
 
         Returns the score, the length and each of the game's metrics, for every episode that ended.
+        Whatever the callbacks chart is returned too, under its tag.
         """
-        steps = _STEPS.read(steps, "steps")
-        if not self._has_started:
-            self._parts.agent.start(None)
-            self._has_started = True
-        wanted, finished = self.steps + steps, []
-        while self.steps < wanted:
-            outcomes = self._parts.agent.iterate(self.steps / self._parts.schedule_steps).outcomes
-            finished.append(self._counter.add(outcomes))
-            self.steps += int(outcomes.valid.sum())
-        episodes = Episodes.none(self.game.spec).then(*finished)
-        metrics = dict(zip(self.game.spec.metrics, episodes.metrics.T, strict=True))
-        metrics = {name: values for name, values in metrics.items() if not name.startswith(UNNAMED_METRIC)}
-        return metrics | {"score": episodes.score, "length": episodes.length}
+        from playloop.training.callbacks.defaults import in_memory_callbacks
+
+        steps, training, history = _STEPS.read(steps, "steps"), self._training, History()
+        all_callbacks = [*in_memory_callbacks(training, steps, _listed(callbacks)), history]
+        if steps:
+            training.stopped = None
+            run_loop(training, all_callbacks, close_games=False)
+        return history.arrays(self.game.spec)
 
     def close(self) -> None:
         if isinstance(self.game, HostGames):
@@ -131,6 +126,18 @@ class LiveAgent:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _listed(callbacks: Callbacks) -> list[Callback]:
+    if callbacks is None:
+        return []
+    listed = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+    for callback in listed:
+        if not isinstance(callback, Callback):
+            raise UserError(
+                f"A callback is an instance of a subclass of playloop.Callback, not {callback!r}."
+            )
+    return listed
 
 
 def _resolve(word: str, config: Settings, overrides: Mapping[str, Any]) -> Config:

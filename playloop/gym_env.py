@@ -5,7 +5,6 @@ gymnasium.make("playloop.gym_env:Playloop-v0", map_name="MoveToBeacon", resoluti
 
 import contextlib
 import copy
-import dataclasses
 import weakref
 from typing import Any
 
@@ -36,7 +35,7 @@ class PlayloopEnv(gymnasium.Env):
     def __init__(self, render_mode: str | None = None, evaluation: bool = False, **settings: Any) -> None:
         given = [Given(normalize(name), value, name) for name, value in settings.items()]
         self._config, self._evaluation = resolve(_SETTINGS, given, find_source=False), evaluation
-        self._first_seed = self._config.values["seed"] if "seed" in self._config.typed else None
+        self._first_seed = self._config.seed if "seed" in self._config.typed else None
         game = _one_game(self._config, evaluation, bool(render_mode))
         self._games, self._running = game, False
         self._next_episode: View | None = None  # Batches restart by themselves.
@@ -96,7 +95,7 @@ class PlayloopEnv(gymnasium.Env):
             self._games.reseed(seed)
         else:  # Games on the host take their seed at launch, and cannot abandon an episode.
             self._games.close()
-            config = dataclasses.replace(self._config, values=self._config.values | {"seed": seed})
+            config = self._config.replaced(seed=seed)
             games = config.build_game(1, self._evaluation, bool(self.render_mode))
             assert isinstance(games, HostGames)
             self._games = games

@@ -85,6 +85,8 @@ class JaxGame(Game):
     reset_ratio: int = 1
     # Set where compiling takes long enough that users should be told.
     slow_to_compile: bool = False
+    # Set where `restart` makes the levels harder as the agent improves. Evaluations then choose the best weights.
+    has_curriculum: bool = False
 
     @abstractmethod
     def reset(self, key: Array) -> State:

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from playloop.cli.help_text import as_typed
 from playloop.config import flags
 from playloop.config.commands import COMMANDS
+from playloop.config.flags import as_typed
 from playloop.config.resolution import resolve
 from playloop.games.maze.files import read_mazes
 from playloop.games.terra import datasets

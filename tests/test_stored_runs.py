@@ -22,7 +22,7 @@ def stored(tmp_path):
     """A copy of a recurrent PPO run on a short T-maze, given an earlier checkpoint to fall back to."""
     folder = RunFolder(shutil.copytree(ROOT / "tests/stored_runs/format_1", tmp_path / "models" / "old"))
     latest = folder.load()
-    folder.save(replace(latest, header=latest.header | {"steps": EARLIER}), keep=2, is_best=False)
+    folder.save(replace(latest, header=latest.header | {"steps": EARLIER}), keep=2)
     return folder
 
 

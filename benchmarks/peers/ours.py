@@ -1,34 +1,24 @@
 """Playloop's own train command, charts included."""
 
-from typing import Any
-from unittest import mock
-
 from contestant import Turns
 
+from playloop import Callback, Training
 from playloop.config.resolution import Config
-from playloop.system import environment
 from playloop.training.command import train as train_command
-from playloop.training.tracker import Tracker
+
+
+class TakingTurns(Callback):
+    """Reports each rollout to the contest, which may then hold this process until its next turn."""
+
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
+
+    def on_start(self, training: Training) -> None:
+        self._turns.facts |= {"parameters": training.model.count_params(), **training.parts.compute._asdict()}
+
+    def on_rollout(self, training: Training) -> None:
+        self._turns.finished(int(training.report.outcomes.valid.sum()))
 
 
 def train(config: Config, turns: Turns) -> None:
-    environment.load_tensorflow()
-    from playloop.training import loop as trainer
-
-    assemble, add = trainer.assemble, Tracker.add
-
-    def noting_parts(*arguments: Any, **options: Any) -> Any:
-        parts = assemble(*arguments, **options)
-        turns.facts |= {"parameters": parts.policy.model.count_params(), **parts.compute._asdict()}
-        return parts
-
-    def taking_turns(tracker: Tracker, report: Any) -> Any:
-        finished = add(tracker, report)
-        turns.finished(int(report.outcomes.valid.sum()))
-        return finished
-
-    with (
-        mock.patch.object(trainer, "assemble", noting_parts),
-        mock.patch.object(Tracker, "add", taking_turns),
-    ):
-        train_command(config)
+    train_command(config, [TakingTurns(turns)])

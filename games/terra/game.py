@@ -46,7 +46,8 @@ class Terra(JaxGame):
     def __init__(self, library: Library, settings: TerraSettings, evaluation: bool = False) -> None:
         self.settings, self.machine = settings, Machine(settings.vehicle, library.side)
         self._evaluation = evaluation
-        self._has_curriculum = settings.climb_levels and not evaluation
+        self._climbs = settings.climb_levels and not evaluation
+        self.has_curriculum = self._climbs and len(library.levels) > 1
         self._patience = None if evaluation else settings.patience
         self._keeps_trail = settings.progressive_gif and evaluation
         self._observer = (
@@ -66,7 +67,7 @@ class Terra(JaxGame):
         self._levels = _level_table(library, settings)
 
     def reset(self, key: Array) -> State:
-        return self._begin(self._draw_job(key, jnp.int32(0) if self._has_curriculum else None))
+        return self._begin(self._draw_job(key, jnp.int32(0) if self._climbs else None))
 
     def deal(self, key: Array, place: Array) -> State:
         """Evaluation takes the levels and their maps in turn, so that N games play N different maps."""
@@ -76,7 +77,7 @@ class Terra(JaxGame):
         return self._begin(self._job(key, level, number))
 
     def restart(self, key: Array, ended: State) -> State:
-        if not self._has_curriculum:
+        if not self._climbs:
             return self.reset(key)
         job_key, level_key = jax.random.split(key)
         completed = rules.completed(ended.world)

@@ -6,7 +6,6 @@ from typing import Any
 
 from playloop.authoring import play_checks, spec_checks
 from playloop.authoring.settings import CheckSettings
-from playloop.cli import failures
 from playloop.config import flags
 from playloop.config.commands import COMMANDS
 from playloop.config.resolution import Config, resolve
@@ -15,6 +14,7 @@ from playloop.play.players import on_host
 from playloop.plugins.contract import JaxGame
 from playloop.plugins.errors import UserError, wants_traceback
 from playloop.plugins.specs import SpecError
+from playloop.system import failures
 
 
 class _NotOfferedError(Exception):
@@ -61,12 +61,12 @@ def _faults(asked: Config, map_name: str, may_refuse: bool) -> Iterator[str]:
     _read_presets(asked.selected, map_name)
     try:
         config = _resolve("check", asked.typed | {"map_name": map_name})
-        game = config.build_game(config.values["n_envs"], evaluation=False)
+        game = config.build_game(config.section(CheckSettings).n_envs, evaluation=False)
     except UserError as error:
         if may_refuse and not isinstance(error, SpecError):
             raise _NotOfferedError(error) from None
         raise
-    settings, seed = config.section(CheckSettings), config.values["seed"]
+    settings, seed = config.section(CheckSettings), config.seed
     if config.build_game(settings.n_envs, evaluation=True).spec != game.spec:
         yield "The spec changes with launch.evaluation, so trained weights would not fit. Keep it the same."
     # Each stage relies on the one before it.

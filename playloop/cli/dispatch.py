@@ -3,7 +3,6 @@
 import json
 import math
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal
 
 from playloop import __version__
@@ -13,6 +12,7 @@ from playloop.config.commands import COMMANDS, CommandSpec, all_commands
 from playloop.config.flags import Catalogue, Given
 from playloop.config.resolution import resolve
 from playloop.config.selection import Selection
+from playloop.config.settings import OutputSettings
 from playloop.plugins import registry
 from playloop.plugins.errors import match
 from playloop.plugins.settings import setting
@@ -79,10 +79,10 @@ def run_command(arguments: list[str]) -> int:
         _mention_installed(config.selection)
     run = registry.load(command.run)
     if command.standalone:
-        result = run(config.section(command.sections[0]), Path(config.values["output_dir"]))
+        result = run(config.section(command.sections[0]), config.output_dir)
     else:
         result = run(config, passed_on) if command.passes_on else run(config)
-    if config.values["json"]:
+    if config.section(OutputSettings).json:
         print(json.dumps(_without_nan(result)), flush=True)
     return 2 if result.get("problems") else 0
 

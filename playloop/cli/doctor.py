@@ -30,7 +30,7 @@ def doctor(config: Config) -> dict[str, Any]:
         "devices": _devices,
         "TF_CONFIG": _cluster,
         "JAX bridge": _bridge,
-        "output folder": partial(_output_folder, Path(config.values["output_dir"])),
+        "output folder": partial(_output_folder, config.output_dir),
         "video": _video,
     }
     required |= {f"game {name}": partial(_game, name) for name in registry.game_names()}

@@ -2,9 +2,10 @@
 
 import shutil
 import textwrap
-from typing import Any, Literal, get_args, get_origin
+from typing import Literal, get_args, get_origin
 
 from playloop.config.commands import CommandSpec, all_commands
+from playloop.config.flags import as_typed
 from playloop.config.resolution import Config
 from playloop.plugins.settings import Setting, declared
 
@@ -40,18 +41,9 @@ def _entry(setting: Setting, config: Config) -> list[str]:
     spellings = ", ".join(f"{'-' if len(name) <= 2 else '--'}{name}" for name in (setting.name, *aliases))
     choices = f" {'|'.join(get_args(setting.kind))}" if get_origin(setting.kind) is Literal else ""
     width = min(max(shutil.get_terminal_size().columns, 40), 110)
-    value = config.values[setting.name]
+    value = config.value_of(setting)
     text = f"{setting.help} [{'hidden' if setting.secret and value else as_typed(value)}]"
     return [
         f"  {spellings}{choices}",
         *textwrap.wrap(text, width, initial_indent=" " * 6, subsequent_indent=" " * 6),
     ]
-
-
-def as_typed(value: Any) -> str:
-    """A value as it would be typed."""
-    if isinstance(value, dict):
-        value = tuple(f"{key}={item}" for key, item in value.items())
-    if isinstance(value, tuple):
-        return ",".join(map(str, value))
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -10,17 +10,19 @@ from playloop.config.settings import (
     PlaySettings,
     RecordSettings,
     RunSettings,
+    SeedSettings,
     TrainSettings,
     WatchSettings,
 )
 from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.plugin import Command
-from playloop.stream.settings import StreamSettings, TrainStreamSettings
 
 
 @dataclass(frozen=True)
 class CommandSpec:
+    """A command: its settings, and where its code is."""
+
     summary: str
     # The "module:name" of a function from a `Config` to a result for --json. Loaded only to run it.
     run: str
@@ -30,6 +32,8 @@ class CommandSpec:
     # The setting that a word without a flag gives, and how --help shows that word.
     operand: tuple[str, str] | None = None
     passes_on: bool = False  # `run` also takes the flags that are not the command's own.
+    # With `RunSettings`: the "module:name" of the function that finds the run named on the command line.
+    find_source: str = "playloop.runs.lookup:find_to_play"
 
     @property
     def usage(self) -> str:
@@ -50,17 +54,18 @@ _PLAYING_ALIASES = {"run": "model_name", "s": "seed", "d": "deterministic", "env
 COMMANDS = {
     "train": CommandSpec(
         "Train an agent. This is the default.",
-        "playloop.training.seeds:train",
+        "playloop.training.command:train",
         (
             PlaySettings,
             RunSettings,
             TrainSettings,
             WatchSettings,
-            TrainStreamSettings,
+            "playloop.stream.settings:TrainStreamSettings",
             NetworkSettings,
-            "playloop.training.seeds:SeedSettings",
+            SeedSettings,
         ),
         {"d": "num_devices", "n": "model_name", "name": "model_name", "m": "machine"},
+        find_source="playloop.compute.cluster.joining:find_source",
     ),
     "eval": CommandSpec(
         "Score a run, the shipped weights, or random or scripted play.",
@@ -77,7 +82,7 @@ COMMANDS = {
     "stream": CommandSpec(
         "Show play live: on a page, over RTMP, or into a recording.",
         "playloop.stream.command:stream",
-        (*_PLAYING, StreamSettings),
+        (*_PLAYING, "playloop.stream.settings:StreamSettings"),
         _PLAYING_ALIASES,
     ),
     "sweep": CommandSpec(

@@ -1,7 +1,8 @@
 """Turn what a user typed, as flags or in a file, into values of named settings."""
 
+import contextlib
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, get_origin
 
@@ -24,8 +25,34 @@ class Given(NamedTuple):
         return ": " in self.origin
 
 
+class SettingError(UserError):
+    """A refusal that knows which settings it concerns, so that it can name the file that gave them."""
+
+    def __init__(self, message: str, *settings: Setting) -> None:
+        super().__init__(message)
+        self.settings = settings
+
+
+@contextlib.contextmanager
+def concerning(*settings: Setting) -> Iterator[None]:
+    """A refusal within this is about these settings."""
+    try:
+        yield
+    except UserError as error:
+        raise SettingError(str(error), *settings) from error.__cause__
+
+
 def normalize(spelling: str) -> str:
     return spelling.lstrip("-").replace("-", "_").lower()
+
+
+def as_typed(value: Any) -> str:
+    """A value as it would be typed."""
+    if isinstance(value, dict):
+        value = tuple(f"{key}={item}" for key, item in value.items())
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def from_arguments(

@@ -1,11 +1,10 @@
 """Refuse settings that do not exist, would be ignored, or do not fit a saved run."""
 
 import contextlib
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from playloop.config.flags import Catalogue, Given
+from playloop.config.flags import Catalogue, Given, SettingError, normalize
 from playloop.config.selection import Selection, owners
 from playloop.plugins.errors import UserError
 
@@ -19,19 +18,21 @@ _BEFORE_PRESETS = {
 
 
 @contextlib.contextmanager
-def naming_files(given: Iterable[Given]) -> Iterator[None]:
-    """Start a refusal with the file and key behind the first flag or value that it names, if a file gave that."""
+def naming_files(given: Sequence[Given]) -> Iterator[None]:
+    """Where a file gave the setting that is refused, name that file and its key."""
     try:
         yield
-    except UserError as error:
-        in_force = {item.spelling: item for item in given}
-        if any(item.is_from_file and item.origin in str(error) for item in in_force.values()):
-            raise
-        for flag, quoted in re.findall(r"--(\w+)|'([^']*)'", str(error))[:1]:
-            for item in in_force.values():
-                if item.is_from_file and (item.spelling == flag.lower() if flag else item.value == quoted):
-                    raise UserError(f"{item.origin}: {error}") from None
-        raise
+    except SettingError as error:
+        origins = []
+        for setting in error.settings:
+            spellings = set(map(normalize, (setting.name, *setting.aliases)))
+            in_force = [item for item in given if item.spelling in spellings][-1:]
+            origins += [item.origin for item in in_force if item.is_from_file]
+        if not origins:
+            raise UserError(str(error)) from error.__cause__
+        if len(error.settings) == 1:
+            raise UserError(f"{origins[0]}: {error}") from None
+        raise UserError(f"{error} Related settings come from {', '.join(origins)}.") from None
 
 
 def refuse_unknown(given: Iterable[Given], catalogue: Catalogue, selection: Selection | None = None) -> None:
@@ -68,7 +69,8 @@ def refuse_choosing(preset: Iterable[Given], catalogue: Catalogue) -> None:
 def refuse_ignored(catalogue: Catalogue, values: Values, changed: Iterable[str]) -> None:
     for name in changed:
         if values[name] is not None and (unmet := catalogue.settings[name].unmet_need(values)):
-            raise UserError(f"--{name} would be ignored: it needs {unmet}. Change that, or leave it out.")
+            problem = f"--{name} would be ignored: it needs {unmet}. Change that, or leave it out."
+            raise SettingError(problem, catalogue.settings[name])
 
 
 def refuse_changes(names: Iterable[str], saved: Values, typed: Values, problem: str, fix: str) -> None:

@@ -3,25 +3,24 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING, dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from playloop.agents import registry as agents
 from playloop.agents.levels.settings import RECIPES
-from playloop.compute.cluster import joining
 from playloop.config import flags, general, refusals, trust
 from playloop.config.commands import COMMANDS, CommandSpec
 from playloop.config.flags import Catalogue, Given
 from playloop.config.selection import Selection, select
 from playloop.config.settings import EvalSettings, PlaySettings, RunSettings, TrainSettings, WatchSettings
+from playloop.config.source import Purpose, Source
 from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError
 from playloop.plugins.plugin import Launch
 from playloop.plugins.settings import Setting, declared
-from playloop.runs.lookup import Purpose, Source
 from playloop.system.environment import say
 
 Section = TypeVar("Section")
@@ -43,6 +42,54 @@ class Config:
     def section(self, settings_class: type[Section]) -> Section:
         return settings_class(**{name: self.values[name] for name in declared(settings_class)})
 
+    def value_of(self, setting: Setting) -> Any:
+        """For code that goes through every setting. Code that reads one takes it from its `section`."""
+        return self.values[setting.name]
+
+    def replaced(self, **values: Any) -> "Config":
+        """With other values for these settings, which are not checked again."""
+        return replace(self, values=self.values | values)
+
+    def refuse_ignored(self, **values: Any) -> None:
+        """Refuse what the user set in vain, now that these `auto` settings have become definite."""
+        refusals.refuse_ignored(self.catalogue, self.values | values, self.changed)
+
+    @property
+    def seed(self) -> int:
+        return self.values["seed"]
+
+    @property
+    def output_dir(self) -> Path:
+        return Path(self.values["output_dir"])
+
+    @property
+    def models_folder(self) -> Path:
+        return Path(self.values.get("checkpoint_path") or self.output_dir / "models")
+
+    @property
+    def summaries_folder(self) -> Path:
+        return Path(self.values.get("summary_path") or self.output_dir / "summaries")
+
+    @property
+    def run_name(self) -> str | None:
+        """--model_name with the label of --machine. A name that already holds the label keeps it."""
+        name, machine = self.values.get("model_name"), self.values.get("machine")
+        return f"{name}-{machine}" if name and machine and f"-{machine}-" not in f"{name}-" else name
+
+    @property
+    def curriculum(self) -> str | None:
+        """The agent's level curriculum, if it has one."""
+        return None if (name := self.values.get("curriculum", "none")) == "none" else name
+
+    @property
+    def schedules_follow_clock(self) -> bool:
+        """Whether --max_minutes is the only length that the user gave. A continued run goes by steps alone."""
+        lengths = (
+            self.typed.get(name) for name in ("total_steps", "num_updates", "K_batches", "schedule_steps")
+        )
+        has_length = any(length is not None and length > 0 for length in lengths)
+        return bool(self.values.get("max_minutes")) and not has_length and not self.continues
+
     @property
     def selected(self) -> Selection:
         assert self.selection is not None
@@ -58,6 +105,21 @@ class Config:
         return {
             name: self.values[name] for name, setting in self.catalogue.settings.items() if setting.remembered
         }
+
+    @property
+    def restated(self) -> Values:
+        """What a run stores and whatever else was typed, in a form that can be given again."""
+        settings = self.catalogue.settings
+        values = self.remembered | {name: self.values[name] for name in self.typed if name != "config"}
+        if values.get("seeds"):
+            del values["seed"]
+        # Of settings that say the same thing only one may be given: the one in force.
+        for group in {setting.group for setting in settings.values()} - {None}:
+            names = [name for name in values if settings[name].group == group]
+            set_apart = [name for name in names if values[name] not in (None, settings[name].default)]
+            in_force = (set_apart or names)[0]
+            values = {name: value for name, value in values.items() if name == in_force or name not in names}
+        return values
 
     @property
     def title(self) -> str:
@@ -89,7 +151,7 @@ class Config:
             self.section(self.selected.backend.settings),
         )
         pictures = pictures or bool(self.values.get("visualize"))
-        launch = Launch(choice.map_name, *settings, n_envs, self.values["seed"], evaluation, pictures)
+        launch = Launch(choice.map_name, *settings, n_envs, self.seed, evaluation, pictures)
         return registry.build(plugin, choice.backend, launch)
 
 
@@ -126,9 +188,10 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
 
     code, has_source = trust.approve(early), find_source and RunSettings in command.sections
     try:
-        source = joining.find_source(early, TrainSettings in command.sections) if has_source else None
+        request = Config(catalogue, _merge(catalogue, _defaults(catalogue), early), early)
+        source: Source | None = registry.load(command.find_source)(request) if has_source else None
     except UserError:
-        # A slip in --pretrained is better named than the missing run that it leads to.
+        # If --pretrained was misspelt, say so, and not that there is no run.
         refusals.refuse_nonexistent(layers[-1], catalogue)
         raise
     selection = select(_inherited(source, early) | early)
@@ -145,12 +208,12 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     typed = {name: settled.get(name, value) for name, value in _merge(catalogue, *typed_layers).items()}
     source = source and source.variant_for(typed)
     saved, preset = _saved(source, early, catalogue, selection), _preset(selection, command)
-    if "network" not in saved | typed:  # Whoever names a game's code names its network too.
+    if "network" not in saved | typed:  # Trusting a game includes the network that its preset names.
         preset |= trust.approve(preset)
     trust.approve({"agent_mode": selection.choice.agent_mode})  # It may be the game's own choice.
     if source:
         _refuse_misfits(source.purpose, catalogue, saved, typed)
-        if source.purpose == "play" and not lenient and ":" not in typed.get("agent_mode", ":"):
+        if source.purpose == "play" and not lenient and ":" not in str(typed.get("agent_mode", ":")):
             problem = "The weights are another agent's"
             refusals.refuse_changes(["agent_mode"], source.settings, typed, problem, "Leave that out.")
     elif typed.get("policy", "network") != "network" and (
@@ -158,7 +221,7 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     ):
         raise UserError(f"--policy {typed['policy']} plays without a network. Leave out --{min(names)}.")
 
-    # A run's tables are whole: a key that the preset has gained since is not the run's.
+    # A saved table replaces the preset's, so that a run gains no key that the preset has gained since.
     base = _merge(catalogue, _defaults(catalogue), preset, saved) | saved
     new_curriculum = {typed.get("curriculum")} - {saved.get("curriculum")}
     expanded = [
@@ -182,7 +245,8 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
         _mention_lost_text(source, selection, values, typed)
     config = Config(catalogue, values, typed, selection, source, changed, tuple(layers))
     for section in selection.sections(command):
-        config.section(section)
+        with flags.concerning(*declared(section).values()):
+            config.section(section)
     return config
 
 
@@ -265,7 +329,7 @@ def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection
         setting = catalogue.settings.get(name)
         if setting is None or not setting.remembered:
             return False
-        # A backend's text could name a command to launch, and a run must execute nothing that it chose.
+        # A backend's text could be a command to launch, and opening a run must never execute one.
         if name in of_backend:
             return source.purpose != "start" and not setting.holds_text
         if source.purpose == "continue":

@@ -7,15 +7,18 @@ from typing import Any
 
 from playloop.agents import registry as agents
 from playloop.config.commands import COMMANDS, CommandSpec
-from playloop.config.flags import Catalogue, Given
-from playloop.config.settings import TrainSettings
+from playloop.config.flags import Catalogue, Given, concerning
+from playloop.config.settings import PlaySettings, TrainSettings
 from playloop.plugins import registry
 from playloop.plugins.errors import match
 from playloop.plugins.plugin import Backend, Choice, Plugin
+from playloop.plugins.settings import declared
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The game that was chosen, with its map, backend, preset and agent."""
+
     game: str
     plugin: Plugin
     choice: Choice
@@ -47,17 +50,21 @@ class Selection:
 
 def select(values: Mapping[str, Any]) -> Selection:
     game, map_name = values.get("game"), values.get("map_name")
-    if game is None:
-        game = registry.DEFAULT_GAME if map_name is None else registry.owner(map_name)
-    plugin, preset = registry.find(game), values.get("preset", "fast")
-    map_name = map_name or plugin.default_maps.get(preset, plugin.maps[0])
-    backend = values.get("backend") or next(iter(plugin.backends))
-    choice = Choice(
-        preset=preset,
-        map_name=match(f"{plugin.name} map", map_name, plugin.maps),
-        backend=match(f"{plugin.name} backend", backend, plugin.backends),
-        agent_mode=agents.canonical(values.get("agent_mode") or plugin.agent_mode),
-    )
+    settings = declared(PlaySettings) | declared(TrainSettings)
+    with concerning(settings["map_name"]):
+        if game is None:
+            game = registry.DEFAULT_GAME if map_name is None else registry.owner(map_name)
+    with concerning(settings["game"]):
+        plugin, preset = registry.find(game), values.get("preset", "fast")
+    with concerning(settings["map_name"]):
+        map_name = map_name or plugin.default_maps.get(preset, plugin.maps[0])
+        map_name = match(f"{plugin.name} map", map_name, plugin.maps)
+    with concerning(settings["backend"]):
+        backend = values.get("backend") or next(iter(plugin.backends))
+        backend = match(f"{plugin.name} backend", backend, plugin.backends)
+    with concerning(settings["agent_mode"]):
+        agent_mode = agents.canonical(values.get("agent_mode") or plugin.agent_mode)
+    choice = Choice(preset, map_name, backend, agent_mode)
     return Selection(registry.canonical(game), plugin, choice)
 
 

@@ -1,11 +1,14 @@
 """The settings of the commands. Games, networks and agents declare their own beside their code."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from playloop.plugins.errors import UserError
 from playloop.plugins.settings import setting
 
 _MOST_GAMES = 2**20
+_MOST_SEEDS = 1000
 _LONGEST_EPISODE = 10**9  # Games count their steps in 32 bits.
 
 
@@ -82,6 +85,14 @@ class TrainSettings:
         None, "The budget, in thousands of updates; -1 or 0 never stops.", at_least=-1, group="budget"
     )
     max_minutes: float | None = _once(None, "Also stop after this long, compilation included.", above=0)
+    target_score: float | None = setting(None, "Also stop once the mean score reaches this.")
+    target_episodes: int = setting(
+        100,
+        "Episodes in that mean; at least as many as --n_envs are taken.",
+        at_least=1,
+        at_most=1_000_000,
+        needs="target_score!=None",
+    )
     reward_weights: dict[str, float] = setting({}, "Other weights for the game's named reward terms.")
 
     num_devices: int = setting(
@@ -106,6 +117,14 @@ class TrainSettings:
         0, "Also save at every this many evaluations; 0 for none.", at_least=0, needs="eval_freq"
     )
     max_number_of_checkpoints: int = setting(3, "Keep this many of the latest, besides the best.", at_least=1)
+
+    def step_budget(self, steps_per_update: int) -> int | None:
+        """The budget in steps, whichever way it was given."""
+        if self.num_updates:
+            return self.num_updates * steps_per_update
+        if self.K_batches is not None:
+            return 1000 * self.K_batches * steps_per_update if self.K_batches > 0 else None
+        return self.total_steps
 
 
 @dataclass(frozen=True)
@@ -142,6 +161,37 @@ class WatchSettings:
         needs="eval_freq",
         aliases=("num_rollouts_eval",),
     )
+
+
+@dataclass(frozen=True)
+class SeedSettings:
+    """Several seeds"""
+
+    seeds: tuple[str, ...] | None = setting(
+        None, "Train once for each of these, such as 0-9 or 1,5,7, as the runs NAME-seedN.", remembered=False
+    )
+
+    def __post_init__(self) -> None:
+        if self.seeds is not None:
+            parse_seeds(self.seeds)
+
+
+def parse_seeds(items: tuple[str, ...]) -> list[int]:
+    """The seeds that numbers and inclusive ranges name, in that order."""
+    seeds: list[int] = []
+    for item in items or ("",):
+        found = re.fullmatch(r"(\d{1,10})(?:\s*(?:-|\u2013|\.\.)\s*(\d{1,10}))?", item)
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, -1)
+        if not first <= last < 2**31:
+            raise UserError(
+                f"--seeds takes whole numbers from 0 to {2**31 - 1:,} and rising ranges, such as 0-4,7, not {item!r}."
+            )
+        if len(seeds) + last - first >= _MOST_SEEDS:
+            raise UserError(f"--seeds names over {_MOST_SEEDS:,} runs. Name fewer.")
+        seeds += range(first, last + 1)
+    if repeated := [seed for seed in seeds if seeds.count(seed) > 1]:
+        raise UserError(f"--seeds names {repeated[0]} twice. Name each seed once.")
+    return seeds
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from playloop import __version__
 from playloop.config.resolution import Config
+from playloop.config.settings import PlayerSettings
 from playloop.export.settings import ExportSettings
 from playloop.play.players import load_policy
 from playloop.plugins.errors import RunError, UserError
@@ -56,7 +57,7 @@ def export(config: Config) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
             for name, file in files.items():
                 step = FORMATS[name][1](model, interface, Path(scratch, file))
-                if output := disagreement(policy, interface, step, list(model.input), config.values["seed"]):
+                if output := disagreement(policy, interface, step, list(model.input), config.seed):
                     raise RunError(
                         f"The {output} of {file} differs from the network's, so nothing was written. "
                         "A layer's `portable` method must do what its `call` does, and neither may be random."
@@ -87,15 +88,19 @@ def export(config: Config) -> dict[str, Any]:
 
 def _destination(config: Config, settings: ExportSettings) -> Path:
     if config.source is None:
-        raise UserError(f"--policy {config.values['policy']} has no network to export. Name a run instead.")
+        raise UserError(
+            f"--policy {config.section(PlayerSettings).policy} has no network to export. Name a run instead."
+        )
     if "deterministic" in config.changed:
         raise UserError(
             "--deterministic would be ignored: an export gives both ways to choose. Leave it out."
         )
     name = (
-        f"{config.selected.choice.map_name}-pretrained" if config.values["pretrained"] else config.source.name
+        f"{config.selected.choice.map_name}-pretrained"
+        if config.section(PlayerSettings).pretrained
+        else config.source.name
     )
-    folder = Path(settings.out_path or Path(config.values["output_dir"], "exports", name))
+    folder = Path(settings.out_path or Path(config.output_dir, "exports", name))
     if folder.suffix.lower() == ".keras" or folder.is_file():
         raise UserError(
             f"An export is a folder that holds policy.keras, so it cannot be {folder}. Name a folder."

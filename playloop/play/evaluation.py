@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from playloop.config.resolution import Config
-from playloop.config.settings import EvalSettings
+from playloop.config.settings import EvalSettings, PlayerSettings
 from playloop.play.episodes import Episodes
 from playloop.play.players import FIXED_LEVELS_SEED, Turn, chosen_player, on_host, play, play_episodes
 from playloop.play.viewer import Viewer
@@ -73,7 +73,7 @@ def evaluate(config: Config) -> dict[str, Any]:
     is_greedy = config.source is not None and config.selected.agent.q_network
     return result | {
         "player": player_name,
-        "deterministic": config.values["deterministic"] or is_greedy,
+        "deterministic": config.section(PlayerSettings).deterministic or is_greedy,
         "episodes": count,
         "mean_score": float(scores.mean()),
         "std_score": float(scores.std()),
@@ -102,7 +102,7 @@ def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:
             game, count, FIXED_LEVELS_SEED, settings.eval_num_attempts, settings.num_eval_steps
         ), count
     batch = min(count, config.typed.get("n_envs") or _MOST_JAX_GAMES)
-    return on_host(game, batch, config.values["seed"], step_limit=settings.num_eval_steps), count
+    return on_host(game, batch, config.seed, step_limit=settings.num_eval_steps), count
 
 
 def _require_an_ending(games: HostGames) -> None:
@@ -125,11 +125,11 @@ def _write_level_results(
     name, seed = (
         (config.source.name, config.source.settings.get("seed", 0))
         if config.source
-        else (config.values["policy"], 0)
+        else (config.section(PlayerSettings).policy, 0)
     )
-    if config.values["pretrained"] or not config.source:  # These play many maps under one name.
+    if config.section(PlayerSettings).pretrained or not config.source:  # These play many maps under one name.
         name = f"{config.selected.choice.map_name}-{name}"
-    path = Path(config.values["output_dir"], "results", name, str(int(seed)), "results.npz")
+    path = Path(config.output_dir, "results", name, str(int(seed)), "results.npz")
     prepare_output(path)
     ordered, shape = episodes.select(np.argsort(episodes.game)), (settings.eval_num_attempts, -1)
     with replacing(path) as partial, partial.open("wb") as file:

@@ -27,7 +27,7 @@ FIXED_LEVELS_SEED = 101 + _EVALUATION_SEEDS
 
 def chosen_player(config: Config, games: HostGames) -> tuple[Player, str]:
     """The player that eval or record was asked for, and its name for people."""
-    settings, seed = config.section(PlayerSettings), config.values["seed"]
+    settings, seed = config.section(PlayerSettings), config.seed
     if settings.policy == "random":
         return random_player(games.spec, seed), "random play"
     if settings.policy == "scripted":
@@ -43,9 +43,8 @@ def chosen_player(config: Config, games: HostGames) -> tuple[Player, str]:
 def load_policy(config: Config, spec: GameSpec) -> tuple["Policy", Checkpoint]:
     """The network of the run or the shipped weights that a command was asked for."""
     assert config.source is not None
-    checkpoint = config.source.weights(
-        config.values.get("checkpoint", "latest"), config.values.get("checkpoint_to_eval")
-    )
+    player = config.section(PlayerSettings)
+    checkpoint = config.source.weights(player.checkpoint, player.checkpoint_to_eval)
     checkpoint.require_specs(spec)
     environment.load_tensorflow()
     from playloop.models.policy import Policy

@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from playloop.config.resolution import Config
-from playloop.config.settings import RecordSettings
+from playloop.config.settings import PlayerSettings, RecordSettings
 from playloop.play import video
 from playloop.play.players import chosen_player, on_host, play
 from playloop.plugins.capacity import require_memory
@@ -32,7 +32,7 @@ def record(config: Config) -> dict[str, Any]:
     settings, choice = config.section(RecordSettings), config.selected.choice
     path = _destination(config, settings)
     count = settings.n_envs_x * settings.n_envs_y
-    games = on_host(config.build_game(count, evaluation=True, pictures=True), count, config.values["seed"])
+    games = on_host(config.build_game(count, evaluation=True, pictures=True), count, config.seed)
     scores: list[float] = []
     shown = 0
 
@@ -71,9 +71,9 @@ def record(config: Config) -> dict[str, Any]:
 
 
 def _destination(config: Config, settings: RecordSettings) -> Path:
-    path = Path(settings.out_path or Path(config.values["output_dir"], "recordings"))
+    path = Path(settings.out_path or Path(config.output_dir, "recordings"))
     if settings.out_path is None or path.is_dir():
-        player = config.source.name if config.source else config.values["policy"]
+        player = config.source.name if config.source else config.section(PlayerSettings).policy
         path /= fresh_name(path, config.selected.choice.map_name, player) + ".gif"
     if path.suffix.lower() not in video.WRITERS:
         raise UserError(f"Cannot tell the format of {path}. End the name with .gif or .mp4.")

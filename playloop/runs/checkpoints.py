@@ -47,6 +47,8 @@ class NewerFormatError(UserError):
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A JSON header, and arrays by part and name."""
+
     header: dict[str, Any]
     parts: SavedState
 

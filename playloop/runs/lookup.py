@@ -1,22 +1,23 @@
-"""Find the run or the weights that a command goes on from."""
+"""Find the run or the checkpoint named on the command line.
+
+A `request` holds the command's own settings, before any run or preset has added to them.
+"""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from playloop.config.settings import OutputSettings
+from playloop.config.resolution import Config
+from playloop.config.settings import PlayerSettings, PlaySettings, TrainSettings
+from playloop.config.source import Purpose
 from playloop.plugins import registry
 from playloop.plugins.errors import UserError, match, nearest
 from playloop.plugins.plugin import Plugin
 from playloop.runs import checkpoints
 from playloop.runs.checkpoints import Checkpoint
 from playloop.runs.run_folder import RunFolder, check_name
-
-Typed = Mapping[str, Any]
-Purpose = Literal["play", "continue", "start"]  # The last is for --init_from.
-_WAYS_TO_CHOOSE = ("model_name", "checkpoint_directory", "pretrained")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Source:
             which = run.saved_at_evaluation(evaluation_index)
         return run.load(which, ("weights",))
 
-    def variant_for(self, typed: Typed) -> "Source":
+    def variant_for(self, typed: Mapping[str, Any]) -> "Source":
         """The shipped weights whose settings agree with the most of those typed."""
         wanted = json.loads(json.dumps(dict(typed)))
 
@@ -47,29 +48,42 @@ class Source:
         return replace(max(self.variants or [self], key=agreement), purpose=self.purpose)
 
 
-def models_folder(values: Typed) -> Path:
-    output_dir = Path(values.get("output_dir", OutputSettings.output_dir))
-    return Path(values.get("checkpoint_path") or output_dir / "models")
-
-
-def run_name(values: Typed) -> str | None:
-    name, machine = values.get("model_name"), values.get("machine")
-    # A name that was given its label before keeps it, so that the run can be continued by that name.
-    return f"{name}-{machine}" if name and machine and f"-{machine}-" not in f"{name}-" else name
-
-
-def find(typed: Typed, training: bool) -> Source | None:
-    if not training:
-        return _to_play(typed)
-    if run := _to_continue(typed):
+def find_to_train(request: Config) -> Source | None:
+    """The run that training continues, or else the weights of --init_from."""
+    if run := _to_continue(request):
         return replace(run, purpose="continue")
-    if (name := typed.get("init_from")) is None:
+    if (name := request.section(TrainSettings).init_from) is None:
         return None
-    is_shipped = name == "pretrained"
-    weights = (
-        shipped(typed.get("game"), typed.get("map_name")) if is_shipped else named(name, models_folder(typed))
-    )
+    weights = _shipped(request) if name == "pretrained" else named(name, request.models_folder)
     return replace(weights, purpose="start")
+
+
+def find_to_play(request: Config) -> Source | None:
+    """The run or the weights that a command plays. Random and scripted play need none."""
+    player, name = request.section(PlayerSettings), request.run_name
+    ways = {
+        "model_name": name,
+        "checkpoint_directory": player.checkpoint_directory,
+        "pretrained": player.pretrained,
+    }
+    chosen = [f"--{way}" for way, value in ways.items() if value]
+    # The first two may come together: JaxUED's command lines give a run's name as well as its folder.
+    if player.pretrained and len(chosen) > 1:
+        raise UserError(f"{' and '.join(chosen)} each choose the weights. Give only one.")
+    picked = next((flag for flag in ("checkpoint", "checkpoint_to_eval") if flag in request.typed), None)
+    if picked and (player.pretrained or player.policy != "network"):
+        raise UserError(f"Only a run has checkpoints to choose from. Leave out --{picked}.")
+    if player.policy != "network":
+        if chosen:
+            raise UserError(f"--policy {player.policy} plays without weights. Leave out {chosen[0]}.")
+        return None
+    if player.pretrained:
+        return _shipped(request)
+    name = player.checkpoint_directory or name
+    source = named(name, request.models_folder) if name else _newest(request)
+    if picked and source.path.is_file():
+        raise UserError(f"{source.path} is one checkpoint already. Leave out --{picked}, or name its run.")
+    return source
 
 
 def named(name: str, models: Path) -> Source:
@@ -96,8 +110,10 @@ def shipped_files(plugin: Plugin, map_name: str) -> list[Path]:
     return called(map_name) or called("default")
 
 
-def shipped(game: str | None, map_name: str | None) -> Source:
-    game = game or (registry.owner(map_name) if map_name else registry.DEFAULT_GAME)
+def _shipped(request: Config) -> Source:
+    played = request.section(PlaySettings)
+    map_name = played.map_name
+    game = played.game or (registry.owner(map_name) if map_name else registry.DEFAULT_GAME)
     plugin = registry.find(game)
     map_name = match(f"{plugin.name} map", map_name or plugin.maps[0], plugin.maps)
     files = shipped_files(plugin, map_name)
@@ -105,17 +121,16 @@ def shipped(game: str | None, map_name: str | None) -> Source:
         others = [name for name in plugin.maps if shipped_files(plugin, name)]
         advice = f"Choose {' or '.join(others)}, or train" if others else "Train"
         raise UserError(f"No weights are shipped for {map_name}. {advice} your own.")
-    played = {"game": registry.canonical(game), "map_name": map_name}
-    variants = tuple(Source("pretrained", path, _at(path).settings | played) for path in files)
+    names = {"game": registry.canonical(game), "map_name": map_name}
+    variants = tuple(Source("pretrained", path, _at(path).settings | names) for path in files)
     return replace(variants[0], variants=variants)
 
 
-def _to_continue(typed: Typed) -> Source | None:
-    name, models = run_name(typed), models_folder(typed)
-    if_exists = typed.get("if_output_exists", "fail")
-    if name is None:
-        return _newest(models, typed) if if_exists == "continue" else None
-    run = RunFolder(models / check_name(name))
+def _to_continue(request: Config) -> Source | None:
+    if_exists = request.section(TrainSettings).if_output_exists
+    if request.run_name is None:
+        return _newest(request) if if_exists == "continue" else None
+    run = RunFolder(request.models_folder / check_name(request.run_name))
     if run.exists and if_exists == "fail":
         raise already_exists(run)
     return _at(run.path) if run.exists and if_exists == "continue" else None
@@ -128,33 +143,12 @@ def already_exists(run: RunFolder) -> UserError:
     )
 
 
-def _to_play(typed: Typed) -> Source | None:
-    chosen = [f"--{way}" for way in _WAYS_TO_CHOOSE if typed.get(way)]
-    # JaxUED's command lines give a run's name as well as its folder.
-    if typed.get("pretrained") and len(chosen) > 1:
-        raise UserError(f"{' and '.join(chosen)} each choose the weights. Give only one.")
-    has_network = typed.get("policy", "network") == "network"
-    picked = next((name for name in ("checkpoint", "checkpoint_to_eval") if name in typed), None)
-    if picked and (typed.get("pretrained") or not has_network):
-        raise UserError(f"Only a run has checkpoints to choose from. Leave out --{picked}.")
-    if not has_network:
-        if chosen:
-            raise UserError(f"--policy {typed['policy']} plays without weights. Leave out {chosen[0]}.")
-        return None
-    if typed.get("pretrained"):
-        return shipped(typed.get("game"), typed.get("map_name"))
-    name = typed.get("checkpoint_directory") or run_name(typed)
-    source = named(name, models_folder(typed)) if name else _newest(models_folder(typed), typed)
-    if picked and source.path.is_file():
-        raise UserError(f"{source.path} is one checkpoint already. Leave out --{picked}, or name its run.")
-    return source
-
-
-def _newest(models: Path, typed: Typed) -> Source:
+def _newest(request: Config) -> Source:
     """The run saved last, of the game and map that were typed."""
+    models, played = request.models_folder, request.section(PlaySettings)
+    typed = {"map_name": played.map_name, "game": played.game and registry.canonical(played.game)}
     # A game's file goes by its name alone, since the run may come from another machine.
-    typed = {**typed, "game": typed.get("game") and registry.canonical(typed["game"])}
-    wanted = {name: Path(typed[name]).name for name in ("map_name", "game") if typed.get(name)}
+    wanted = {name: Path(value).name for name, value in typed.items() if value}
     for run in sorted(_runs(models), key=RunFolder.modified, reverse=True):
         source = _at(run.path)
         if all(

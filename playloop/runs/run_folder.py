@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import re
+import shlex
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +29,7 @@ _KEEP_BULKY = 2
 _STEPS = "([0-9]{12,})"
 # Exact, so that a user's copy such as checkpoint-good.npz is never taken for one.
 _WHOLE = rf"(run\.json|best\.npz|(checkpoint|state)-{_STEPS}\.npz)"
-_UNFINISHED = rf"{_WHOLE}\.[0-9]+{re.escape(PARTIAL)}"
+_UNFINISHED = rf"({_WHOLE}|curve\.csv)\.[0-9]+{re.escape(PARTIAL)}"
 _OWN = rf"{_WHOLE}(\.damaged)?|{_UNFINISHED}"
 _LIBRARIES = ("tensorflow", "keras", "jax", "numpy")
 
@@ -59,8 +60,15 @@ def chart_files(summaries: Path) -> list[Path]:
 
 
 class RunFolder:
+    """The folder of one run, which need not exist yet."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, Path(os.path.abspath(path)).name
+        self.curve_file = path / "curve.csv"
+
+    @property
+    def flags_to_continue(self) -> str:
+        return f"--model_name {shlex.quote(self.name)} --if_output_exists continue"
 
     @property
     def exists(self) -> bool:
@@ -104,6 +112,13 @@ class RunFolder:
         say(f"{path} is missing or damaged. Taking the settings from the latest checkpoint.")
         return self.load(parts=()).header["settings"]
 
+    def title(self) -> str | None:
+        """What was played, in words. Older runs do not store it."""
+        with contextlib.suppress(UserError, ValueError, KeyError, TypeError, RecursionError):
+            title = json.loads(read_text(self.path / "run.json"))["title"]
+            return title if isinstance(title, str) else None
+        return None
+
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         make_folder(self.path)
@@ -124,12 +139,12 @@ class RunFolder:
                     self.path.rmdir()
 
     def clear(self) -> None:
-        """Delete what Playloop wrote here, and nothing else."""
+        """Delete the run's settings and checkpoints, and none of the user's own files."""
         for path in self._matching(_OWN):
             path.unlink(missing_ok=True)
 
-    def begin(self, settings: dict[str, Any], steps: int) -> None:
-        """Record the settings, and set aside what a killed or damaged run left beyond `steps`."""
+    def begin(self, settings: dict[str, Any], steps: int, title: str | None = None) -> None:
+        """Record the settings and what is played, and set aside what a killed or damaged run left beyond `steps`."""
         for partial in self._matching(_UNFINISHED):
             partial.unlink()
         for later in (saved for saved in self.saved_steps() if saved > steps):
@@ -137,14 +152,21 @@ class RunFolder:
             path.replace(path.with_name(f"{path.name}.damaged"))
         versions = {"playloop": __version__, "python": platform.python_version()}
         versions |= {library: importlib.metadata.version(library) for library in _LIBRARIES}
-        description = {"format": checkpoints.FORMAT, "versions": versions, "settings": settings}
+        description = {
+            "format": checkpoints.FORMAT,
+            "versions": versions,
+            "title": title,
+            "settings": settings,
+        }
         with replacing(self.path / "run.json") as partial:
             partial.write_text(json.dumps(description, indent=2) + "\n")
 
-    def save(self, checkpoint: Checkpoint, keep: int, is_best: bool) -> None:
+    def save_best(self, checkpoint: Checkpoint) -> None:
+        checkpoints.write(self.path / "best.npz", checkpoint)
+
+    def save(self, checkpoint: Checkpoint, keep: int) -> None:
+        """Write a checkpoint, and delete all but the latest `keep`."""
         header, parts, steps = checkpoint.header, checkpoint.parts, checkpoint.header["steps"]
-        if is_best:
-            checkpoints.write(self.path / "best.npz", Checkpoint(header, {"weights": parts["weights"]}))
         # The checkpoint goes last: once it exists, so does everything that belongs with it.
         bulky = {part: arrays for part, arrays in parts.items() if part in _BULKY_PARTS}
         checkpoints.write(self._file("state", steps), Checkpoint(header, bulky))

@@ -13,20 +13,20 @@ from playloop.stream.live import Live
 from playloop.stream.scoreboard import Scoreboard
 from playloop.stream.settings import StreamSettings
 from playloop.stream.watching import Speedometer, watch
+from playloop.system.deadline import Deadline
 from playloop.system.environment import say
 from playloop.system.progress import ProgressBar
-from playloop.training.stopping import Stopper
 
 _MOST_PICTURES = 30  # A second.
 
 
 def stream(config: Config) -> dict[str, Any]:
     settings, choice = config.section(StreamSettings), config.selected.choice
-    stopper = Stopper(None, settings.max_minutes and 60 * settings.max_minutes)
-    games = on_host(config.build_game(1, evaluation=True, pictures=True), 1, config.values["seed"])
+    deadline = Deadline(settings.max_minutes)
+    games = on_host(config.build_game(1, evaluation=True, pictures=True), 1, config.seed)
     board = Scoreboard(games.spec)
     live = Live(config, games.spec, board, _MOST_PICTURES)
-    wait_for_first_checkpoint(config, stopper)
+    wait_for_first_checkpoint(config, deadline)
     follower = Follower(config, games.spec)
     player, live.player = chosen_player(config, games)
     say(f"Streaming {live.player}: {config.title}. Ctrl-C stops it.")
@@ -43,8 +43,8 @@ def stream(config: Config) -> dict[str, Any]:
         for turn in watch(games, player, live):
             steps = int(turn.outcomes.valid[0])
             live.count(steps, turn.finished, speedometer(steps))
-            bar.show(f"{board.steps:,} steps | {board.episodes:,} episodes", stopper.share_done(0))
-            if stopper.reason(0):
+            bar.show(f"{board.steps:,} steps | {board.episodes:,} episodes", deadline.share)
+            if deadline.has_passed:
                 break
             if isinstance(player, Actor) and (trained := follower.update(player.policy)):
                 live.player = re.sub(r"[\d,]+(?= steps, \w+ actions$)", f"{trained:,}", live.player)
@@ -61,8 +61,8 @@ def stream(config: Config) -> dict[str, Any]:
         "steps": board.steps,
         "episodes": board.episodes,
         "mean_score": board.mean_score,
-        "seconds": stopper.seconds,
-        "stopped": stopper.reason(0) or "signal",
+        "seconds": deadline.seconds,
+        "stopped": "max_minutes" if deadline.has_passed else "signal",
         "page": live.fact("page", "url"),
         "vod": live.fact("vod", "path"),
     }

@@ -12,8 +12,8 @@ from playloop.plugins.errors import UserError
 from playloop.plugins.specs import GameSpec
 from playloop.runs.checkpoints import Checkpoint
 from playloop.runs.run_folder import RunFolder
+from playloop.system.deadline import Deadline
 from playloop.system.environment import say
-from playloop.training.stopping import Stopper
 
 if TYPE_CHECKING:
     from playloop.models.policy import Policy
@@ -77,11 +77,11 @@ class Follower:
         return None
 
 
-def wait_for_first_checkpoint(config: Config, stopper: Stopper) -> None:
+def wait_for_first_checkpoint(config: Config, deadline: Deadline) -> None:
     """For as long as the run is being trained and has none of the kind asked for."""
     run, has_said = _run(config), False
     wanted = "best.npz" if config.section(PlayerSettings).checkpoint.lower() == "best" else None
-    while run and run.is_training and not stopper.reason(0):
+    while run and run.is_training and not deadline.has_passed:
         if run.saved_steps() and (wanted is None or (run.path / wanted).exists()):
             return
         if not has_said:

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from playloop.cli.help_text import as_typed
-from playloop.config import refusals
+from playloop.config.flags import as_typed
 from playloop.config.resolution import Config
 from playloop.config.settings import TrainSettings
 from playloop.models.settings import NetworkSettings, architecture_name
@@ -19,7 +18,6 @@ from playloop.sweep import space as spaces
 from playloop.sweep.job import TIMINGS
 from playloop.sweep.plan import Plan
 from playloop.sweep.space import Point
-from playloop.training.stopping import step_budget
 
 _MOST_COMBINATIONS = 512
 # The numbers of --json that only one of the two gives. An evaluation's `episodes` is a setting, not a result.
@@ -38,8 +36,8 @@ def check(plan: Plan) -> None:
     games: dict[str, Game] = {}
     for point, config in configs:
         selected = config.selected
-        names = declared(selected.plugin.settings) | declared(selected.backend.settings)
-        kind = repr([selected.game, selected.choice, [config.values[name] for name in names]])
+        own = declared(selected.plugin.settings) | declared(selected.backend.settings)
+        kind = repr([selected.game, selected.choice, [config.value_of(setting) for setting in own.values()]])
         with _naming(point):
             if kind not in games:
                 games.clear()  # One at a time, since they can be large.
@@ -91,19 +89,19 @@ def _check_source_of_metric(plan: Plan) -> None:
 
 def _check_budget_and_batch(config: Config) -> None:
     settings = config.section(TrainSettings)
-    if not step_budget(settings, 1) and not settings.max_minutes:
+    if not settings.step_budget(1) and not settings.max_minutes:
         raise UserError("A trial would never end. Give total_steps or max_minutes.")
     # Where num_devices is 0, only the run can count them. What one device cannot divide, no more can.
     devices = settings.num_devices or 1
     n_envs = settings.num_envs_per_device * devices if settings.num_envs_per_device else settings.n_envs
     learning = config.section(config.selected.agent.settings)
-    learning.check_batch(n_envs, devices, recurrent=config.values["memory"] != "none")
+    learning.check_batch(n_envs, devices, recurrent=config.section(NetworkSettings).memory != "none")
 
 
 def _check_against_game(config: Config, game: Game) -> None:
-    spec = game.spec.reweighted(config.values["reward_weights"])
+    spec = game.spec.reweighted(config.section(TrainSettings).reward_weights)
     network = architecture_name(spec, config.section(NetworkSettings))
-    refusals.refuse_ignored(config.catalogue, config.values | {"network": network}, config.changed)
+    config.refuse_ignored(network=network)
     learning = config.section(config.selected.agent.settings)
     learning.check_spec(spec)
 

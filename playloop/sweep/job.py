@@ -14,18 +14,17 @@ from typing import Any
 
 import filelock
 
-from playloop.cli import failures
 from playloop.config.commands import COMMANDS
 from playloop.config.flags import Given, from_values
 from playloop.config.resolution import resolve
+from playloop.config.settings import TrainSettings
 from playloop.plugins import registry
 from playloop.plugins.settings import declared
-from playloop.system import environment
+from playloop.system import environment, failures
 from playloop.system.files import replacing
-from playloop.system.signals import interruptible
+from playloop.system.signals import INTERRUPTED, interruptible
 from playloop.system.stdin import take_standard_input
 
-INTERRUPTED = 130
 SAVING_SECONDS = 120.0
 TIMINGS = ("steps_per_second", "compile_seconds", "seconds")
 
@@ -41,7 +40,7 @@ def train_and_score(
     settings, place = [Given(*item) for item in given], {"output_dir": folder, "model_name": name}
     config = resolve(COMMANDS["train"], settings)
     # The clock starts anew in each process, so a run that is limited or judged by it starts again too.
-    is_timed = metric in TIMINGS or config.values["max_minutes"]
+    is_timed = metric in TIMINGS or config.section(TrainSettings).max_minutes
     result = _run("train", settings, **place, if_output_exists="overwrite" if is_timed else "continue")
     if result["stopped"] == "signal":
         raise KeyboardInterrupt
@@ -57,7 +56,7 @@ def train_and_score(
 def _run(word: str, given: list[Given], **flags: Any) -> dict[str, Any]:
     config = resolve(COMMANDS[word], given + from_values(flags))
     result = registry.load(COMMANDS[word].run)(config)
-    return result | {"seed": config.values["seed"]} if word == "train" else result
+    return result | {"seed": config.seed} if word == "train" else result
 
 
 def _stop_with_the_sweep(pipe: int) -> None:

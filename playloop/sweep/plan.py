@@ -9,7 +9,7 @@ from optuna.distributions import distribution_to_json
 
 from playloop.config import refusals
 from playloop.config.commands import COMMANDS
-from playloop.config.flags import Catalogue, Given, from_table, from_values
+from playloop.config.flags import Catalogue, Given, concerning, from_table, from_values
 from playloop.config.resolution import Config, resolve
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, read_toml
@@ -17,7 +17,7 @@ from playloop.runs import lookup
 from playloop.runs.run_folder import check_name
 from playloop.stream.settings import TrainStreamSettings
 from playloop.sweep import space as spaces
-from playloop.sweep.settings import SweepSettings
+from playloop.sweep.settings import SweepFile, SweepSettings
 from playloop.sweep.space import Entry, Point, Space
 
 _DEFAULT_TRIALS, _LARGEST_GRID = 20, 10_000
@@ -96,9 +96,9 @@ class Plan:
 
 
 def read_plan(config: Config, training_flags: list[Given]) -> Plan:
-    if config.values["file"] is None:
+    if (name := config.section(SweepFile).file) is None:
         raise UserError("Name the sweep's file: playloop sweep FILE.toml")
-    file, output_dir = Path(config.values["file"]), Path(config.values["output_dir"])
+    file, output_dir = Path(name), config.output_dir
     top, tables = _sections(file)
     own, written = (from_table(table, file) for table in (top, tables["settings"]))
     entries = [Entry.of(key, value, f"{file}: {key}") for key, value in tables["search"].items()]
@@ -147,7 +147,8 @@ def _sweep_settings(written: list[Given], config: Config) -> SweepSettings:
                 + (f" Did you mean {guess}?" if guess else "")
             )
     typed = catalogue.read(written) | {n: v for n, v in config.typed.items() if n in catalogue.settings}
-    settings = SweepSettings(**typed)
+    with concerning(*catalogue.settings.values()):
+        settings = SweepSettings(**typed)
     changed = [name for name, value in typed.items() if value != declared(SweepSettings)[name].default]
     refusals.refuse_ignored(catalogue, vars(settings), changed)
     return settings

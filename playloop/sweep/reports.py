@@ -12,7 +12,7 @@ from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from playloop.cli.help_text import as_typed
+from playloop.config.flags import as_typed
 from playloop.sweep import space as spaces
 from playloop.sweep.plan import Plan
 from playloop.sweep.study import Trial

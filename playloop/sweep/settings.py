@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from playloop.config.settings import parse_seeds
 from playloop.plugins.settings import setting
-from playloop.training.seeds import parse_seeds
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from typing import Any, TypeAlias, get_origin
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from playloop.cli.help_text import as_typed
-from playloop.config.flags import Catalogue, Given, normalize
+from playloop.config.flags import Catalogue, Given, as_typed, normalize
 from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import Setting
 

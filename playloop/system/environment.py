@@ -77,4 +77,5 @@ def quiet_native_logs() -> Iterator[None]:
 
 def say(message: str) -> None:
     """Tell the user something. Standard output is kept for results."""
-    print(message, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError, ValueError):  # Work goes on when nobody is reading.
+        print(message, file=sys.stderr, flush=True)

@@ -12,6 +12,8 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 
 class ProgressBar:
+    """Shows one line of progress for as long as its `with` block lasts."""
+
     def __init__(self) -> None:
         self._console = Console(stderr=True)
         columns = BarColumn(bar_width=20), TextColumn("{task.description}", markup=False)

@@ -1,9 +1,8 @@
 """Build a run's game, network and agent from its settings. This checks everything and writes nothing."""
 
-import contextlib
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import keras
 
@@ -14,21 +13,21 @@ from playloop.compute.batch_size import share_out
 from playloop.compute.cluster.team import Team
 from playloop.compute.devices import Devices, find_devices
 from playloop.compute.precision import Compute, choose_compute
-from playloop.config import refusals
 from playloop.config.resolution import Config
 from playloop.config.settings import TrainSettings, WatchSettings
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings, architecture_name
-from playloop.plugins.contract import Game
+from playloop.plugins.contract import Game, JaxGame
 from playloop.plugins.errors import UserError
 from playloop.plugins.specs import GameSpec
 from playloop.runs.checkpoints import Checkpoint
 from playloop.training import preflight
-from playloop.training.stopping import step_budget
 
 
 @dataclass(frozen=True)
 class Parts:
+    """The game, network and agent of a run, ready to start."""
+
     config: Config  # With the batch and the budget as the run stores them.
     game: Game
     policy: Policy  # Its spec has the reward weights in force.
@@ -38,84 +37,100 @@ class Parts:
     n_envs: int
     budget: int | None  # In steps.
     schedule_steps: float
+    # Each hears every step of games on the host, and may end the rollout by returning False.
+    step_listeners: list[Callable[..., bool]]
 
-
-# Within `keeping_programs`, the latest parts built.
-_kept: ContextVar[list[Parts] | None] = ContextVar("kept", default=None)
-
-
-@contextlib.contextmanager
-def keeping_programs() -> Iterator[None]:
-    """Within this, a run that differs from the one before only in its seed may take over its compiled agent."""
-    token = _kept.set([])
-    try:
-        yield
-    finally:
-        _kept.reset(token)
+    @property
+    def has_curriculum(self) -> bool:
+        """Whether the training episodes get easier or harder as the agent learns."""
+        return bool(self.config.curriculum) or (isinstance(self.game, JaxGame) and self.game.has_curriculum)
 
 
 def assemble(
-    config: Config, saved: Checkpoint | None, on_host_step: Callable[..., bool], team: Team | None = None
+    config: Config,
+    saved: Checkpoint | None = None,
+    team: Team | None = None,
+    reusable: list[Parts] | None = None,
 ) -> Parts:
-    devices = find_devices(config.values["num_devices"], team)
+    """Pass the same `reusable` list again, and a run that differs only in its seed can reuse the compiled agent."""
+    devices = find_devices(config.section(TrainSettings).num_devices, team)
     config, game, n_envs = share_out(config, devices)
     config = _without_absent_heads(config, game.spec)
     settings, network = config.section(TrainSettings), config.section(NetworkSettings)
-    mode, seed = config.selected.agent, config.values["seed"]
-    learning = config.section(mode.settings)
+    mode, seed = config.selected.agent, config.seed
+    learning, watch = config.section(mode.settings), config.section(WatchSettings)
 
     spec = game.spec.reweighted(settings.reward_weights)
     learning.check_spec(spec)
     learning.check_batch(n_envs, devices.count, recurrent=network.memory != "none")
-    budget = step_budget(settings, learning.steps_per_update(n_envs))
-    refusals.refuse_ignored(
-        config.catalogue, config.values | {"network": architecture_name(spec, network)}, config.changed
+    budget = settings.step_budget(learning.steps_per_update(n_envs))
+    config.refuse_ignored(network=architecture_name(spec, network))
+    preflight.check_game(
+        game, learning, watch, n_envs // devices.team.size, budget, config.schedules_follow_clock
     )
-    preflight.check_game(game, learning, config.section(WatchSettings), n_envs // devices.team.size, budget)
     weights = saved or (config.source.weights() if config.source and not config.continues else None)
     if weights:
         weights.require_specs(spec)
         _require_same_outputs(weights, mode)
 
     minibatch = learning.steps_per_gradient(n_envs)
-    compute = saved and _saved_compute(saved, config, devices)
+
+    def build_policy(precision: str) -> Policy:
+        keras.utils.set_random_seed(seed)
+        with devices.strategy.scope():
+            return Policy(spec, network, precision, mode.q_network)
+
+    # The network is checked before it is timed, since timing one that does not fit would exhaust the memory.
+    compute = saved and _saved_compute(saved, settings, devices)
+    precision = compute.precision if compute else settings.precision.replace("auto", "float32")
+    policy = build_policy(precision)
+    preflight.check_network(policy, learning, n_envs, minibatch // devices.team.size)
     compute = compute or choose_compute(
         spec, network, devices, minibatch // devices.count, settings.precision, settings.xla, mode.q_network
     )
     compute = Compute(*devices.team.broadcast(compute))
-    keras.utils.set_random_seed(seed)
-    with devices.strategy.scope():
-        policy = Policy(spec, network, compute.precision, mode.q_network)
-    preflight.check_network(policy, learning, n_envs, minibatch // devices.team.size)
+    if compute.precision != precision:
+        policy = build_policy(compute.precision)
+    # Timing draws random numbers unless it is cached, so any layers of the agent's own are seeded anew.
+    keras.utils.set_random_seed(seed + 2**31)
     if weights:
         policy.set_weights(weights.parts.get("weights", {}))
 
-    kept = _kept.get()
-    if kept and _is_reusable(kept[0], config, game, compute) and isinstance(kept[0].agent, Reseedable):
-        kept[0].policy.set_weights(policy.get_weights())
-        kept[0].agent.reseed(seed)
-        return replace(kept[0], config=config)
-    if kept:
-        kept.clear()
-    setup = Setup(
-        game, policy, devices.strategy, n_envs, seed, compute.xla, on_host_step, settings.xla != "off"
-    )
+    if reusable and _is_reusable(reusable[0], config, game, compute):
+        earlier = reusable[0]
+        assert isinstance(earlier.agent, Reseedable)
+        earlier.policy.set_weights(policy.get_weights())
+        earlier.agent.reseed(seed)
+        return replace(earlier, config=config)
+    if reusable:
+        reusable.clear()
+    listeners: list[Callable[..., bool]] = []
+
+    def on_step(*played: Any) -> bool:
+        return all(listener(*played) for listener in listeners)
+
+    setup = Setup(game, policy, devices.strategy, n_envs, seed, compute.xla, on_step, settings.xla != "off")
     with devices.strategy.scope():
         agent = mode.build(setup, learning)
     schedule_steps = learning.schedule_steps or budget or float("inf")
-    parts = Parts(config, game, policy, agent, devices, compute, n_envs, budget, schedule_steps)
-    if kept is not None and isinstance(agent, Reseedable):
-        kept.append(parts)
+    parts = Parts(config, game, policy, agent, devices, compute, n_envs, budget, schedule_steps, listeners)
+    if settings.target_score is not None and parts.has_curriculum and not watch.eval_freq:
+        raise UserError(
+            "Under a curriculum, training episodes do not show whether --target_score is reached. "
+            "Add --eval_freq, such as 10, so that evaluations can."
+        )
+    if reusable is not None and isinstance(agent, Reseedable):
+        reusable.append(parts)
     return parts
 
 
 def _without_absent_heads(config: Config, spec: GameSpec) -> Config:
     """A preset may weigh the entropy of a head that the user's settings of the game have removed."""
-    if not (weights := config.values.get("head_entropy_coef")):
+    if not (weights := getattr(config.section(config.selected.agent.settings), "head_entropy_coef", None)):
         return config
     wanted = spec.heads.keys() | config.typed.get("head_entropy_coef", {}).keys()
     kept = {name: weight for name, weight in weights.items() if name in wanted}
-    return replace(config, values=config.values | {"head_entropy_coef": kept})
+    return config.replaced(head_entropy_coef=kept)
 
 
 def _is_reusable(earlier: Parts, config: Config, game: Game, compute: Compute) -> bool:
@@ -133,8 +148,9 @@ def _require_same_outputs(weights: Checkpoint, mode: AgentPlugin) -> None:
         )
 
 
-def _saved_compute(saved: Checkpoint, config: Config, devices: Devices) -> Compute | None:
+def _saved_compute(saved: Checkpoint, settings: TrainSettings, devices: Devices) -> Compute | None:
     """On the same device, a run goes on with the same arithmetic, so that continuing is exact."""
     model, *compute = saved.header["compute"]
-    unchanged = all(saved.header["settings"][name] == config.values[name] for name in ("precision", "xla"))
+    earlier = saved.header["settings"]
+    unchanged = (earlier["precision"], earlier["xla"]) == (settings.precision, settings.xla)
     return Compute(*compute) if unchanged and model == devices.model else None

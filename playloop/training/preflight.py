@@ -16,7 +16,12 @@ _SMALLER = "Lower --n_envs or --n_steps_per_batch."
 
 
 def check_game(
-    game: Game, agent: AgentSettings, watch: WatchSettings, n_envs: int, budget: int | None
+    game: Game,
+    agent: AgentSettings,
+    watch: WatchSettings,
+    n_envs: int,
+    budget: int | None,
+    has_clock: bool = False,
 ) -> None:
     spec = game.spec
     step_bytes = spec.view_bytes
@@ -32,7 +37,7 @@ def check_game(
             "--eval_freq needs a game that runs in JAX. Evaluate this one with `playloop eval` instead."
         )
     agent.check_run(game, n_envs, budget)
-    if agent.is_scheduled and not (agent.schedule_steps or budget):
+    if agent.is_scheduled and not (agent.schedule_steps or budget or has_clock):
         raise UserError(
             "A schedule needs a length, and this run has no budget. Give --schedule_steps or --total_steps."
         )

@@ -1,9 +1,8 @@
 """--seeds: train once for each of several seeds, in one process, and report the median and the spread."""
 
 import math
-import re
 import shlex
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,77 +11,36 @@ from playloop.agents.contract import DivergedError
 from playloop.compute.cluster.layout import read_layout
 from playloop.config.commands import COMMANDS
 from playloop.config.resolution import Config
+from playloop.config.settings import RunSettings, SeedSettings, TrainSettings, parse_seeds
 from playloop.plugins.errors import RunError, UserError
-from playloop.plugins.settings import setting
-from playloop.runs import lookup
 from playloop.runs.run_folder import fresh_name
-from playloop.system import environment
+from playloop.system.environment import say
 from playloop.system.tables import print_table
-from playloop.training import command as training
 
 Result = dict[str, Any]
-_MOST_SEEDS = 1000
 _QUANTILES = {"min": 0, "lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75, "max": 1}
 
 
-@dataclass(frozen=True)
-class SeedSettings:
-    """Several seeds"""
-
-    seeds: tuple[str, ...] | None = setting(
-        None, "Train once for each of these, such as 0-9 or 1,5,7, as the runs NAME-seedN.", remembered=False
-    )
-
-    def __post_init__(self) -> None:
-        if self.seeds is not None:
-            parse_seeds(self.seeds)
-
-
-def parse_seeds(items: tuple[str, ...]) -> list[int]:
-    """The seeds that numbers and inclusive ranges name, in that order."""
-    seeds: list[int] = []
-    for item in items or ("",):
-        found = re.fullmatch(r"(\d{1,10})(?:\s*(?:-|\u2013|\.\.)\s*(\d{1,10}))?", item)
-        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, -1)
-        if not first <= last < 2**31:
-            raise UserError(
-                f"--seeds takes whole numbers from 0 to {2**31 - 1:,} and rising ranges, such as 0-4,7, not {item!r}."
-            )
-        if len(seeds) + last - first >= _MOST_SEEDS:
-            raise UserError(f"--seeds names over {_MOST_SEEDS:,} runs. Name fewer.")
-        seeds += range(first, last + 1)
-    if repeated := [seed for seed in seeds if seeds.count(seed) > 1]:
-        raise UserError(f"--seeds names {repeated[0]} twice. Name each seed once.")
-    return seeds
-
-
-def train(config: Config) -> Result:
-    """The train command."""
-    if config.values["seeds"] is None:
-        return training.train(config)
+def train_each_seed(config: Config, train_one: Callable[[Config], Result]) -> Result:
     name, configs = _plan(config)
-    environment.load_tensorflow()
-    from playloop.training.build import keeping_programs
-
     runs: dict[str, Result] = {}
     failed: dict[str, str] = {}
-    with keeping_programs():
-        for seed, seeded in configs.items():
-            try:
-                runs[seed] = training.train(seeded)
-            except DivergedError as error:
-                environment.say(f"Seed {seed} failed. {error}")
-                failed[seed] = str(error)
-                continue
-            if runs[seed]["stopped"] == "signal":
-                environment.say(
-                    f"To go on with every seed, add: --model_name {shlex.quote(name)} --if_output_exists continue"
-                )
-                break
+    for seed, seeded in configs.items():
+        try:
+            runs[seed] = train_one(seeded)
+        except DivergedError as error:
+            say(f"Seed {seed} failed. {error}")
+            failed[seed] = str(error)
+            continue
+        if runs[seed]["stopped"] == "signal":
+            say(
+                f"To go on with every seed, add: --model_name {shlex.quote(name)} --if_output_exists continue"
+            )
+            break
     if not runs:
         raise RunError("Learning diverged for every seed.")
     result = summarise(runs) | {"model_name": name, "failed": failed}
-    _print(result, next(iter(configs.values())).title_with(list(runs.values())[-1]["facts"]))
+    _print(result, next(iter(configs.values())).title_with(list(runs.values())[-1].get("facts", {})))
     return result
 
 
@@ -122,15 +80,13 @@ def _plan(config: Config) -> tuple[str, dict[str, Config]]:
     """The runs' common name and each seed's settings, all checked before any run begins."""
     if read_layout():
         raise UserError("Several machines train one seed at a time. Give --seed, or unset TF_CONFIG.")
-    if config.values["if_output_exists"] == "continue" and not config.values["model_name"]:
+    name, choice = config.section(RunSettings).model_name, config.selected.choice
+    if config.section(TrainSettings).if_output_exists == "continue" and not name:
         raise UserError("To continue several seeds, give the --model_name that comes before their -seedN.")
-    choice = config.selected.choice
-    name = config.values["model_name"] or fresh_name(
-        lookup.models_folder(config.values), choice.map_name, choice.agent_mode
-    )
+    name = name or fresh_name(config.models_folder, choice.map_name, choice.agent_mode)
     configs = {
         str(seed): config.overridden(COMMANDS["train"], {"seed": seed, "model_name": f"{name}-seed{seed}"})
-        for seed in parse_seeds(config.values["seeds"])
+        for seed in parse_seeds(config.section(SeedSettings).seeds or ())
     }
     first, *others = (one.remembered for one in configs.values())
     for other in others:

@@ -18,16 +18,21 @@ _RECENT_EPISODES = 100
 
 @dataclass
 class Counters:
+    """The totals that a checkpoint's header keeps."""
+
     steps: int = 0  # Valid decisions, summed over the games.
     episodes: int = 0
     rollouts: int = 0
     updates: int = 0
     evaluations: int = 0
-    best_score: float | None = None
+    best_score: float | None = None  # That of best.npz.
+    best_by: str = "training"  # Where that score came from: training or evaluation.
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 class Tracker:
+    """Adds up rollouts into counts, episodes and speed."""
+
     def __init__(self, spec: GameSpec, games: int, saved: Checkpoint | None) -> None:
         self.counters, self._kept = Counters(), Episodes.none(spec)
         self._metrics_episodes = spec.metrics_episodes
@@ -36,7 +41,8 @@ class Tracker:
         self._timed = {True: np.zeros(2), False: np.zeros(2)}
         self._clock = time.monotonic()
         if saved:
-            self.counters = Counters(**{name: saved.header[name] for name in asdict(self.counters)})
+            names = asdict(self.counters).keys() & saved.header.keys()
+            self.counters = Counters(**{name: saved.header[name] for name in names})
             arrays = saved.parts["episodes"]
             kept = Episodes(*(arrays[name] for name in Episodes._fields))
             # A game may have gained a metric since.
@@ -85,14 +91,6 @@ class Tracker:
         """How much longer than usual the rounds with compilation took."""
         steps, seconds = self._timed[True]
         return float(max(0.0, seconds - steps / self.steps_per_second) if self.is_up_to_speed else seconds)
-
-    def note_best(self) -> bool:
-        """Whether the recent score is the best at any save so far."""
-        score, best = self.recent.mean_score, self.counters.best_score
-        if score is None or (best is not None and score < best):
-            return False
-        self.counters.best_score = score
-        return True
 
     def header(self) -> dict[str, Any]:
         return asdict(self.counters) | {"mean_score": self.recent.mean_score}

@@ -1,6 +1,7 @@
 """However the program is started or stopped, it ends with one message at most."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import sys
 import time
 
 import pytest
-from helpers import ROOT, call, refusal
+from helpers import ROOT, call
 
 from playloop import cli
 from playloop.cli import dispatch
@@ -69,13 +70,14 @@ def test_ctrl_c_within_a_finaliser_is_not_lost(monkeypatch):
     assert call() == (130, "", "playloop: interrupted.\n")
 
 
-def test_a_library_variable_that_an_error_names_is_blamed(monkeypatch):
+def test_a_library_variable_that_the_user_set_is_suspected(monkeypatch, capsys):
     def start():
         raise RuntimeError("Unable to initialize backend 'tpu' (set JAX_PLATFORMS='' to choose one)")
 
     running(monkeypatch, start)
     monkeypatch.setenv("JAX_PLATFORMS", "tpu")
-    assert "Unset JAX_PLATFORMS, which is 'tpu'" in refusal()
+    assert cli.main([]) == 1
+    assert re.search(r"Try without [\w ]*JAX_PLATFORMS", capsys.readouterr().err)
 
 
 def test_a_full_disk_under_the_cache_is_avoided_or_named(tmp_path, monkeypatch):
@@ -100,7 +102,7 @@ def test_an_unforeseen_failure_gives_its_place_and_the_traceback_on_request(monk
     monkeypatch.setenv("JAX_ODD", "1")
     assert cli.main([]) == 1
     (message,) = capsys.readouterr().err.splitlines()
-    assert "cli.py, line" in message and "ZeroDivisionError" in message and "JAX_ODD" in message
+    assert "program.py, line" in message and "ZeroDivisionError" in message and "JAX_ODD" in message
     monkeypatch.setenv("PLAYLOOP_TRACEBACK", "1")
     with pytest.raises(ZeroDivisionError):
         cli.main([])

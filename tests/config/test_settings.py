@@ -13,7 +13,6 @@ import playloop.compute.devices  # noqa: F401  Loads TensorFlow in time for conf
 from playloop.config import flags
 from playloop.config.commands import COMMANDS
 from playloop.config.resolution import resolve
-from playloop.runs.lookup import run_name
 from playloop.runs.run_folder import RunFolder
 
 
@@ -163,7 +162,8 @@ def test_a_flag_turns_off_a_files_curriculum(tmp_path):
 
 
 def test_a_labelled_run_keeps_its_name_when_the_label_is_given_again():
-    names = [run_name({"model_name": name, "machine": "gpu"}) for name in ("a", "a-gpu", "a-gpu-2", "a-gpus")]
+    config = resolve(COMMANDS["train"], flags.from_values({"machine": "gpu"}))
+    names = [config.replaced(model_name=name).run_name for name in ("a", "a-gpu", "a-gpu-2", "a-gpus")]
     assert names == ["a-gpu", "a-gpu", "a-gpu-2", "a-gpus-gpu"]
 
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 from helpers import ROOT
 
-from playloop.cli import failures
 from playloop.plugins import UserError, capacity
+from playloop.system import failures
 
 
 @pytest.fixture

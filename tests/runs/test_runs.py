@@ -29,8 +29,8 @@ from playloop.plugins import RunError
 from playloop.plugins.jax.batch import JaxGames
 from playloop.runs import checkpoints
 from playloop.runs.run_folder import RunFolder
-from playloop.training.charts import Charts
-from playloop.training.loop import Trainer
+from playloop.training.chart_writers import TensorBoard
+from playloop.training.state import Training
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,13 @@ def test_a_continued_run_ends_where_an_unbroken_one_does(tmp_path, flags):
 def test_a_run_holds_its_settings_its_latest_checkpoints_and_its_best(folder):
     names = {path.name for path in (folder / "models" / "run").iterdir()} - {".lock"}
     latest = {f"checkpoint-{steps:012d}.npz" for steps in (768, 896, 1024)}
-    assert names == latest | {"run.json", "best.npz", "state-000000000896.npz", "state-000000001024.npz"}
+    assert names == latest | {
+        "run.json",
+        "best.npz",
+        "curve.csv",
+        "state-000000000896.npz",
+        "state-000000001024.npz",
+    }
     description = json.loads((folder / "models" / "run" / "run.json").read_text())
     assert description["format"] == 1
     assert description["settings"]["learning_rate"] == 0.01
@@ -136,7 +142,7 @@ def test_a_run_is_overwritten_only_when_asked_and_only_its_own_files(folder):
 
 
 def test_ctrl_c_before_the_first_update_overwrites_nothing(folder, monkeypatch):
-    monkeypatch.setattr(Trainer, "_iterate", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(Training, "start_agent", lambda _: signal.raise_signal(signal.SIGINT))
     code, _, err = call(game=TOYS, output_dir=folder, model_name="run", if_output_exists="overwrite", **QUICK)
     assert (code, err.splitlines()[-1]) == (130, "playloop: interrupted.")
     assert RunFolder(folder / "models" / "run").saved_steps() == [768, 896, 1024]
@@ -187,7 +193,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(folder):
     newest, second = run_folder / "checkpoint-000000001024.npz", run_folder / "state-000000000896.npz"
     newest.write_bytes(newest.read_bytes()[:-100])
     data = bytearray(second.read_bytes())
-    data[len(data) // 3] ^= 1
+    data[data.index(b"run_id")] ^= 1
     second.write_bytes(data)
     (run_folder / "run.json").write_text("{")
     code, _, err = go_on(folder, n_envs=8, total_steps=896)
@@ -215,8 +221,8 @@ def test_a_full_disk_under_the_charts_is_named(tmp_path, monkeypatch):
         pytest.skip("needs /dev/full")
     monkeypatch.setattr(time, "time", lambda: 1.0)
     (tmp_path / "events.out.tfevents.1.000000").symlink_to("/dev/full")
-    with pytest.raises(RunError, match=r"Could not write .*tfevents.*: No space left on device"):
-        Charts(tmp_path, 0)
+    with pytest.raises(RunError, match=r"Could not write .*tfevents.*No space left on device"):
+        TensorBoard(tmp_path, 0)
 
 
 def test_a_checkpoint_of_a_newer_format_is_not_set_aside(folder, monkeypatch):

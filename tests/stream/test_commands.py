@@ -10,12 +10,13 @@ import pytest
 from helpers import QUICK, TOYS, assert_same_arrays, call, refusal, run, saved, spawn, train
 from stream.helpers import KEY, PATIENCE, free_port, page_url, probe, running, sheet, texts, wait_for
 
+from playloop.models.policy import Policy
 from playloop.runs import checkpoints
 from playloop.runs.run_folder import RunFolder
-from playloop.stream import following, live, training_feed
+from playloop.stream import following, live
 from playloop.stream.address import VARIABLE
 from playloop.stream.settings import StreamSettings
-from playloop.training import observer as spectator
+from playloop.training.callbacks import stream, watching
 
 URL = f"rtmp://127.0.0.1:1/app/{KEY}"
 
@@ -177,10 +178,10 @@ def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followe
 def test_the_stream_has_its_own_weights_and_outlives_a_failure_to_draw(tmp_path, scenes, monkeypatch):
     game = tmp_path / "clocked.py"
     game.write_text(f"{TOYS.read_text()}\nRestless.real_time = True\nRestless.draw = lambda *_: 1 / 0\n")
-    trained, watched, twin = [], [], spectator.Policy.twin
-    monkeypatch.setattr(spectator.Policy, "twin", lambda policy: trained.append(policy) or twin(policy))
-    monkeypatch.setattr(training_feed, "Mind", watched.append)
-    monkeypatch.setattr(spectator, "_COPY_SECONDS", 0)
+    trained, watched, twin = [], [], Policy.twin
+    monkeypatch.setattr(Policy, "twin", lambda policy: trained.append(policy) or twin(policy))
+    monkeypatch.setattr(stream, "Mind", watched.append)
+    monkeypatch.setattr(watching, "_COPY_SECONDS", 0)
     flags = QUICK | {"game": game, "backend": "restless", "total_steps": 16, "n_envs": 2, "clip_minutes": 60}
     code, _, err = call("--stream", output_dir=tmp_path, model_name="toy", n_steps_per_batch=4, **flags)
     assert code == 0 and err.count("ZeroDivisionError") == 1, err

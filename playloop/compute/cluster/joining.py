@@ -3,38 +3,36 @@
 import contextlib
 import importlib.metadata
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from playloop import __version__
 from playloop.compute.cluster import meeting
 from playloop.compute.cluster.layout import Layout, read_layout
 from playloop.compute.cluster.team import Team
+from playloop.config.resolution import Config
 from playloop.config.settings import TrainSettings
 from playloop.plugins.errors import UserError
 from playloop.runs import lookup
 from playloop.runs.lookup import Source
 
-if TYPE_CHECKING:
-    from playloop.config.resolution import Config
-
 _CLUSTER_SETTINGS = ("join_seconds", "silence_seconds")
 
 
-def find_source(typed: Mapping[str, Any], training: bool) -> Source | None:
-    """As `lookup.find`, but the run or weights that a cluster goes on from are on the chief's disk."""
-    layout = read_layout() if training else None
+def find_source(request: Config) -> Source | None:
+    """The run or weights that training starts from. They are on the chief's disk, so other workers ask it."""
+    layout, settings = read_layout(), request.section(TrainSettings)
     if layout is None or layout.rank == 0:
-        return lookup.find(typed, training)
-    if typed.get("if_output_exists") != "continue" and typed.get("init_from") is None:
+        return lookup.find_to_train(request)
+    if settings.if_output_exists != "continue" and settings.init_from is None:
         return None
-    notice = meeting.ask_for_notice(layout, typed.get("join_seconds", TrainSettings.join_seconds))
+    notice = meeting.ask_for_notice(layout, settings.join_seconds)
     return notice and Source(notice["name"], Path(notice["name"]), notice["settings"], notice["purpose"])
 
 
 @contextlib.contextmanager
-def joined(config: "Config") -> Iterator[Team]:
+def joined(config: Config) -> Iterator[Team]:
     layout, settings, source = read_layout(), config.section(TrainSettings), config.source
     if layout is None:
         if ignored := [name for name in _CLUSTER_SETTINGS if name in config.changed]:
@@ -59,10 +57,10 @@ def joined(config: "Config") -> Iterator[Team]:
         yield team
 
 
-def _introduction(config: "Config") -> dict[str, Any]:
+def _introduction(config: Config) -> dict[str, Any]:
     """What must be the same on every worker."""
     versions = {library: importlib.metadata.version(library) for library in ("tensorflow", "keras", "jax")}
-    values = config.remembered | {"silence_seconds": config.values["silence_seconds"]}
+    values = config.remembered | {"silence_seconds": config.section(TrainSettings).silence_seconds}
     # A file goes by its name alone, since each machine may keep it elsewhere.
     settings = {
         f"--{name}": Path(value).name if isinstance(value, str) else value for name, value in values.items()

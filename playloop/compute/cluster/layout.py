@@ -14,6 +14,8 @@ _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "work
 
 
 class Worker(NamedTuple):
+    """One process of the cluster, and its address."""
+
     name: str  # As TF_CONFIG has it, such as "worker 1".
     host: str
     port: int
@@ -35,6 +37,8 @@ class Worker(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """The cluster's workers, and which of them this process is."""
+
     workers: tuple[Worker, ...]  # The chief is first.
     rank: int  # This process's place among them.
 

@@ -1,6 +1,7 @@
 """The workers meet on the chief's own port, before TensorFlow takes it over. Their connections outlive that."""
 
 import contextlib
+import os
 import socket
 import time
 from typing import Any
@@ -26,7 +27,7 @@ def listen(layout: Layout) -> socket.socket:
             (own.host if is_local else "", own.port), family=family, dualstack_ipv6=both
         )
     except OSError as error:
-        reason = str(error.strerror).partition(" (")[0]
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise UserError(
             f"Cannot listen as {own}: {reason}. Stop whatever has that port, or give another in TF_CONFIG."
         ) from None

@@ -27,6 +27,8 @@ _NEWS_SECONDS = 2.0
 
 
 class _Link:
+    """The connection to one other worker."""
+
     def __init__(self, worker: Worker, channel: Channel, seconds: float) -> None:
         self.worker, self._seconds = worker, seconds
         # A socket object has one timeout, so reading and writing get one each.
@@ -94,7 +96,7 @@ class Team:
         return data if self.is_chief else b"".join(pieces)
 
     def __enter__(self) -> "Team":
-        # A last word must get out even while standard error is held back, as it is when TensorFlow starts.
+        # A copy for the final message, since standard error is redirected while TensorFlow starts.
         self._standard_error = os.dup(2) if self.layout else -1
         for link in self._links:
             for task in (self._listen, self._beat):
@@ -122,7 +124,7 @@ class Team:
             os.close(self._standard_error)
 
     def _take(self, link: _Link) -> Any:
-        # The listener keeps this wait's deadline.
+        # This cannot wait for ever: the listening thread times out, and then wakes it.
         message = link.inbox.get()
         if "value" not in message:
             raise self._failure or RunError(f"Lost {link.worker}: it finished early.")

@@ -11,9 +11,9 @@ from helpers import ROOT, refusal, run
 
 import playloop
 from playloop.agents.contract import DivergedError
+from playloop.config.settings import parse_seeds
 from playloop.plugins import UserError
 from playloop.training import command as training
-from playloop.training import seeds
 
 SOURCE = {"seed": 1, "steps": 80000, "size": 6, "cell": "MARNN", "deepaction": False, "numhidden": 6}
 SOURCE |= {"opt": "RMSProp", "eta": 0.0005, "rho": 0.99, "replay_size": 1000, "warm_up": 1000}
@@ -80,7 +80,7 @@ def test_the_manuals_example(tmp_path, monkeypatch):
     assert len(names["episodes"]["success_rate"]) > 100
 
 
-def pretend_to_train(config):
+def pretend_to_train(config, *_, **__):
     seed = config.values["seed"]
     if seed == 7:
         raise DivergedError("Learning diverged.")
@@ -100,7 +100,7 @@ def pretend_to_train(config):
 
 def test_seeds_report_the_median_and_the_spread(tmp_path, monkeypatch):
     """Seed 0 finishes no episode, 7 diverges, and 9 is interrupted."""
-    monkeypatch.setattr(training, "train", pretend_to_train)
+    monkeypatch.setattr(training, "train_one", pretend_to_train)
     (tmp_path / "run.toml").write_text('game = "tmaze"\nsize = 10\nseeds = ["0-2", 7, 3, 9, 4]\n')
     result = run(config=tmp_path / "run.toml", model_name="x", output_dir=tmp_path)
     assert (result["seeds"], list(result["failed"]), result["stopped"]) == ([0, 1, 2, 3, 9], ["7"], "signal")
@@ -112,7 +112,9 @@ def test_seeds_report_the_median_and_the_spread(tmp_path, monkeypatch):
 
 def test_each_of_several_seeds_has_the_settings_that_it_would_have_alone(tmp_path, monkeypatch):
     trained = []
-    monkeypatch.setattr(training, "train", lambda config: trained.append(config) or pretend_to_train(config))
+    monkeypatch.setattr(
+        training, "train_one", lambda config, *_, **__: trained.append(config) or pretend_to_train(config)
+    )
     config = playloop.default_config(game="maze", output_dir=tmp_path)
     changes = {"curriculum": "accel", "num_updates": 5}
     playloop.train(config, seed=1, **changes)
@@ -129,14 +131,14 @@ def test_a_default_config_keeps_what_a_run_would_not_store():
 
 
 def test_no_seed_runs_if_a_later_ones_name_is_taken(tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "train", lambda config: pytest.fail("A run began."))
+    monkeypatch.setattr(training, "train_one", lambda config, *_, **__: pytest.fail("A run began."))
     (tmp_path / "models" / "x-seed2").mkdir(parents=True)
     (tmp_path / "models" / "x-seed2" / "run.json").write_text("{}")
     assert "x-seed2 already exists" in refusal(game="tmaze", seeds="0-2", model_name="x", output_dir=tmp_path)
 
 
 def test_a_seed_that_has_not_begun_joins_no_study_with_other_settings(tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "train", lambda config: pytest.fail("A run began."))
+    monkeypatch.setattr(training, "train_one", lambda config, *_, **__: pytest.fail("A run began."))
     stored = next((ROOT / "tests" / "stored_runs").rglob("run.json")).parent
     shutil.copytree(stored, tmp_path / "models" / "x-seed0")
     message = refusal(seeds="0-1", model_name="x", if_output_exists="continue", output_dir=tmp_path)
@@ -144,4 +146,4 @@ def test_a_seed_that_has_not_begun_joins_no_study_with_other_settings(tmp_path, 
 
 
 def test_seeds_as_people_write_them():
-    assert seeds.parse_seeds(("0 - 2", "5..6", "8\u20139", "4")) == [0, 1, 2, 5, 6, 8, 9, 4]
+    assert parse_seeds(("0 - 2", "5..6", "8\u20139", "4")) == [0, 1, 2, 5, 6, 8, 9, 4]

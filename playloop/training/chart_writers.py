@@ -1,4 +1,4 @@
-"""Write a run's charts: always for TensorBoard, and to Weights & Biases when a project is named."""
+"""Write charts for TensorBoard and for Weights & Biases. Every chart's x axis is the run's count of steps."""
 
 import contextlib
 import hashlib
@@ -22,11 +22,10 @@ from playloop.play import video
 from playloop.plugins.errors import RunError, UserError, how_to_install
 
 
-class Charts:
-    """Every chart's x axis is the run's count of steps."""
+class TensorBoard:
+    """One file of events, which goes on from `steps`."""
 
-    def __init__(self, folder: Path, steps: int, mirror: "WeightsAndBiases | None" = None) -> None:
-        self._mirror = mirror
+    def __init__(self, folder: Path, steps: int) -> None:
         # TensorBoard reads files in the order of their names.
         self._path = folder.absolute() / f"events.out.tfevents.{time.time():.6f}"
         # TensorBoard's own writer works in a thread, whose failure on a full disk prints a traceback.
@@ -37,12 +36,8 @@ class Charts:
         self._add(steps + 1, session_log=SessionLog(status=SessionLog.START))
 
     def scalars(self, steps: int, scalars: Mapping[str, float]) -> None:
-        finite = {tag: value for tag, value in scalars.items() if np.isfinite(value)}
-        self._add(
-            steps, summary=Summary(value=[Summary.Value(tag=tag, simple_value=finite[tag]) for tag in finite])
-        )
-        if self._mirror:
-            self._mirror.log(steps, finite)
+        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        self._add(steps, summary=Summary(value=values))
 
     def histograms(self, steps: int, histograms: Mapping[str, np.ndarray]) -> None:
         for tag, values in histograms.items():
@@ -80,12 +75,14 @@ class Charts:
         try:
             yield
         except tf.errors.OpError as error:
-            raise RunError(f"Could not write {self._path}: {error.message.rpartition('; ')[2]}.") from None
+            raise RunError(f"Could not write {self._path}: {error.message}.") from None
 
 
 class WeightsAndBiases:
+    """The run's scalars in a Weights & Biases project. A continued run goes on under the same id."""
+
     def __init__(self, watch: WatchSettings, folder: Path, settings: Mapping[str, Any], run_id: str) -> None:
-        # Its own log folder, if the command runs beside one, would import as an empty package.
+        # A log folder called wandb in the current folder would import as an empty package.
         found = importlib.util.find_spec("wandb")
         if found is None or found.origin is None:
             raise UserError(f"--project needs Weights & Biases. {how_to_install('wandb')}")
@@ -107,9 +104,12 @@ class WeightsAndBiases:
             raise UserError(
                 f"Weights & Biases did not start: {error} Run `wandb login`, or set WANDB_MODE=offline."
             ) from None
+        # Its own step counter only rises, so it would drop the points of a run that goes on from an earlier
+        # checkpoint. A value of ours serves as the x axis instead.
+        self._run.define_metric("*", step_metric="global_step")
 
-    def log(self, steps: int, scalars: Mapping[str, float]) -> None:
-        self._run.log(dict(scalars), step=steps)
+    def scalars(self, steps: int, scalars: Mapping[str, float]) -> None:
+        self._run.log({**scalars, "global_step": steps})
 
     def close(self) -> None:
         self._run.finish()

@@ -1,7 +1,6 @@
 """Put exceptions into words: those of the user's own code, of paths, the disk and memory, and the unforeseen."""
 
 import errno
-import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -15,7 +14,7 @@ _WRONG_PATHS = {
     *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST),
     *(errno.EACCES, errno.EROFS, errno.ENAMETOOLONG, errno.ELOOP),
 }
-# Of the variables that change how the libraries behave.
+# How the names begin of the environment variables that change the libraries' behaviour.
 _LIBRARY_PREFIXES = ("JAX_", "TF_", "XLA_", "KERAS_")
 
 
@@ -28,6 +27,7 @@ def explained(error: Exception) -> UserError | RunError | None:
     if place := _innermost(error, registry.is_users):
         return UserError(f"{place}: {reason(error)}. Mend it there. {ASK_FOR_TRACEBACK}")
     tensorflow = sys.modules.get("tensorflow")
+    # TensorFlow gives the path of a file that it could not use only in its message.
     if tensorflow and isinstance(error, tensorflow.errors.OpError) and str(cache_folder()) in str(error):
         return RunError(
             f"Could not keep or read a compiled program in {cache_folder()}. "
@@ -43,9 +43,6 @@ def explained(error: Exception) -> UserError | RunError | None:
         if error.filename and error.errno in _WRONG_PATHS:
             return UserError(f"Cannot use {error.filename}: {error.strerror}. Check the path.")
         return RunError(f"{error.strerror}{f': {error.filename}' if error.filename else ''}.")
-    for name in os.environ:
-        if name.startswith(_LIBRARY_PREFIXES) and name in str(error):
-            return UserError(f"{reason(error)}. Unset {name}, which is {os.environ[name]!r}.")
     return None
 
 
