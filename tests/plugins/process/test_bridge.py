@@ -184,7 +184,7 @@ def test_a_view_that_changes_shape_in_play_is_named(monkeypatch):
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
 def test_nothing_outlives_a_trainer(ending):
     code = (
-        f"import signal, sys, time; sys.path.append({str(ROOT / 'tests')!r})\n"
+        f"import signal, sys, time; sys.path.append({str(ROOT / 'tests' / 'plugins')!r})\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from process.games import SPEC\n"
         "from playloop.plugins import Launch\n"
