@@ -4,7 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from playloop.api import build_agent, build_game, check, count_parameters, default_config, evaluate, train
+    from playloop.api import (
+        build_agent,
+        build_game,
+        check,
+        count_parameters,
+        default_config,
+        evaluate,
+        load,
+        train,
+    )
     from playloop.training.callbacks import Callback
     from playloop.training.state import Training
 
@@ -18,6 +27,7 @@ __all__ = [
     "count_parameters",
     "default_config",
     "evaluate",
+    "load",
     "train",
 ]
 

@@ -2,7 +2,8 @@
 
     playloop.train({"game": "tmaze", "preset": "reference"}, cell="MAGRU", steps=40_000)
 
-Keys are the command line's flags, in any of their spellings. Wrong input raises `UserError`.
+Keys are the command line's flags, in any of their spellings. `game` may also be a Gymnasium environment, a
+vector environment, or a class or function that makes one. Wrong input raises `UserError`.
 """
 
 import os
@@ -18,11 +19,16 @@ from playloop.config.flags import Given
 from playloop.config.resolution import Config, resolve
 from playloop.config.settings import SeedSettings, TrainSettings
 from playloop.models.settings import NetworkSettings
+from playloop.play.players import load_policy
 from playloop.plugins import registry
 from playloop.plugins.contract import Game, HostGames
+from playloop.plugins.conversion import Translation
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import Setting
+from playloop.runs import lookup
+from playloop.runs.run_folder import RunFolder
 from playloop.system import environment
+from playloop.trained import IN_A_FOLDER, TrainedAgent, from_checkpoint
 from playloop.training.callbacks import Callback
 from playloop.training.callbacks.history import History
 from playloop.training.loop import run_loop
@@ -91,12 +97,52 @@ def count_parameters(config: Settings = None, /, **overrides: Any) -> int:
     return Policy(spec, settled.section(NetworkSettings), q_network=mode.q_network).model.count_params()
 
 
-class LiveAgent:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    checkpoint: str | int = "latest",
+    seed: int = 0,
+    network: Any = None,
+    game: Any = None,
+) -> TrainedAgent:
+    """The agent in a run's folder, in one checkpoint, or in what `agent.save` wrote. It needs no game.
+
+    `checkpoint` chooses within a run, as in `evaluate`, and `seed` seeds the sampling of actions. A `network`
+    of your own may have to be named again. If a `game` is given, the agent is checked to fit it.
+    """
+    environment.prepare()
+    found = Path(path).expanduser()
+    if not RunFolder(found).exists and (found / IN_A_FOLDER).is_file():
+        found /= IN_A_FOLDER
+    if not (found.is_file() or RunFolder(found).exists):
+        raise UserError(f"There is no run or saved agent at {found}. Runs are in OUTPUT_DIR/models/NAME.")
+    source = lookup.named(str(found.absolute()), found)
+    if found.is_file() and checkpoint != "latest":
+        raise UserError(f"{found} is one checkpoint already. Leave out checkpoint=, or name its run.")
+    saved, seed = source.weights(str(checkpoint)), _STEPS.read(seed, "seed")
+    code = {name: value for name, value in (("network", network), ("game", game)) if value is not None}
+    if "stored_game" in saved.header and game is None:
+        return from_checkpoint(saved, found, {item.spelling: item.value for item in _given(code)}, seed)
+    # The earliest checkpoints do not store their game, so it is built to learn its spaces.
+    picked = {} if found.is_file() else {"checkpoint": checkpoint}
+    settled = _resolve("eval", None, {"checkpoint_directory": source.path, **picked, **code})
+    built = settled.build_game(1, evaluation=True)
+    policy, saved = load_policy(settled, built.spec)
+    settings = {**source.settings, **settled.remembered}
+    return TrainedAgent(policy, Translation.of(built), settings, saved.header["steps"], seed)
+
+
+class LiveAgent(TrainedAgent):
     """What `build_agent` returns. Use it in a `with` block, or `close` it, if its games are windows or processes."""
 
     def __init__(self, parts: "Parts") -> None:
-        self.game, self.model = parts.game, parts.policy.model
+        config = parts.config
+        super().__init__(parts.policy, Translation.of(parts.game), config.remembered, 0, config.seed)
         self._parts, self._training = parts, Training(parts)
+
+    @property
+    def game(self) -> Game:
+        return self._parts.game
 
     @property
     def steps(self) -> int:

@@ -16,7 +16,7 @@ from playloop.plugins import GameSpec, UserError
 from playloop.plugins.contract import Arrays
 from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import mask_columns
-from playloop.plugins.conversion.observations import Conversion, find
+from playloop.plugins.conversion.observations import Conversion, find, row_of
 from playloop.plugins.vector import copies, native
 from playloop.plugins.vector.batch import MASK_NAMES, MaskPlace, mask_in
 
@@ -121,11 +121,7 @@ class _Trial:
         return (native.vector_mask_method if self.count else copies.mask_method)(self.env)
 
     def _of_game(self, row: int, observation: Any, info: Any) -> tuple[Any, Any]:
-        return (
-            (native.row_of(observation, row), native.info_of(info, row))
-            if self.count
-            else (observation, info)
-        )
+        return (row_of(observation, row), native.info_of(info, row)) if self.count else (observation, info)
 
     def _read(self, observation: Any, info: Any) -> list[np.ndarray]:
         """The first game's arrays. This also finds a mask that only a step's info gives."""

@@ -238,7 +238,8 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
         values["curriculum"] = "custom"
     config = Config(catalogue, values, typed, selection, source, (), tuple(layers))
     fitting = _general(config, command, _merge(catalogue, preset, saved, *expanded))
-    base, values = _merge(catalogue, base, fitting), _merge(catalogue, values, fitting)
+    if fitting:  # The check command has none, and its values name an agent that it has no setting for.
+        base, values = _merge(catalogue, base, fitting), _merge(catalogue, values, fitting)
     changed = () if lenient else tuple(name for name in typed if values[name] != base[name])
     refusals.refuse_ignored(catalogue, values, changed)
     if source and source.purpose != "start":

@@ -13,7 +13,9 @@ from playloop.config.settings import PlayerSettings
 from playloop.export.settings import ExportSettings
 from playloop.play.players import load_policy
 from playloop.plugins.errors import RunError, UserError
-from playloop.plugins.settings import read_text
+from playloop.plugins.settings import declared, read_text
+from playloop.plugins.contract import Game
+from playloop.runs.stored_game import StoredGame
 from playloop.plugins.specs import Continuous, Spatial
 from playloop.system import environment
 from playloop.system.files import make_folder
@@ -29,7 +31,7 @@ _OWN_FILES = ("policy.keras", "saved_model", _DESCRIPTION)
 def export(config: Config) -> dict[str, Any]:
     settings, selected = config.section(ExportSettings), config.selected
     folder = _destination(config, settings)
-    game = config.build_game(1, evaluation=True)
+    game = _game(config)
     policy, checkpoint = load_policy(config, game.spec)
     import tensorflow as tf
 
@@ -84,6 +86,18 @@ def export(config: Config) -> dict[str, Any]:
         "path": str(folder),
         "files": {name: str(folder / file) for name, file in files.items()},
     } | description
+
+
+def _game(config: Config) -> Game | StoredGame:
+    """A game that cannot be made here, as one passed from Python, is known from the checkpoint."""
+    try:
+        return config.build_game(1, evaluation=True)
+    except UserError:
+        assert config.source is not None
+        stored = config.source.weights().header.get("stored_game")
+        if stored is None or config.typed.keys() & {"game", *declared(config.selected.plugin.settings)}:
+            raise
+        return StoredGame.from_json(stored)
 
 
 def _destination(config: Config, settings: ExportSettings) -> Path:
@@ -165,6 +179,11 @@ def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
     return described | {
         "observations": interface.observations,
         "heads": heads,
+        # How the heads' actions make up the game's own, and which inputs are the counts of a text's words.
+        "action": json.loads(json.dumps(interface.translation.actions.to_json())),
+        "texts": [
+            interface.observations[name] for name, each in interface.conversions.items() if each.is_text
+        ],
         "channels": list(spec.channels),
     }
 

@@ -47,7 +47,7 @@ def write_saved_model(model: keras.Model, interface: Interface, path: Path) -> S
         for index, (name, head) in enumerate(interface.spec.heads.items()):
             if isinstance(head, Continuous):
                 mean, deviation = outputs[interface.means[name]], outputs[interface.deviations[name]]
-                action = clipped_normal(mean, deviation, head, seeds[index])
+                action = interface.rounded(name, clipped_normal(mean, deviation, head, seeds[index]))
             else:
                 softmax = Softmax(tf.math.log(outputs[interface.probabilities[name]]))
                 action = softmax.sample(seeds[index]) + interface.first_actions[name]

@@ -17,13 +17,14 @@ from playloop.models.policy import Policy
 from playloop.plugins.contract import Game
 from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import first_choices
+from playloop.runs.stored_game import StoredGame
 from playloop.plugins.specs import Continuous, GameSpec
 
 
 class Interface:
     """What an exported policy's arrays are called, and how the game gives them."""
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: Game | StoredGame) -> None:
         spec: GameSpec = game.spec
         self.spec = spec
         self.translation = Translation.of(game)
@@ -35,6 +36,11 @@ class Interface:
         self.actions, self.probabilities = _labels("action", spec.heads), _labels("probabilities", spec.heads)
         self.means, self.deviations = _labels("mean", spec.heads), _labels("deviation", spec.heads)
         self.first_actions = dict.fromkeys(spec.heads, 0) | first_choices(self.translation.actions)
+
+    def rounded(self, head: str, action: Tensor) -> Tensor:
+        """A continuous head's numbers, made whole where the game takes only those."""
+        (array,) = (array for array in self.translation.actions.arrays if head in array.heads)
+        return action if np.dtype(array.dtype).kind == "f" else ops.round(action)
 
 
 def standalone(policy: Policy, interface: Interface) -> keras.Model:
@@ -71,7 +77,7 @@ def standalone(policy: Policy, interface: Interface) -> keras.Model:
             found["values"] = ops.sum(ops.where(mask, scores, 0.0), axis=-1, keepdims=True)
         if isinstance(head, Continuous):
             gaussian = Gaussian(head, scores)
-            outputs[interface.actions[name]] = gaussian.mode()
+            outputs[interface.actions[name]] = interface.rounded(name, gaussian.mode())
             outputs[interface.means[name]] = gaussian.mean
             outputs[interface.deviations[name]] = gaussian.deviation
         else:

@@ -148,18 +148,22 @@ def _newest(request: Config) -> Source:
     models, played = request.models_folder, request.section(PlaySettings)
     typed = {"map_name": played.map_name, "game": played.game and registry.canonical(played.game)}
     # A game's file goes by its name alone, since the run may come from another machine.
-    wanted = {name: Path(value).name for name, value in typed.items() if value}
+    wanted = {name: _short(value) for name, value in typed.items() if value}
     for run in sorted(_runs(models), key=RunFolder.modified, reverse=True):
         source = _at(run.path)
         if all(
-            Path(str(source.settings.get(name))).name.lower() == value.lower()
-            for name, value in wanted.items()
+            _short(str(source.settings.get(name))).lower() == value.lower() for name, value in wanted.items()
         ):
             return source
     of = f" of {next(iter(wanted.values()))}" if wanted else ""
     raise UserError(
         f"There is no run{of} in {models}. Train one, check --output_dir, or play with --pretrained."
     )
+
+
+def _short(name: str) -> str:
+    """A game's file without its folder, and an environment passed from Python as its id."""
+    return Path(name.replace(":@", ":")).name
 
 
 def _runs(models: Path) -> list[RunFolder]:

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from playloop.plugins.contract import Game
 from playloop.plugins.conversion.actions import ActionArray, ActionGroup, Actions, actions_from_json
 from playloop.plugins.conversion.observations import Conversion, Path
-from playloop.plugins.specs import GameSpec
+from playloop.plugins.specs import Continuous, GameSpec
 
 
 class Translation(NamedTuple):
@@ -23,18 +22,22 @@ class Translation(NamedTuple):
     mask_path: Path | None = None  # Where the observation holds the action mask, if it does.
 
     @classmethod
-    def of(cls, game: Game) -> "Translation":
+    def of(cls, game: Any) -> "Translation":
         return game.translation if isinstance(game, Converts) else cls.plain(game.spec)
 
     @classmethod
     def plain(cls, spec: GameSpec) -> "Translation":
-        """For a game written for Playloop: arrays by name, and a choice for its one head or for each by name."""
+        """For a game written for Playloop: the spaces that it has as a Gymnasium environment."""
         conversions = {
             name: Conversion(tuple(kind.shape), kind.dtype, (name,))
             for name, kind in spec.observations.items()
         }
-        arrays = tuple(ActionArray.plain(name, head) for name, head in spec.heads.items())
-        return cls(conversions, arrays[0] if len(arrays) == 1 else ActionGroup(arrays, tuple(spec.heads)))
+        if len(spec.heads) == 1 or not any(isinstance(head, Continuous) for head in spec.heads.values()):
+            return cls(conversions, ActionArray.plain(spec.heads))
+        return cls(
+            conversions,
+            ActionGroup(tuple(ActionArray.plain({name: head}) for name, head in spec.heads.items())),
+        )
 
     @property
     def sources(self) -> dict[Path, Conversion]:

@@ -22,10 +22,13 @@ class ActionArray(NamedTuple):
     is_number: bool = False  # One game takes it as a Python int.
 
     @classmethod
-    def plain(cls, name: str, head: Head) -> "ActionArray":
-        if isinstance(head, Continuous):
-            return cls((name,), (head.size,), "float32", *head.bounds, is_continuous=True)
-        return cls((name,), (), "int64", np.array([0]), np.array([head.size - 1]), is_number=True)
+    def plain(cls, heads: Mapping[str, Head]) -> "ActionArray":
+        """For one continuous head, or for any number of discrete ones."""
+        first, high = next(iter(heads.values())), np.array([head.size - 1 for head in heads.values()])
+        if isinstance(first, Continuous):
+            return cls(tuple(heads), (first.size,), "float32", *first.bounds, is_continuous=True)
+        shape = (len(heads),) if len(heads) > 1 else ()
+        return cls(tuple(heads), shape, "int64", np.zeros_like(high), high, is_number=not shape)
 
     @property
     def arrays(self) -> list["ActionArray"]:
@@ -56,6 +59,11 @@ class ActionArray(NamedTuple):
         if self.is_number:
             return batch.tolist()
         return list(batch) if self.shape else [np.array(value) for value in batch]
+
+    def one(self, choices: Arrays) -> Any:
+        """The action of a batch of one, in the types that the space's own `sample` gives."""
+        batch = self.batch(choices)
+        return batch[0] if self.is_number else batch[0, ...]
 
     def flat_mask(self, mask: Any) -> np.ndarray:
         sizes = self.sizes
@@ -94,6 +102,9 @@ class ActionGroup(NamedTuple):
 
     def each(self, choices: Arrays) -> list[Any]:
         return list(map(self._joined, zip(*(part.each(choices) for part in self.parts), strict=True)))
+
+    def one(self, choices: Arrays) -> Any:
+        return self._joined([part.one(choices) for part in self.parts])
 
     def flat_mask(self, mask: Any) -> np.ndarray:
         if isinstance(mask, Mapping) and mask.keys() <= set(self.keys or ()):

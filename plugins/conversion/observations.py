@@ -110,6 +110,15 @@ def find(observation: Any, path: Path) -> Any:
     return observation
 
 
+def row_of(batch: Any, row: int) -> Any:
+    """One game's share of nested arrays. A tuple of texts is a batch already."""
+    if isinstance(batch, Mapping):
+        return {key: row_of(inner, row) for key, inner in batch.items()}
+    if isinstance(batch, tuple) and not isinstance(batch[0], str):
+        return tuple(row_of(inner, row) for inner in batch)
+    return batch[row]
+
+
 @functools.lru_cache(maxsize=4096)
 def word_counts(text: str, size: int) -> np.ndarray:
     """How often each word, and each two words in a row, occur. Each is counted at its CRC-32 modulo `size`."""

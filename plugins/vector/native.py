@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from playloop.plugins.contract import Arrays
-from playloop.plugins.conversion.observations import find
+from playloop.plugins.conversion.observations import find, row_of
 from playloop.plugins.errors import RunError, UserError, own_trail
 from playloop.plugins.vector.batch import Batch, Reader, Seen, Stepped, info_numbers, mask_in
 from playloop.plugins.vector.copies import OLD_API, mask_method, reset
@@ -125,15 +125,6 @@ def info_of(info: Any, row: int) -> Any:
         elif isinstance(value, list | tuple) or np.ndim(value):
             own[key] = value[row] if row < len(value) else None
     return own
-
-
-def row_of(batch: Any, row: int) -> Any:
-    """One game's share of nested arrays. A tuple of texts is a batch already."""
-    if isinstance(batch, Mapping):
-        return {key: row_of(inner, row) for key, inner in batch.items()}
-    if isinstance(batch, tuple) and not isinstance(batch[0], str):
-        return tuple(row_of(inner, row) for inner in batch)
-    return batch[row]
 
 
 @contextlib.contextmanager

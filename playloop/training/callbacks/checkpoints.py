@@ -11,9 +11,11 @@ import numpy as np
 from playloop.agents.contract import DivergedError
 from playloop.compute.cluster import copies
 from playloop.config.settings import TrainSettings
+from playloop.plugins.conversion import Translation
 from playloop.plugins.errors import RunError
 from playloop.runs.checkpoints import Checkpoint, describe_specs
 from playloop.runs.run_folder import RunFolder
+from playloop.runs.stored_game import StoredGame
 from playloop.training.callbacks import Callback
 from playloop.training.callbacks.evaluation import Evaluation
 from playloop.training.state import Training
@@ -112,6 +114,9 @@ class Checkpoints(Callback):
         return training.tracker.header() | {
             "settings": training.config.remembered,
             "specs": describe_specs(parts.policy.spec),
+            "stored_game": StoredGame(
+                parts.policy.spec, Translation.of(parts.game), parts.policy.q_network
+            ).to_json(),
             "compute": [parts.devices.model, *parts.compute],
             "evaluation_index": self._evaluation_index(training),
         }
