@@ -135,7 +135,13 @@ agent = playloop.load(sys.argv[1] + "/new/agent")
 action, _ = agent.predict(json.loads(sys.argv[2]), deterministic=True)
 print(json.dumps([agent.steps, action["rest"][0].tolist(), float(value[0, 0])]))
 """
-    command = [sys.executable, "-c", code, tmp_path, json.dumps(observation, default=lambda own: own.tolist())]
+    command = [
+        sys.executable,
+        "-c",
+        code,
+        tmp_path,
+        json.dumps(observation, default=lambda own: own.tolist()),
+    ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     steps, numbers, value = json.loads(done.stdout)

@@ -17,8 +17,8 @@ from playloop.models.policy import Policy
 from playloop.plugins.contract import Game
 from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import first_choices
-from playloop.runs.stored_game import StoredGame
 from playloop.plugins.specs import Continuous, GameSpec
+from playloop.runs.stored_game import StoredGame
 
 
 class Interface:

@@ -14,7 +14,7 @@ from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import mask_columns
 from playloop.plugins.conversion.observations import Conversion, find, row_of
 from playloop.plugins.errors import UserError
-from playloop.plugins.specs import Layer
+from playloop.plugins.specs import Continuous, Layer
 from playloop.system.environment import say
 
 if TYPE_CHECKING:
@@ -79,10 +79,12 @@ class Predictor:
         if (key := (size, deterministic, masked)) not in self._actors:
             policy = copy.copy(self._policy)  # The same network, which also obeys masks that it never had.
             heads = {
-                name: dataclasses.replace(self._spec.heads[name], masked=name in masked)
-                for name in self._columns
+                name: head
+                if isinstance(head, Continuous)
+                else dataclasses.replace(head, masked=name in masked)
+                for name, head in self._spec.heads.items()
             }
-            policy.spec = dataclasses.replace(self._spec, heads={**self._spec.heads, **heads})
+            policy.spec = dataclasses.replace(self._spec, heads=heads)
             self._actors[key] = Actor(policy, size, 0, deterministic)
         if size != games:
             import jax
@@ -143,7 +145,7 @@ class Predictor:
         if isinstance(given, Mapping) and all(
             np.shape(own)[-1:] == self._width(name) for name, own in given.items()
         ):
-            return {name: _flags(own, games, *self._width(name)) for name, own in given.items()}
+            return {name: _flags(own, games, self._spec.heads[name].size) for name, own in given.items()}
         if count is None:
             rows = [given]
         elif isinstance(given, list | tuple | np.ndarray) and len(given) == count and self._fits(given[0]):
