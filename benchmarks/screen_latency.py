@@ -31,7 +31,9 @@ _WAX = 240  # Only the unhurt hero is this bright in every channel.
 
 
 def windows(count: int) -> contextlib.closing[ScreenGames]:
-    return contextlib.closing(ScreenGames(screen.bogwick(), count, ScreenSettings(headless=True)))
+    return contextlib.closing(
+        ScreenGames(screen.bogwick(), count, ScreenSettings(headless=True, clock="real"))
+    )
 
 
 def measure(preset: str, count: int, decisions: int) -> dict[str, float]:

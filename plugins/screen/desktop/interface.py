@@ -18,6 +18,10 @@ class Closed(Interruption):
     """The game, its window or its display has gone, so it must be launched again."""
 
 
+class Hung(Closed):
+    """The game is still there, but no longer answers."""
+
+
 class Disturbed(Interruption):
     """The window is still there, but lacks the focus, its size or its place on the screen."""
 

@@ -43,7 +43,7 @@ class ScreenGames(HostGames):
 
     A window that is restarting gives invalid steps while the others play. The last of those is also
     truncated, so that the next episode starts clean. While too few are playing, `step` waits.
-    Games built for `evaluation` are never paused, so under the real clock nothing is preloaded into them.
+    Games built for `evaluation` are never paused, and so need no way to hold still.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class ScreenGames(HostGames):
             )
         self._steppers: list[Stepper] = []
         self._last_frames: list[Frame | None] = [None] * count
-        self._stopwatch = timing.Stopwatch()
+        self._stopwatch, self._learning = timing.Stopwatch(), False
 
     @cached_property
     def real_time(self) -> bool:  # type: ignore[override]
@@ -87,6 +87,8 @@ class ScreenGames(HostGames):
 
     def facts(self) -> dict[str, str | float]:
         facts: dict[str, str | float] = {"clock": "real" if self.real_time else "stepped"}
+        if self._learning:
+            self._stopwatch.lap(learning=1)
         if self._steppers:
             counts = self.timing()
             facts |= {f"{activity}_seconds": seconds for activity, seconds in self._stopwatch.seconds.items()}
@@ -138,6 +140,7 @@ class ScreenGames(HostGames):
 
     def pause(self) -> bool:
         self._stopwatch.lap(playing=1)
+        self._learning = True
         self._set_paused(True)
         if self._ran_on:
             say_once(_RUNS_ON)
@@ -146,6 +149,7 @@ class ScreenGames(HostGames):
     def resume(self) -> View | None:
         ran_on = self._ran_on
         self._set_paused(False)
+        self._learning = False
         self._stopwatch.lap(learning=1)
         for stepper in self._steppers:
             stepper.mark_pause(ran_on)
@@ -208,7 +212,8 @@ class ScreenGames(HostGames):
 
             return SteppedPace(self.game)
         if self._evaluation or self.game.pause:
-            return RealPace(self.game)
+            # Windows that open in the same second would otherwise seed their random numbers alike.
+            return RealPace(self.game, preloads=self.count > 1 and self.game.is_ours)
         if not can_freeze(self.game):
             say_once(_RUNS_ON)
             return RealPace(self.game)
@@ -219,7 +224,7 @@ class ScreenGames(HostGames):
                 "The game is frozen during learning, but may leap ahead afterwards: "
                 f"the library that holds its clock is missing. {error}"
             )
-        return RealPace(self.game, freezes=True)
+        return RealPace(self.game, preloads=True)
 
     @property
     def _ran_on(self) -> bool:

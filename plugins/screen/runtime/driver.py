@@ -51,7 +51,7 @@ class Sight(NamedTuple):
 
 
 class Driver:
-    """One game under the real clock. With `freezes`, pausing stops its processes."""
+    """One game under the real clock. With `preloads`, it has a date of its own and can be frozen."""
 
     session_kind = Session
 
@@ -62,7 +62,7 @@ class Driver:
         index: int,
         seed: int,
         clock: Clock,
-        freezes: bool = False,
+        preloads: bool = False,
     ) -> None:
         self._game, self._settings, self._index, self._seed, self._clock = game, settings, index, seed, clock
         self.name = f"{game.window.title!r}" + (f" (game {index})" if settings.headless else "")
@@ -70,8 +70,8 @@ class Driver:
         self.episode: Episode | None = None
         self.error: BaseException | None = None
         self.paused = False
-        self.ran_on = not (game.pause or freezes)  # Whether it plays on when it is asked to pause.
-        self._freezes = freezes
+        self.ran_on = not (game.pause or preloads)  # Whether it plays on when it is asked to pause.
+        self._preloads = preloads
         self._session: Session | None = None
         self._pause_wanted = False
         self._pending: tuple[Action, float | None] | None = None
@@ -152,7 +152,14 @@ class Driver:
         seeds = np.random.SeedSequence([self._seed, self._index, self.timing.launches])
         seed = int(seeds.generate_state(1)[0]) >> 1
         self._session = session = self.session_kind(
-            self._game, self._settings, self._index, seed, self._clock, self.timing, self._stop, self._freezes
+            self._game,
+            self._settings,
+            self._index,
+            seed,
+            self._clock,
+            self.timing,
+            self._stop,
+            self._preloads,
         )
         self.paused, began = False, time.monotonic()
         with closing(session):
@@ -296,10 +303,10 @@ class Driver:
                 run_macro(session, game.pause if paused or game.resume is None else game.resume)
             session.camera.set_mode(stacking=not paused, capturing=not paused)
         session.controls.release()
-        if session.freezer and paused:
-            self.ran_on = not session.freezer.freeze()
-        elif session.freezer:
-            session.freezer.thaw()
-        if session.freezer:
+        if session.freezer and not game.pause:
+            if paused:
+                self.ran_on = not session.freezer.freeze()
+            else:
+                session.freezer.thaw()
             session.camera.set_mode(stacking=not paused, capturing=not paused)
         self._tell(paused=paused)

@@ -15,15 +15,15 @@ _LATE_STEPS_TO_WARN = 20
 class RealPace:
     """All windows are looked at on the ticks of one wall clock."""
 
-    def __init__(self, game: ScreenGame, freezes: bool = False) -> None:
-        self._game, self._freezes = game, freezes
+    def __init__(self, game: ScreenGame, preloads: bool = False) -> None:
+        self._game, self._preloads = game, preloads
         period = 1 / game.decisions_per_second
         self._clock = Clock(period, game.picture.ages(period))
         self.tick = 0.0
         self._late_steps = 0
 
     def driver(self, settings: ScreenSettings, index: int, seed: int) -> Driver:
-        return Driver(self._game, settings, index, seed, self._clock, self._freezes)
+        return Driver(self._game, settings, index, seed, self._clock, self._preloads)
 
     @property
     def frame_deadline(self) -> float:

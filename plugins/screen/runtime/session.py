@@ -60,7 +60,7 @@ class Session:
         clock: Clock | None = None,
         timing: Timing | None = None,
         stop: threading.Event | None = None,
-        freezes: bool = False,
+        preloads: bool = False,
     ) -> None:
         self.game, self._settings, self._index, self._seed = game, settings, index, seed
         period = 1 / game.decisions_per_second
@@ -72,7 +72,7 @@ class Session:
         self._grace_until = 0.0
         self.display: str | None = None
         self.process: GameProcess | None = None
-        self._freezes = freezes
+        self._preloads = preloads
         self.freezer: Freezer | None = None
 
     def __enter__(self) -> Self:
@@ -114,7 +114,7 @@ class Session:
         return open_desktop(display.name)
 
     def _preload(self, process: GameProcess) -> Preload | None:
-        if not self._freezes:
+        if not self._preloads:
             return None
         self.freezer = Freezer(process)
         # On the user's own desktop, the game's date stays true.

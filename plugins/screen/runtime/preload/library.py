@@ -14,6 +14,7 @@ from playloop.plugins.cache import cache_folder
 from playloop.plugins.errors import UserError
 
 _SOURCES = sorted(Path(__file__).parent.glob("*.[ch]"))
+_COMPILERS = ("cc", "gcc", "clang")
 _OPTIONS = ["-shared", "-fPIC", "-O2", "-fvisibility=hidden"]
 _LIBRARIES = ["-ldl", "-lpthread", "-lrt"]
 _COMPILE_SECONDS = 120.0
@@ -34,7 +35,7 @@ def library() -> Path:
 
 
 def _compile(path: Path) -> None:
-    compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
+    compiler = next(filter(None, map(shutil.which, _COMPILERS)), None)
     if not compiler:
         raise UserError(f"It needs a C compiler, once. {_INSTALL}")
     sources = [source for source in _SOURCES if source.suffix == ".c"]

@@ -28,8 +28,9 @@ void *find_real(const char *name) {
 __attribute__((constructor)) static void read_environment(void) {
     const char *number = getenv("PLAYLOOP_CLOCK_SEED"), *path = getenv("PLAYLOOP_CLOCK_FROZEN");
     seed = number ? atoll(number) : 0;
-    /* Games that seed their random numbers from the date get up to twelve days' difference. */
-    date_lead = seed % 1000003 * SECOND;
+    /* Games that seed their random numbers from the date get one up to twelve days ago. A date in the future
+     * would hang any wait for a moment that this library does not translate. */
+    date_lead = -(seed % 1000003) * SECOND;
     int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file >= 0) {
         void *shared = mmap(NULL, sizeof(Time), PROT_READ, MAP_SHARED, file, 0);

@@ -8,7 +8,7 @@ import numpy as np
 from playloop.plugins.screen.description.actions import Action
 from playloop.plugins.screen.description.game import ScreenGame, ScreenSettings
 from playloop.plugins.screen.desktop.camera import Frame, RecentFrames
-from playloop.plugins.screen.desktop.interface import Closed, Interruption
+from playloop.plugins.screen.desktop.interface import Hung, Interruption
 from playloop.plugins.screen.runtime.driver import Driver, Episode, Sight
 from playloop.plugins.screen.runtime.session import Session
 from playloop.plugins.screen.runtime.stepped.session import SteppedSession
@@ -73,7 +73,7 @@ class SteppedDriver(Driver):
         except Interruption as interruption:
             assert self.episode
             self._interruption = interruption
-            self.finish(self.episode, hung=isinstance(interruption, Closed))
+            self.finish(self.episode, hung=isinstance(interruption, Hung))
 
     def _play(self, session: Session) -> None:
         assert isinstance(session, SteppedSession)
@@ -84,4 +84,4 @@ class SteppedDriver(Driver):
         session.rest(0)
         session.controls.release()
         if self._interruption or episode.hung:
-            raise self._interruption or Closed("has hung")
+            raise self._interruption or Hung("has hung")

@@ -11,7 +11,7 @@ from playloop.plugins.errors import UserError
 from playloop.plugins.screen import reading
 from playloop.plugins.screen.description.conditions import Readings
 from playloop.plugins.screen.desktop.camera import Frame
-from playloop.plugins.screen.desktop.interface import Closed, Desktop
+from playloop.plugins.screen.desktop.interface import Closed, Desktop, Hung
 from playloop.plugins.screen.desktop.private import PrivateDesktop, map_screen
 from playloop.plugins.screen.runtime.preload.library import library, short_path
 from playloop.plugins.screen.runtime.processes import GameProcess, Preload, VirtualDisplay
@@ -81,7 +81,7 @@ class SteppedSession(Session):
             if not self._game_clock.has_game:
                 raise Closed("was closed")
             if time.monotonic() > deadline:
-                raise Closed("has hung")
+                raise Hung("has hung")
         self.last_active = time.monotonic()
         self.desktop.known_pointer = self._game_clock.pointer
         self.desktop.take_news()
