@@ -26,10 +26,10 @@ lint: $(VENV)/.installed-dev
 	  && $(BIN)/lint-imports --no-cache
 
 # The window and stream tests skip without these. They are installed only where that needs no password.
-PACKAGES := xvfb xgalaga xfonts-base chromium ffmpeg
+PACKAGES := xvfb gcc libc6-dev xgalaga xfonts-base chromium ffmpeg
 programs:
 	@as_root=$$(test "$$(id -u)" = 0 || echo sudo -n); \
-	{ command -v Xvfb && command -v chromium && command -v ffmpeg && test -x /usr/games/xgalaga; } >/dev/null \
+	{ command -v Xvfb && command -v cc && command -v chromium && command -v ffmpeg && test -x /usr/games/xgalaga; } >/dev/null \
 	  || { echo "Trying to install with apt: $(PACKAGES)"; \
 	       { $$as_root apt-get update && $$as_root apt-get install -y --no-install-recommends $(PACKAGES); } >/dev/null 2>&1; } \
 	  || echo "To run the window and stream tests too, install: $(PACKAGES)"

@@ -42,7 +42,9 @@ def test_a_step_is_one_decision_of_game_time_however_the_game_waits(start, tmp_p
     # Each frame overruns a little, as it would in real time, and a spinning game's by more.
     assert 100 - (8 if way == "spin" else 1) <= frames(games) - before <= 100
     # A key counts for the whole step that presses it, and for none of the next.
-    assert set(held[::2]) == {0} and set(held[1::2]) <= {4, 5} and np.median(held[1::2]) == 5
+    assert np.median(held[::2]) == 0 and np.median(held[1::2]) == 5
+    if way != "spin":  # There a step can end in the middle of a frame.
+        assert set(held[::2]) == {0} and set(held[1::2]) <= {4, 5}
 
 
 def test_a_game_stands_still_between_steps_and_while_the_agent_learns(start, tmp_path):
