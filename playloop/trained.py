@@ -99,7 +99,7 @@ class TrainedAgent:
         return file
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_"):
+        if not (name.startswith("_") or getattr(getattr(type(self), name, None), "fset", None)):
             raise FixedAttributeError(
                 f"Setting {name} on an agent would be ignored, since its settings are fixed when it is built. "
                 "Save it, and pass the new value to build_agent or train with init_from."
