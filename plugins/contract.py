@@ -77,7 +77,7 @@ def conditions(game: Game) -> dict[str, str]:
 class JaxGame(Game):
     """One game as pure functions. The bridge batches it, restarts it and compiles it.
 
-    It gains abilities by having the methods of `Draws`, `Describes`, `Scripted` or `HasLevels`.
+    It gains abilities by having the methods of `Draws`, `Describes`, `HoldsKeys`, `Scripted` or `HasLevels`.
     """
 
     # Restarts are computed for 1 / reset_ratio of the batch at a time, until every ended game has
@@ -123,6 +123,12 @@ class Draws(Protocol):
 class Describes(Protocol):
     def describe(self, state: State) -> dict[str, Any]:
         """Facts about a state for a written plan, as JSON values. `state` holds NumPy arrays."""
+
+
+@runtime_checkable
+class HoldsKeys(Protocol):
+    def keys(self, state: State) -> dict[str, bool]:
+        """For a simulator of a keyboard game: whether each key is held. `state` holds NumPy arrays."""
 
 
 @runtime_checkable

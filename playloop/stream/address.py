@@ -1,5 +1,6 @@
 """The broadcast's address. Everything after its host is a secret, since it holds the stream key."""
 
+import importlib.metadata
 import itertools
 import re
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ HIDDEN = "<hidden>"
 _ADDRESS = re.compile(r"rtmp\w*:[/\\]\S*[^\s'\".,]", re.IGNORECASE)
 _ABOUT_RTMP = re.compile(r"^-+[\w-]*(rtmp|stream[_-]?key)|rtmp\w*:[/\\]", re.IGNORECASE)
 _SHORTEST_KEY = 6
+_FIRST_SAFE_PYAV = (18, 1, 1)
 
 
 def checked(url: str, origin: str) -> str:
@@ -27,12 +29,27 @@ def checked(url: str, origin: str) -> str:
             f"{origin} must be an rtmp or rtmps address, with no spaces: the server's, then a slash "
             "and your stream key."
         )
+    if parts.scheme == "rtmps":
+        _require_certificate_checks()
     return parts.scheme + url[len(parts.scheme) :]  # FFmpeg knows its schemes in lower case only.
 
 
+def _require_certificate_checks() -> None:
+    version = importlib.metadata.version("av")
+    if tuple(map(int, re.findall(r"\d+", version)[:3])) < _FIRST_SAFE_PYAV:
+        raise UserError(
+            f"PyAV {version} would give the stream key to an RTMPS server without checking its certificate. "
+            "Run: pip install --upgrade av"
+        )
+
+
 def server(url: str) -> str:
-    """The part that may be shown."""
+    """The host and port, which are the only parts that may be shown."""
     return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def is_twitch(url: str) -> bool:
+    return f".{urlsplit(url).hostname}".endswith((".twitch.tv", ".contribute.live-video.net"))
 
 
 def without_keys(text: str, arguments: Sequence[str] = ()) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from playloop.agents.actor import Actor
 from playloop.config.resolution import Config
 from playloop.play.players import chosen_player, on_host
-from playloop.stream.decisions import Mind
+from playloop.stream.decisions import Predictor
 from playloop.stream.following import Follower, wait_for_first_checkpoint
 from playloop.stream.live import Live
 from playloop.stream.scoreboard import Scoreboard
@@ -25,7 +25,7 @@ def stream(config: Config) -> dict[str, Any]:
     deadline = Deadline(settings.max_minutes)
     games = on_host(config.build_game(1, evaluation=True, pictures=True), 1, config.seed)
     board = Scoreboard(games.spec)
-    live = Live(config, games.spec, board, _MOST_PICTURES)
+    live = Live(config, games, board, _MOST_PICTURES)
     wait_for_first_checkpoint(config, deadline)
     follower = Follower(config, games.spec)
     player, live.player = chosen_player(config, games)
@@ -35,10 +35,10 @@ def stream(config: Config) -> dict[str, Any]:
         stack.enter_context(live.opened(settings))
         stack.callback(games.close)
         if isinstance(player, Actor):
-            live.mind = Mind(player.policy)
+            live.predictor = Predictor(player.policy)
             stack.enter_context(follower.following())
         bar, speedometer = stack.enter_context(ProgressBar()), Speedometer()
-        # A game may wait a long time for its window, so Ctrl-C breaks in rather than asks.
+        # A game may wait a long time for its window, so Ctrl-C interrupts it and does not wait for a step.
         stack.enter_context(contextlib.suppress(KeyboardInterrupt))
         for turn in watch(games, player, live):
             steps = int(turn.outcomes.valid[0])

@@ -15,30 +15,31 @@ import numpy as np
 
 from playloop.stream import address
 from playloop.stream.composition import compose
-from playloop.stream.outlet import Latest, drawn, explain, serve, tell, warn_once
+from playloop.stream.outlet import LatestScene, draw_or_fall_back, explain, report, serve, warn_once
 from playloop.stream.painting import paint
 from playloop.stream.scene import Scene
 
 _KEYFRAME_SECONDS = 2
-_SAMPLE_RATE, _SAMPLES = 48_000, 1024  # A second, and in one AAC frame.
+_SAMPLE_RATE, _SAMPLES = 48_000, 1024  # Samples in a second, and in one AAC frame.
 _MOST_LAG_SECONDS = 3.0
 _SERVER_SECONDS = 10  # A server that takes or answers nothing for this long counts as gone.
 _LONGEST_PAUSE, _HEALTHY_SECONDS = 60.0, 30.0
 _BT709 = 1
 # Each fragment is playable once written, so a crash loses only the last keyframe's worth.
 _FRAGMENTS = {"movflags": "frag_keyframe+empty_moov+default_base_moof", "flush_packets": "1"}
+_LAST_SCENE_SECONDS = 1  # The last scene says how the run ended, so it stays long enough to be read.
 _AUTHORITIES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 
 
-class _Film:
-    """One file or connection. Its frames are evenly spaced, and it starts with a keyframe."""
+class _Encoder:
+    """Encodes to one file or connection. Its frames are evenly spaced, and it starts with a keyframe."""
 
     def __init__(self, container: Any, height: int, fps: int, kbps: int | None = None) -> None:
         self._container, self._fps = container, fps
         self._frames = self._samples = 0
         interval = _KEYFRAME_SECONDS * fps
         rate = f"bitrate={kbps}:vbv-maxrate={kbps}:vbv-bufsize={kbps}:nal-hrd=cbr" if kbps else "crf=21"
-        # At most 720 lines are one thread's work, which leaves the other cores to training.
+        # One thread can encode up to 720p at 30 frames a second, which leaves the other cores to training.
         threads = 1 if height * height * fps <= 720 * 720 * 30 else 0
         parameters = (
             f"keyint={interval}:min-keyint={interval}:scenecut=0:force-cfr=1:threads={threads}:{rate}"
@@ -55,19 +56,24 @@ class _Film:
         self._silence.sample_rate = _SAMPLE_RATE
         container.start_encoding()
 
-    def roll(self, scenes: Latest, title: str, settings: str) -> None:
-        """Add the latest scene at each tick of the clock, until there are no more. `settings` set its cost."""
+    def encode(self, scenes: LatestScene, title: str, settings: str) -> None:
+        """Add the latest scene at each tick of the clock, until there are no more.
+
+        If it falls behind, a warning names the outlet's `title` and the `settings` to lower.
+        """
         painted, picture, due = None, None, time.monotonic()
         while True:
             is_last = scenes.closed.wait(max(due - time.monotonic(), 0))
             lag = time.monotonic() - due
-            # Behind the clock, the last picture is repeated, which costs far less than a new one.
+            # When it is late, it repeats the last picture, which costs far less than painting a new one.
             if scenes.scene is not painted and (picture is None or is_last or lag < 0.5):
                 painted = scenes.scene
                 assert painted is not None
-                picture = drawn(painted, self._paint, title)
+                picture = draw_or_fall_back(painted, self._paint, title)
             self._add(picture)
             if is_last:
+                for _ in range(_LAST_SCENE_SECONDS * self._fps):
+                    self._add(picture)
                 self._container.mux([*self._video.encode(), *self._audio.encode()])
                 return
             due += 1 / self._fps
@@ -89,26 +95,26 @@ class _Film:
             self._samples += _SAMPLES
 
 
-def record(scenes: Latest, path: Path, height: int, fps: int) -> None:
-    tell(watched=True)
+def record(scenes: LatestScene, path: Path, height: int, fps: int) -> None:
+    report(watched=True)
     scene = scenes.after(None)
-    while scene and not scene["play"]:  # Compiling makes dull viewing.
+    while scene and not scene["play"]:  # There is nothing to record while the game compiles.
         scene = scenes.after(scene)
     if scene is None:
-        tell(say=f"Warning: {path} was not recorded, since the stream ended before any play was shown.")
+        report(say=f"Warning: {path} was not recorded, since the stream ended before any play was shown.")
         return
     free = _claim(path)
     kept = "" if free == path else f", since {path.name} exists"
-    tell(path=str(free), say=f"Recording to {free}{kept}.")
+    report(path=str(free), say=f"Recording to {free}{kept}.")
     try:
         with _opened(f"file:{free}", "mp4", _FRAGMENTS) as container:
-            _Film(container, height, fps).roll(scenes, "the recording", "--video_height or --video_fps")
+            _Encoder(container, height, fps).encode(scenes, "the recording", "--video_height or --video_fps")
     except (av.FFmpegError, OSError):
         _keep_whole_fragments(free)
         raise
 
 
-def broadcast(scenes: Latest, url: str, height: int, fps: int, kbps: int) -> None:
+def broadcast(scenes: LatestScene, url: str, height: int, fps: int, kbps: int) -> None:
     server, waits, is_known_down = address.server(url), pauses(), False
     options = {"rw_timeout": str(_SERVER_SECONDS * 10**6), "flvflags": "no_duration_filesize"}
     options |= _verifying() if url.startswith("rtmps") else {}
@@ -117,14 +123,14 @@ def broadcast(scenes: Latest, url: str, height: int, fps: int, kbps: int) -> Non
         began = time.monotonic()
         try:
             with _opened(url, "flv", options) as container:
-                film = _Film(container, height, fps, kbps)
-                tell(watched=True, say=f"Broadcasting to {server}.")
+                encoder = _Encoder(container, height, fps, kbps)
+                report(watched=True, say=f"Broadcasting to {server}.")
                 is_known_down = False
-                film.roll(scenes, "the broadcast", "--video_height, --video_fps or --video_kbps")
+                encoder.encode(scenes, "the broadcast", "--video_height, --video_fps or --video_kbps")
         except (av.FFmpegError, OSError) as error:
             if not is_known_down:
                 warning = f"Warning: the broadcast to {server} is down ({explain(error)}), and keeps trying."
-                tell(watched=False, say=f"{warning} If that lasts, check the address and the key.")
+                report(watched=False, say=f"{warning} If that lasts, check the address and the key.")
             waits = pauses() if time.monotonic() - began > _HEALTHY_SECONDS and not is_known_down else waits
             is_known_down = True
             scenes.closed.wait(next(waits))
@@ -177,7 +183,7 @@ def _keep_whole_fragments(path: Path) -> None:
         file.truncate(whole)
 
 
-def _work(scenes: Latest, path: str | None = None, **options: Any) -> None:
+def _work(scenes: LatestScene, path: str | None = None, **options: Any) -> None:
     record(scenes, Path(path), **options) if path else broadcast(scenes, **options)
 
 

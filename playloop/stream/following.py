@@ -30,9 +30,9 @@ class Follower:
     def __init__(self, config: Config, spec: GameSpec) -> None:
         settings, self._spec = config.section(PlayerSettings), spec
         self._which = settings.checkpoint.lower()
-        moves = self._which in ("latest", "best") and settings.checkpoint_to_eval in (None, -1)
-        self._run = _run(config) if moves else None
-        self._read_stamp = self._stamp()
+        can_change = self._which in ("latest", "best") and settings.checkpoint_to_eval in (None, -1)
+        self._run = _run(config) if can_change else None
+        self._read_save_time = self._save_time()
         self._arrived: list[Checkpoint] = []
 
     @contextlib.contextmanager
@@ -50,10 +50,10 @@ class Follower:
             done.set()
 
     def look(self) -> None:
-        if not self._run or (stamp := self._stamp()) in (None, self._read_stamp):
+        if not self._run or (save_time := self._save_time()) in (None, self._read_save_time):
             return
-        self._read_stamp = stamp
-        with _keeping_the_weights():
+        self._read_save_time = save_time
+        with _warning_if_unusable():
             checkpoint = self._run.load(self._which, ("weights",))
             checkpoint.require_specs(self._spec)
             self._arrived[:] = [checkpoint]
@@ -63,12 +63,12 @@ class Follower:
         if not self._arrived:
             return None
         checkpoint = self._arrived.pop()
-        with _keeping_the_weights():
+        with _warning_if_unusable():
             policy.set_weights(checkpoint.parts.get("weights", {}))
             return checkpoint.header["steps"]
         return None
 
-    def _stamp(self) -> float | None:
+    def _save_time(self) -> float | None:
         if self._run is None:
             return None
         with contextlib.suppress(OSError, IndexError):  # The run may be deleted, or overwritten, at any time.
@@ -78,7 +78,7 @@ class Follower:
 
 
 def wait_for_first_checkpoint(config: Config, deadline: Deadline) -> None:
-    """For as long as the run is being trained and has none of the kind asked for."""
+    """Wait while the run is being trained and has no checkpoint of the kind asked for."""
     run, has_said = _run(config), False
     wanted = "best.npz" if config.section(PlayerSettings).checkpoint.lower() == "best" else None
     while run and run.is_training and not deadline.has_passed:
@@ -95,7 +95,7 @@ def _run(config: Config) -> RunFolder | None:
 
 
 @contextlib.contextmanager
-def _keeping_the_weights() -> Iterator[None]:
+def _warning_if_unusable() -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from playloop.stream import shapes as s
-from playloop.stream.scene import Seen, compact
+from playloop.stream.scene import Observation, compact
 from playloop.stream.shapes import Area, Box, Picture, Shape, Text, clipped
 
 _MOST_TILES, _MOST_PLANES, _MOST_NUMBERS, _CAPTION = 12, 8, 6, 15
@@ -25,6 +25,8 @@ _CLASS_COLORS = np.array(
 
 
 class Tile(NamedTuple):
+    """A captioned picture, or a few numbers."""
+
     name: str
     pixels: np.ndarray | None
     numbers: list[float]
@@ -38,9 +40,9 @@ def heat(shares: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def seen_panel(seen: list[Seen], area: Area) -> list[Shape]:
-    tiles = [tile for each in seen for tile in _tiles(each)]
-    if len(tiles) > _MOST_TILES:  # Blank layers give way first.
+def panel(observations: list[Observation], area: Area) -> list[Shape]:
+    tiles = [tile for each in observations for tile in _tiles(each)]
+    if len(tiles) > _MOST_TILES:  # Blank layers are left out first.
         blank = [tile.pixels is not None and bool((tile.pixels == tile.pixels[0, 0]).all()) for tile in tiles]
         tiles = [tiles[index] for index in sorted(np.argsort(blank, kind="stable")[:_MOST_TILES])]
     aspects = [1 if tile.pixels is None else tile.pixels.shape[1] / tile.pixels.shape[0] for tile in tiles]
@@ -52,8 +54,8 @@ def seen_panel(seen: list[Seen], area: Area) -> list[Shape]:
     drawn: list[Shape] = []
     for tile, aspect, cell in zip(tiles, aspects, cells, strict=True):
         place, middle = cell.inset(bottom=_CAPTION).fitting(aspect), cell.x + cell.width / 2
-        name = tile.name if s.text_width(tile.name, 10) <= cell.width else tile.name.rpartition("/")[2]
-        drawn.append(Text(middle, place.bottom + 9, clipped(name, 10, cell.width), 10, s.MUTED, "middle"))
+        name = tile.name if s.text_width(tile.name, 11) <= cell.width else tile.name.rpartition("/")[2]
+        drawn.append(Text(middle, place.bottom + 9, clipped(name, 11, cell.width), 11, s.MUTED, "middle"))
         drawn += _numbers(tile.numbers, place) if tile.pixels is None else [Picture(*place, tile.pixels)]
     return drawn
 
@@ -77,8 +79,8 @@ def _numbers(numbers: list[float], area: Area) -> list[Shape]:
     ]
 
 
-def _tiles(seen: Seen) -> list[Tile]:
-    name, values = seen["name"], np.nan_to_num(seen["values"], posinf=0, neginf=0)
+def _tiles(observation: Observation) -> list[Tile]:
+    name, values = observation["name"], np.nan_to_num(observation["values"], posinf=0, neginf=0)
     if values.ndim < 2:
         if values.size <= _MOST_NUMBERS:
             return [Tile(name, None, values.reshape(-1).astype(float).tolist())]
@@ -86,7 +88,7 @@ def _tiles(seen: Seen) -> list[Tile]:
         values = np.pad(values, (0, -values.size % side)).reshape(-1, side)
     stride = -(-max(values.shape[:2]) // _LONGEST_SIDE)
     values = values[::stride, ::stride]
-    if seen["classes"]:
+    if observation["classes"]:
         ids = values.astype(np.int64)
         return [
             Tile(
@@ -97,7 +99,7 @@ def _tiles(seen: Seen) -> list[Tile]:
         ]
     values = values.reshape(*values.shape[:2], -1)
     count = values.shape[2]
-    if values.dtype == np.uint8 and seen["high"] == 255 and min(values.shape[:2]) >= 8:
+    if values.dtype == np.uint8 and observation["high"] == 255 and min(values.shape[:2]) >= 8:
         # Camera frames, in colour or grey.
         frames = (
             np.split(values, count // 3, -1) if count % 3 == 0 else np.split(values.repeat(3, -1), count, -1)

@@ -1,4 +1,4 @@
-"""Draw a sheet of shapes as pixels, for video. `page/page.js` does the same in a browser."""
+"""Draw a layout's shapes as pixels, for video. `page/shapes.js` does the same in a browser."""
 
 import functools
 
@@ -6,15 +6,16 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from playloop.stream.shapes import BACKDROP, Box, Line, Picture, Sheet, Text, font
+from playloop.stream import shapes as s
+from playloop.stream.shapes import BACKDROP, Badge, Box, Layout, Line, Picture, Text, font
 
 _SHADE = 40  # Of 255: the opacity under a line.
-_FINER = 4  # Bits of a coordinate below the pixel.
+_FINER = 4  # OpenCV takes coordinates with this many bits after the point.
 
 
-def paint(sheet: Sheet, width: int, height: int) -> np.ndarray:
-    canvas, scale = Image.new("RGB", (width, height), BACKDROP), width / sheet.width
-    for shapes in sheet.panels.values():
+def paint(layout: Layout, width: int, height: int) -> np.ndarray:
+    canvas, scale = Image.new("RGB", (width, height), BACKDROP), width / layout.width
+    for shapes in layout.panels.values():
         for shape in shapes:
             match shape:
                 case Box():
@@ -25,6 +26,8 @@ def paint(sheet: Sheet, width: int, height: int) -> np.ndarray:
                     _line(canvas, shape, scale)
                 case Picture():
                     _picture(canvas, shape, scale)
+                case Badge():
+                    _badge(canvas, shape, scale)
     return np.asarray(canvas)
 
 
@@ -68,6 +71,15 @@ def _lettering(text: str, size: float) -> Image.Image:
     mask = Image.new("L", (int(face.getlength(text)) + 3, int(4.5 * size)))
     ImageDraw.Draw(mask).text((0, mask.height / 2), text, 255, face, anchor="lm")
     return mask.reduce(3)
+
+
+def _badge(canvas: Image.Image, badge: Badge, scale: float) -> None:
+    state = badge.state.upper()
+    width = s.text_width(state, 12) + 40
+    left = badge.right - width
+    _box(canvas, Box(left, badge.y - 13, width, 26, s.TRACK, 13), scale)
+    _box(canvas, Box(left + 12, badge.y - 4, 8, 8, s.RED if badge.is_moving else s.FAINT, 4), scale)
+    _text(canvas, Text(left + 27, badge.y, state, 12), scale)
 
 
 def _line(canvas: Image.Image, line: Line, scale: float) -> None:

@@ -1,12 +1,13 @@
 """The stream's figures and score curve, in bounded memory however long it runs."""
 
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 
 from playloop.play.episodes import Episodes
 from playloop.plugins.specs import GameSpec
-from playloop.stream.scene import Figure, compact
+from playloop.stream.scene import CurvePoint, Figure, compact, counted
 
 # A game has wins if it reports one of these metrics, as 1 or 0 for each episode.
 _WIN_METRICS = ("win_rate", "success_rate", "completion_rate", "solved")
@@ -15,6 +16,8 @@ _MOST_POINTS = 160
 
 
 class Scoreboard:
+    """Counts steps, episodes and wins, and keeps a curve of the scores."""
+
     def __init__(self, spec: GameSpec, steps: int = 0, episodes: int = 0) -> None:
         self.steps, self.episodes = steps, episodes
         self.speed: float | None = None
@@ -23,7 +26,7 @@ class Scoreboard:
         )
         self._scores, self._won = deque[float](maxlen=_RECENT_EPISODES), deque[bool](maxlen=_RECENT_EPISODES)
         self._wins, self._best = 0, -np.inf
-        # Each point is its last step, its episodes' total score and their number.
+        # Each point holds the run's steps, and the total score and number of the episodes since the last.
         self._points: list[tuple[int, float, int]] = []
         self._additions, self._additions_per_point = 0, 1
 
@@ -32,21 +35,31 @@ class Scoreboard:
         if not len(finished.score):
             return
         self.episodes += len(finished.score)
+        self._note(finished)
+        self._plot((self.steps, float(finished.score.sum()), len(finished.score)))
+
+    def resume(self, curve: Iterable[CurvePoint], recent: Episodes) -> None:
+        """Take up a continued run's curve and latest episodes. The counts already include them."""
+        for steps, score, episodes in curve:
+            self._plot((steps, score * episodes, episodes))
+        if len(recent.score):
+            self._note(recent)
+
+    def _note(self, finished: Episodes) -> None:
         self._scores.extend(finished.score[-_RECENT_EPISODES:].tolist())
         self._best = max(self._best, float(finished.score.max()))
         if self._win_column is not None:
             won = finished.metrics[:, self._win_column] > 0.5
             self._wins += int(won.sum())
             self._won.extend(won[-_RECENT_EPISODES:].tolist())
-        self._plot((self.steps, float(finished.score.sum()), len(finished.score)))
 
     @property
     def mean_score(self) -> float | None:
         return float(np.mean(self._scores)) if self._scores else None
 
     @property
-    def curve(self) -> list[tuple[int, float]]:
-        return [(steps, total / count) for steps, total, count in self._points]
+    def curve(self) -> list[CurvePoint]:
+        return [(steps, total / count, count) for steps, total, count in self._points]
 
     @property
     def figures(self) -> list[Figure]:
@@ -55,14 +68,14 @@ class Scoreboard:
 
         recent = f"last {len(self._scores)}" if self._scores else ""
         if self._win_column is None:
-            feat = figure("Best", self._best if self._scores else None, "episode" if recent else "")
+            record = figure("Best", self._best if self._scores else None, "episode" if recent else "")
         else:
-            feat = figure("Wins", self._wins, f"{np.mean(self._won):.0%} of {recent}" if recent else "")
+            record = figure("Wins", self._wins, f"{np.mean(self._won):.0%} of {recent}" if recent else "")
         return [
             figure("Steps", self.steps),
             figure("Episodes", self.episodes),
-            figure("Mean score", self.mean_score, recent),
-            feat,
+            figure("Mean score", self.mean_score, recent and f"last {counted(len(self._scores), 'episode')}"),
+            record,
             figure("Speed", self.speed and round(self.speed, 1), "steps/s"),
         ]
 

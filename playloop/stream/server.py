@@ -1,7 +1,8 @@
 """The outlet that serves the page.
 
 A viewer asks for the next picture only once it has drawn the last. So a slow one skips pictures, a
-stalled one is simply not asking, and the server keeps nothing for either.
+stalled one is simply not asking, and the server keeps nothing for either. The run's state is small, and is
+pushed over a WebSocket, so that every viewer learns at once that a run has ended.
 """
 
 import asyncio
@@ -17,14 +18,15 @@ import time
 from collections.abc import Awaitable, Callable
 from importlib import resources
 from typing import Any
+from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
 from aiohttp import web
 
-from playloop.stream import composition
-from playloop.stream.outlet import Latest, drawn, explain, serve, tell
-from playloop.stream.scene import Scene
+from playloop.stream import composition, wording
+from playloop.stream.outlet import LatestScene, draw_or_fall_back, explain, report, serve
+from playloop.stream.scene import Scene, is_final
 from playloop.stream.shapes import Picture, Shape, font
 
 _LOOPBACK = "127.0.0.1"
@@ -32,7 +34,10 @@ _WAIT_SECONDS = 5.0  # For a new scene, and for a viewer to take its reply.
 _WATCHED_SECONDS = 5.0  # After a viewer's last request.
 _LONGEST_SIDE = 1280
 _LARGEST_PNG = 160 * 160  # Pixels.
-_FILES = {"/": "index.html", "/overlay": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
+_LAST_SECONDS = 0.5  # For viewers to fetch the last scene.
+_NARROWEST, _WIDTH_STEP = 280, 10  # Widths are rounded down, so that similar viewers share one layout.
+_FILES = {"/": "index.html", "/overlay": "index.html"}
+_FILES |= {f"/{name}": name for name in ("page.css", "page.js", "shapes.js")}
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -42,11 +47,14 @@ _HEADERS = {
 
 
 class _Site:
+    """The page's routes, and the newest scene."""
+
     def __init__(self, is_private: bool) -> None:
         self._is_private = is_private
         self._scene: Scene | None = None
-        self._tag = ""  # Names the scene, across restarts too.
-        self._replies: dict[str, bytes] = {}  # The scene in each layout that has been asked for.
+        # Random names for this stream and its scene. A page that outlives the stream sees both change.
+        self._stream, self._tag = secrets.token_hex(6), ""
+        self._replies: dict[int | None, bytes] = {}  # The scene at each width that has been asked for.
         self._changed = asyncio.Event()
         self._asked, self._is_watched = -np.inf, False
 
@@ -54,18 +62,19 @@ class _Site:
         application = web.Application(middlewares=[self._guard])
         application.add_routes([web.get(path, self._file) for path in _FILES])
         application.add_routes([web.get("/font", self._font), web.get("/next", self._next)])
+        application.add_routes([web.get("/status", self._status), web.get("/overlay/", _to_overlay)])
         return application
 
     def show(self, scene: Scene) -> None:
         self._scene, self._tag, self._replies = scene, secrets.token_hex(6), {}
         self._changed.set()
         self._changed = asyncio.Event()
-        self._tell_if_watched()
+        self._report_if_watched()
 
-    def _tell_if_watched(self) -> None:
+    def _report_if_watched(self) -> None:
         if self._is_watched != (time.monotonic() - self._asked < _WATCHED_SECONDS):
             self._is_watched = not self._is_watched
-            tell(watched=self._is_watched)
+            report(watched=self._is_watched)
 
     @web.middleware
     async def _guard(
@@ -87,17 +96,17 @@ class _Site:
 
     async def _next(self, request: web.Request) -> web.StreamResponse:
         self._asked = time.monotonic()
-        self._tell_if_watched()
+        self._report_if_watched()
         if self._scene is None or request.query.get("after") == self._tag:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _WAIT_SECONDS)
         if self._scene is None:
             return web.Response(status=204, headers=_HEADERS)
-        layout = "tall" if request.query.get("layout") == "tall" else "wide"
-        if layout not in self._replies:
-            draw = functools.partial(_reply, tall=layout == "tall", tag=self._tag)
-            self._replies[layout] = drawn(self._scene, draw, "the live page")
-        response = web.Response(body=self._replies[layout], content_type="application/json", headers=_HEADERS)
+        width = _layout_width(request.query.get("width", ""))
+        if width not in self._replies:
+            draw = functools.partial(_reply, width=width, tag=self._tag, stream=self._stream)
+            self._replies[width] = draw_or_fall_back(self._scene, draw, "the live page")
+        response = web.Response(body=self._replies[width], content_type="application/json", headers=_HEADERS)
         try:
             async with asyncio.timeout(_WAIT_SECONDS):
                 await response.prepare(request)
@@ -107,12 +116,65 @@ class _Site:
                 request.transport.abort()
         return response
 
+    async def _status(self, request: web.Request) -> web.StreamResponse:
+        # Browsers let any site open a WebSocket to any address, so the check is ours to make.
+        if urlsplit(request.headers.get("Origin", f"//{request.host}")).netloc != request.host:
+            raise web.HTTPForbidden(text="Only the live page itself may ask for this.")
+        connection = web.WebSocketResponse(compress=False)
+        await connection.prepare(request)
+        pushing = asyncio.create_task(self._push_status(connection))
+        try:
+            async for _ in connection:  # The page sends nothing, but reading is how its leaving is noticed.
+                pass
+        finally:
+            pushing.cancel()
+        return connection
 
-def _reply(scene: Scene, tall: bool, tag: str) -> bytes:
-    sheet = composition.compose(scene, tall)
-    panels = {name: list(map(_as_json, shapes)) for name, shapes in sheet.panels.items()}
-    heading = {"tag": tag, "title": scene["title"], "state": scene["state"]}
-    return json.dumps(heading | {"width": sheet.width, "height": sheet.height, "panels": panels}).encode()
+    async def _push_status(self, connection: web.WebSocketResponse) -> None:
+        """Send each change of state, and the same state again now and then as a sign of life."""
+        sent, due = None, 0.0
+        with contextlib.suppress(ConnectionError):
+            while True:
+                changed, status = self._changed, self._scene and _status_of(self._scene, self._stream)
+                if status != sent or time.monotonic() >= due:
+                    await connection.send_json(status)
+                    sent, due = status, time.monotonic() + _WAIT_SECONDS
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), due - time.monotonic())
+
+
+async def _to_overlay(request: web.Request) -> web.Response:
+    """The page's own addresses are relative, so it cannot be served with a slash at its end."""
+    query = request.rel_url.raw_query_string
+    raise web.HTTPFound(f"../overlay{query and '?'}{query}")
+
+
+def _layout_width(asked: str) -> int | None:
+    """None is the 16:9 layout."""
+    try:
+        width = int(asked)
+    except ValueError:
+        return None
+    return min(max(width, _NARROWEST), composition.WIDE[0]) // _WIDTH_STEP * _WIDTH_STEP
+
+
+def _status_of(scene: Scene, stream: str) -> dict[str, Any]:
+    status = {"title": scene["title"], "state": scene["state"], "is_moving": scene["is_moving"]}
+    return status | {"stream": stream, "is_final": is_final(scene)}
+
+
+def _reply(scene: Scene, width: int | None, tag: str, stream: str) -> bytes:
+    layout, lines = composition.compose(scene, width), wording.describe(scene)
+    reply = {
+        "tag": tag,
+        "status": _status_of(scene, stream),
+        "width": layout.width,
+        "height": layout.height,
+        "is_wide": width is None,
+        "panels": {name: list(map(_as_json, shapes)) for name, shapes in layout.panels.items()},
+        "words": {name: {"heading": wording.HEADINGS[name], "lines": lines[name]} for name in layout.panels},
+    }
+    return json.dumps(reply).encode()
 
 
 def _as_json(shape: Shape) -> dict[str, Any]:
@@ -145,7 +207,7 @@ def _names_this_machine(host: str) -> bool:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """On that address, or else on any free port, or else on loopback."""
+    """Listen on that address if possible. Otherwise try any free port, and then loopback."""
     trouble = ""
     for place in ((host, port), (host, 0), (_LOOPBACK, port), (_LOOPBACK, 0)):
         try:
@@ -155,12 +217,12 @@ def _listen(host: str, port: int) -> socket.socket:
             trouble = trouble or explain(error).partition(" (while")[0]
             continue
         if trouble:
-            tell(say=f"Warning: the live page cannot use {host} port {port} ({trouble}), so it has moved.")
+            report(say=f"Warning: the live page cannot use {host} port {port} ({trouble}), so it has moved.")
         return listener
     raise RuntimeError(trouble)
 
 
-async def _serve(scenes: Latest, host: str, port: int) -> None:
+async def _serve(scenes: LatestScene, host: str, port: int) -> None:
     listener = _listen(host, port)
     bound, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(bound)
@@ -171,7 +233,7 @@ async def _serve(scenes: Latest, host: str, port: int) -> None:
     shown = socket.gethostname() if address.is_unspecified else f"[{bound}]" if ":" in bound else bound
     url = f"http://{shown}:{port}"
     reach = "" if address.is_loopback else " Anyone who can reach this machine can watch."
-    tell(url=url, say=f"Live page: {url} (for OBS: {url}/overlay).{reach}")
+    report(url=url, say=f"Live page: {url} (for OBS: {url}/overlay).{reach}")
 
     def relay() -> None:
         scene = None
@@ -181,7 +243,7 @@ async def _serve(scenes: Latest, host: str, port: int) -> None:
 
     threading.Thread(target=relay, daemon=True).start()
     await done.wait()
-    await asyncio.sleep(0.3)  # For viewers to fetch the last scene.
+    await asyncio.sleep(_LAST_SECONDS)
     await runner.cleanup()
 
 

@@ -9,25 +9,25 @@ from playloop.plugins.settings import declared, setting
 from playloop.stream import address
 
 
-def _once(default: Any, help: str, **rules: Any) -> Any:
+def _unstored(default: Any, help: str, **rules: Any) -> Any:
     return setting(default, help, remembered=False, **rules)
 
 
 @dataclass(frozen=True, repr=False)
 class Outputs:
-    stream_port: int = _once(
+    stream_port: int = _unstored(
         8765, "The page's port. If it is taken, or 0, a free one is used.", at_least=0, at_most=65535
     )
-    stream_host: str = _once("127.0.0.1", "Where the page listens. 0.0.0.0 opens it to your network.")
-    rtmp_url: str = _once(
+    stream_host: str = _unstored("127.0.0.1", "Where the page listens. 0.0.0.0 opens it to your network.")
+    rtmp_url: str = _unstored(
         "",
         f"Broadcast to this RTMP or RTMPS address, key included. By default {address.VARIABLE}; or none.",
         secret=True,
     )
-    vod: str | None = _once(None, "Record the stream to this .mp4 file.")
-    video_height: int = _once(720, "Of the broadcast and the recording.", at_least=180, at_most=1080)
-    video_fps: int = _once(30, "Their frames a second.", at_least=5, at_most=60)
-    video_kbps: int = _once(2500, "The broadcast's constant bit rate.", at_least=100, at_most=50_000)
+    vod: str | None = _unstored(None, "Record the stream to this .mp4 file.")
+    video_height: int = _unstored(720, "Of the broadcast and the recording.", at_least=180, at_most=1080)
+    video_fps: int = _unstored(30, "Their frames a second.", at_least=5, at_most=60)
+    video_kbps: int = _unstored(2500, "The broadcast's constant bit rate.", at_least=100, at_most=50_000)
 
     @property
     def broadcast_url(self) -> str | None:
@@ -58,7 +58,7 @@ class Outputs:
 class TrainStreamSettings(Outputs):
     """Streaming a run"""
 
-    stream: bool = _once(False, "Show the agent playing and learning, on a live page.")
+    stream: bool = _unstored(False, "Show the agent playing and learning, on a live page.")
 
     def __post_init__(self) -> None:
         if self.stream:
@@ -73,7 +73,9 @@ class TrainStreamSettings(Outputs):
 class StreamSettings(Outputs):
     """Streaming"""
 
-    max_minutes: float | None = _once(None, "Stop after this long. By default, only Ctrl-C stops.", above=0)
+    max_minutes: float | None = _unstored(
+        None, "Stop after this long. By default, only Ctrl-C stops.", above=0
+    )
 
     def __post_init__(self) -> None:
         self._check()

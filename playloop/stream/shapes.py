@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ImageFont
 
 BACKDROP, CARD, WELL, TRACK = "#0a0d14", "#141a26", "#0d111a", "#222b3c"
-INK, MUTED, FAINT = "#edf1f8", "#94a0b8", "#5d6982"
+INK, MUTED, FAINT = "#edf1f8", "#94a0b8", "#7c88a2"
 TEAL, DEEP_TEAL, AMBER, DEEP_AMBER, VIOLET, RED = (
     "#45d6c0",
     "#1d5a5b",
@@ -22,6 +22,8 @@ Anchor = Literal["start", "middle", "end"]
 
 
 class Area(NamedTuple):
+    """A rectangle to draw in."""
+
     x: float
     y: float
     width: float
@@ -34,6 +36,11 @@ class Area(NamedTuple):
     @property
     def bottom(self) -> float:
         return self.y + self.height
+
+    @property
+    def middle(self) -> float:
+        """Half way down."""
+        return self.y + self.height / 2
 
     def inset(self, side: float = 0, top: float = 0, bottom: float = 0) -> "Area":
         return Area(self.x + side, self.y + top, self.width - 2 * side, self.height - top - bottom)
@@ -53,6 +60,8 @@ class Area(NamedTuple):
 
 
 class Box(NamedTuple):
+    """A filled rectangle."""
+
     x: float
     y: float
     width: float
@@ -62,6 +71,8 @@ class Box(NamedTuple):
 
 
 class Text(NamedTuple):
+    """One line of text."""
+
     x: float
     y: float  # Of its middle.
     text: str
@@ -71,6 +82,8 @@ class Text(NamedTuple):
 
 
 class Line(NamedTuple):
+    """A line through points."""
+
     points: list[tuple[float, float]]
     color: str
     thickness: float = 2
@@ -78,6 +91,8 @@ class Line(NamedTuple):
 
 
 class Picture(NamedTuple):
+    """Pixels, stretched over a rectangle."""
+
     x: float
     y: float
     width: float
@@ -86,10 +101,33 @@ class Picture(NamedTuple):
     smooth: bool = False
 
 
-Shape = Box | Text | Line | Picture
+class Badge(NamedTuple):
+    """The run's state. It is a shape of its own, so that the page can change it after the run has died."""
+
+    right: float
+    y: float  # Of its middle.
+    state: str
+    is_moving: bool
 
 
-class Sheet(NamedTuple):
+class Readout(NamedTuple):
+    """An area of a chart where the page spells out the point that a viewer picks. Video leaves it out."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    name: str
+    points: list[tuple[float, float]]
+    texts: list[str]  # One for each point.
+
+
+Shape = Box | Text | Line | Picture | Badge | Readout
+
+
+class Layout(NamedTuple):
+    """The shapes of each panel, placed on a sheet of this size."""
+
     width: float
     height: float
     panels: dict[str, list[Shape]]
@@ -97,7 +135,7 @@ class Sheet(NamedTuple):
 
 @functools.cache
 def font(size: float, wide_alphabet: bool = False) -> Any:
-    """Pillow's own font, which has only ASCII, or else pygame's."""
+    """Pillow's own font has only ASCII. Text that needs a `wide_alphabet` gets pygame's."""
     if wide_alphabet and (found := importlib.util.find_spec("pygame")) and found.origin:
         return ImageFont.truetype(Path(found.origin).with_name("freesansbold.ttf"), size)
     return ImageFont.load_default(size)
@@ -115,11 +153,36 @@ def text_width(text: str, size: float) -> float:
 
 
 @functools.lru_cache(maxsize=1024)
-def clipped(text: str, size: float, width: float) -> str:
-    """One line of `text`, cut short if it is wider than `width`."""
-    text = "".join(character if character.isprintable() else " " for character in text[:300])
-    if text_width(text, size) <= width:
-        return text
-    while text and text_width(text + "...", size) > width:
-        text = text[:-1]
-    return text.rstrip() + "..."
+def clipped(text: str, size: float, width: float, keep_end: bool = False) -> str:
+    """One line of `text`, cut short if it is wider than `width`. With `keep_end`, the cut is in its middle."""
+    text = "".join(character if character.isprintable() else " " for character in text)
+    kept = min(len(text), 300)
+    while kept:
+        end = kept // 2 if keep_end else 0
+        line = text if kept == len(text) else f"{text[: kept - end].rstrip()}...{text[len(text) - end :]}"
+        if text_width(line, size) <= width:
+            return line
+        kept -= 1
+    return text and "..."
+
+
+def wrapped(text: str, size: float, width: float, most_lines: int) -> list[str]:
+    """`text` broken at its spaces into lines no wider than `width`."""
+    lines: list[str] = []
+    for word in text.split():
+        if lines and (len(lines) == most_lines or text_width(f"{lines[-1]} {word}", size) <= width):
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return [clipped(line, size, width, keep_end=True) for line in lines]
+
+
+def joined_to_fit(parts: list[str], size: float, width: float) -> str:
+    """As many of the first `parts` as fit on one line, with commas between them."""
+    lines = (", ".join(parts[:count]) for count in range(len(parts), 0, -1))
+    return next((line for line in lines if text_width(line, size) <= width), "")
+
+
+def notice(area: Area, text: str) -> Text:
+    """A message in the middle of a panel that has nothing else to show."""
+    return Text(area.x + area.width / 2, area.middle, text, 14, MUTED, "middle")

@@ -10,17 +10,17 @@ from playloop.agents.actor import Actor
 from playloop.models.timestep import Timestep
 from playloop.play.players import Player, Turn, play
 from playloop.plugins.contract import Arrays, HostGames
-from playloop.stream.decisions import Moment
+from playloop.stream.decisions import WatchedStep
 from playloop.stream.live import Live
 
 
 def watch(games: HostGames, player: Player, live: Live) -> Iterator[Turn]:
     """Endless turns, each passed to `live`. Games that run by the clock keep their own pace."""
-    read: tuple[Timestep, np.ndarray | None]  # What the latest actions were chosen from.
+    inputs: tuple[Timestep, np.ndarray | None]  # The timestep and memory behind the latest actions.
 
     def choose(timestep: Timestep) -> Arrays:
-        nonlocal read
-        read = timestep, player.memory if isinstance(player, Actor) else None
+        nonlocal inputs
+        inputs = timestep, player.memory if isinstance(player, Actor) else None
         return player(timestep)
 
     turns, due = play(games, choose), time.monotonic()
@@ -29,11 +29,11 @@ def watch(games: HostGames, player: Player, live: Live) -> Iterator[Turn]:
         frame = games.draw(0) if is_shown else None
         turn = next(turns)
         if not games.real_time:
-            # A slow step is not made up for, which would look like a jump.
+            # It never hurries after a slow step, since that would look like a jump.
             due = max(due + 1 / games.spec.steps_per_second, time.monotonic())
             time.sleep(max(0.0, due - time.monotonic()))
-        moment = Moment(frame, *read, turn.actions, games.keys(0)) if is_shown else None
-        live.step(turn.outcomes, moment)
+        shown = WatchedStep(frame, *inputs, turn.actions, games.keys(0)) if is_shown else None
+        live.step(turn.outcomes, shown)
         yield turn
 
 

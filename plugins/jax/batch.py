@@ -14,6 +14,7 @@ from playloop.plugins.contract import (
     Describes,
     Draws,
     HasLevels,
+    HoldsKeys,
     HostGames,
     JaxGame,
     Level,
@@ -202,6 +203,9 @@ class JaxGames(HostGames):
 
     def describe(self, index: int) -> dict[str, Any]:
         return self.game.describe(self._one(index)) if isinstance(self.game, Describes) else {}
+
+    def keys(self, index: int) -> dict[str, bool]:
+        return self.game.keys(self._one(index)) if isinstance(self.game, HoldsKeys) else {}
 
     def scripted(self) -> Arrays | None:
         return jax.device_get(self._scripted(self.state)) if isinstance(self.game, Scripted) else None

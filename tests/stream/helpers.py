@@ -50,23 +50,41 @@ def texts(reply, panel):
 
 
 def choice(scores, chosen=0, **changes):
+    """A discrete head."""
     scores = np.array(scores, np.float32)
-    plain = {"name": "act", "labels": [], "cells": None, "used": True, "are_q_values": False}
-    return plain | {"chosen": chosen, "scores": scores, "legal": np.ones(len(scores), bool)} | changes
+    plain = {"kind": "discrete", "name": "act", "labels": [], "used": True, "earned": None, "cells": None}
+    plain |= {"chosen": chosen, "scores": scores, "legal": np.ones(len(scores), bool), "are_q_values": False}
+    return plain | changes
+
+
+def continuous(action, mean=0.0, deviation=0.5, low=-2.0, high=2.0, **changes):
+    arrays = {"action": action, "mean": mean, "deviation": deviation, "low": low, "high": high}
+    plain = {"kind": "continuous", "name": "torque", "labels": [], "used": True, "earned": None}
+    return plain | {name: np.full(len(action), each, np.float32) for name, each in arrays.items()} | changes
+
+
+def channel(name="reward", **changes):
+    plain = {"name": name, "heads": [name], "earned": 1.0, "earned_before": None, "terms": {}}
+    return plain | {"rewards": [0.0, 1.0], "values": [(0, 0.5), (1, 0.25)]} | changes
 
 
 def scene(title="Toy", color=(255, 128, 0), **play):
     plain = {
         "frame": np.full((90, 160, 3), color, np.uint8),
-        "caption": "",
-        "seen": [{"name": "cue", "values": np.arange(3), "classes": 0, "high": 1.0}],
-        "choices": [choice([0.25, 0.75])],
+        "score": 1.0,
+        "steps": 2,
+        "observations": [{"name": "cue", "values": np.arange(3), "classes": 0, "high": 1.0}],
+        "heads": [choice([0.25, 0.75])],
         "keys": {},
-        "channels": [{"name": "reward", "rewards": [0.0, 1.0], "values": [0.5, 0.25]}],
+        "channels": [channel()],
     }
-    figures = [{"label": f"Figure {index}", "value": "1", "note": ""} for index in range(5)]
-    header = {"title": title, "player": title, "backend": title, "state": "Playing", "is_moving": True}
-    return header | {"figures": figures, "curve": [(1, 0.0), (2, 1.0)], "play": plain | play}
+    figures = [{"label": f"Figure {index}", "value": f"{index}1.5", "note": ""} for index in range(5)]
+    header = {"title": title, "player": title, "backend": title, "state": "Training", "is_moving": True}
+    return header | {
+        "figures": figures,
+        "curve": [(100, 0.0, 4), (200, 1.0, 4), (900, 7.5, 6)],
+        "play": plain | play,
+    }
 
 
 @contextlib.contextmanager

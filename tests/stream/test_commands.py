@@ -11,9 +11,13 @@ from helpers import QUICK, TOYS, assert_same_arrays, call, refusal, run, saved, 
 from stream.helpers import KEY, PATIENCE, free_port, page_url, probe, running, sheet, texts, wait_for
 
 from playloop.models.policy import Policy
+from playloop.models.settings import NetworkSettings
+from playloop.models.timestep import blank_timestep
+from playloop.plugins import Categorical, Continuous, GameSpec, Vector
+from playloop.plugins.errors import RunError, UserError
 from playloop.runs import checkpoints
 from playloop.runs.run_folder import RunFolder
-from playloop.stream import following, live
+from playloop.stream import decisions, following, live
 from playloop.stream.address import VARIABLE
 from playloop.stream.settings import StreamSettings
 from playloop.training.callbacks import stream, watching
@@ -112,9 +116,73 @@ def test_each_picture_goes_with_its_own_observation_and_action(scenes):
     scenes.react = lambda: stop_when(len(scenes.plays) > 8)
     assert run("stream", game=TOYS, policy="scripted")["mean_score"] in (5, None)
     for play in scenes.plays:
-        marked = play["seen"][0]["values"].argmax()
-        assert play["frame"][::9, ::9, 0].argmax() == marked == play["choices"][1]["chosen"]
+        marked = play["observations"][0]["values"].argmax()
+        assert play["frame"][::9, ::9, 0].argmax() == marked == play["heads"][1]["chosen"]
     assert scenes[-1]["state"] == "Ended"
+
+
+def test_the_chart_of_an_episode_starts_afresh(scenes):
+    scenes.react = lambda: stop_when(any(play["channels"][0]["earned_before"] for play in scenes.plays))
+    run("stream", game=TOYS, policy="scripted")
+    reward = scenes.plays[-1]["channels"][0]
+    assert reward["earned_before"] > 0 and 1 <= len(reward["rewards"]) <= 5
+    assert reward["earned"] == pytest.approx(sum(reward["rewards"]))
+
+
+def test_a_failure_is_shown_as_a_crash(scenes):
+    def fail():
+        raise RunError("The game has gone.")
+
+    scenes.react = fail
+    assert call("stream", game=TOYS, policy="scripted")[0] == 1
+    assert (scenes[-1]["state"], scenes[-1]["is_moving"]) == ("Crashed", False)
+
+
+def test_the_header_names_the_clock(scenes, monkeypatch):
+    monkeypatch.setattr("playloop.plugins.jax.batch.JaxGames.facts", lambda _: {"clock": "stepped"})
+    scenes.react = lambda: stop_when(True)
+    run("stream", game=TOYS, policy="scripted")
+    assert scenes[-1]["backend"].endswith("sim backend: a toy, stepped clock")
+
+
+def test_a_networks_continuous_head_is_shown_in_the_games_units():
+    spec = GameSpec(
+        {"x": Vector((2,))}, {"push": Continuous((10, -np.inf), (30, np.inf)), "jump": Categorical(2)}
+    )
+    policy = Policy(spec, NetworkSettings())
+    actions = {"push": np.array([[12, 7]], np.float32), "jump": np.array([1])}
+    step = decisions.WatchedStep(None, blank_timestep(spec, 1), policy.first_memory(1), actions, {})
+    push, jump = decisions.heads(spec, step, decisions.Predictor(policy)(step), {"reward": 0.0})
+    expected = policy.predict(step.timestep, step.memory).heads["push"]
+    np.testing.assert_allclose(
+        [push["mean"], push["deviation"]], [expected.mean[0], expected.deviation[0]], 1e-5
+    )
+    # A scale without bounds grows to hold the action.
+    assert (push["low"].tolist(), push["high"].tolist()) == ([10, -1], [30, 7])
+    assert jump["scores"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("host", "kbps", "is_warned"),
+    [
+        ("live.twitch.tv", 6001, True),
+        ("fra05.contribute.live-video.net", 8000, True),
+        ("live.twitch.tv", 6000, False),
+        ("nottwitch.tv", 8000, False),
+    ],
+)
+def test_a_bit_rate_above_twitchs_is_warned_of(host, kbps, is_warned, capsys):
+    live._outlets(
+        StreamSettings(rtmp_url=f"rtmp://{host}/app/{KEY}", video_kbps=kbps)
+    )  # This starts nothing.
+    assert ("at most 6,000 kbps" in capsys.readouterr().err) == is_warned
+
+
+def test_rtmps_is_refused_with_a_pyav_that_checks_no_certificate(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "18.1.0")
+    assert StreamSettings(rtmp_url=URL).broadcast_url == URL
+    with pytest.raises(UserError, match="without checking its certificate"):
+        StreamSettings(rtmp_url=URL.replace("rtmp", "rtmps"))
 
 
 @pytest.mark.slow
@@ -138,9 +206,9 @@ def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followe
     assert KEY not in str(sys.argv)  # Weights & Biases would upload it.
     assert len(shown) == 8
     for play in shown[1:]:
-        assert play["frame"][::9, ::9, 0].argmax() == play["seen"][0]["values"].argmax()
-        np.testing.assert_allclose(play["choices"][0]["scores"], [0.5, 0.5, 0], atol=0.05)
-        assert play["choices"][1]["used"] == (play["choices"][0]["chosen"] == 1)
+        assert play["frame"][::9, ::9, 0].argmax() == play["observations"][0]["values"].argmax()
+        np.testing.assert_allclose(play["heads"][0]["scores"], [0.5, 0.5, 0], atol=0.05)
+        assert play["heads"][1]["used"] == (play["heads"][0]["chosen"] == 1)
     assert scenes[-1]["figures"][0]["value"] == str(result["steps"]) == "16"
 
     # The stream command then follows that run's newest checkpoint, past one that cannot be used.
@@ -160,7 +228,7 @@ def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followe
         stop_when(
             scenes.plays
             and "4,800" in scenes[-1]["player"]
-            and scenes.plays[-1]["channels"][0]["values"][-1] == 0
+            and scenes.plays[-1]["channels"][0]["values"][-1][1] == 0
         )
 
     scenes.clear()
@@ -172,7 +240,19 @@ def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followe
         "signal",
         "toy after 4,800 steps, sampled actions",
     ), err
-    assert "after 16 steps" in scenes[0]["player"] and scenes.plays[0]["channels"][0]["values"][0] != 0
+    assert "after 16 steps" in scenes[0]["player"] and scenes.plays[0]["channels"][0]["values"][0][1] != 0
+
+
+def test_a_continued_run_shows_its_whole_curve(tmp_path, scenes):
+    flags = {"game": TOYS, "model_name": "toy", "n_envs": 2, "n_steps_per_batch": 8, "stream": True}
+    train(tmp_path, total_steps=64, **flags)
+    before = scenes[-1]
+    scenes.clear()
+    train(tmp_path, total_steps=96, if_output_exists="continue", **flags)
+    assert len(before["curve"]) > 1
+    np.testing.assert_allclose(scenes[0]["curve"], before["curve"])
+    assert scenes[0]["figures"][:3] == before["figures"][:3]
+    assert scenes[-1]["curve"][-1][0] == 96
 
 
 def test_the_stream_has_its_own_weights_and_outlives_a_failure_to_draw(tmp_path, scenes, monkeypatch):
@@ -180,7 +260,7 @@ def test_the_stream_has_its_own_weights_and_outlives_a_failure_to_draw(tmp_path,
     game.write_text(f"{TOYS.read_text()}\nRestless.real_time = True\nRestless.draw = lambda *_: 1 / 0\n")
     trained, watched, twin = [], [], Policy.twin
     monkeypatch.setattr(Policy, "twin", lambda policy: trained.append(policy) or twin(policy))
-    monkeypatch.setattr(stream, "Mind", watched.append)
+    monkeypatch.setattr(stream, "Predictor", watched.append)
     monkeypatch.setattr(watching, "_COPY_SECONDS", 0)
     flags = QUICK | {"game": game, "backend": "restless", "total_steps": 16, "n_envs": 2, "clip_minutes": 60}
     code, _, err = call("--stream", output_dir=tmp_path, model_name="toy", n_steps_per_batch=4, **flags)

@@ -19,7 +19,6 @@ from screen.helpers import needs_programs
 from stream.helpers import (
     KEY,
     PATIENCE,
-    browser,
     free_port,
     get,
     outlet,
@@ -31,7 +30,10 @@ from stream.helpers import (
     wait_for,
 )
 
+from playloop.stream.composition import compose
 from playloop.stream.encoder import pauses
+from playloop.stream.painting import paint
+from playloop.stream.scene import halted
 
 SMALL = {"height": 180, "fps": 10}
 
@@ -86,20 +88,21 @@ def test_a_private_page_answers_only_to_this_machines_names(server):
     assert b"Playloop" in get(server.url, Host="localhost:1")
     with pytest.raises(urllib.error.HTTPError, match="403"):
         get(f"{server.url}/next", Host="elsewhere.invalid")
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        get(f"{server.url}/status", Origin="http://elsewhere.invalid")
 
 
-def test_the_page_reconnects_to_the_next_stream():
-    port = free_port()
-    with browser() as page:
-        with outlet("server", scene("first"), host="127.0.0.1", port=port) as first:
-            page.goto(wait_for(lambda: first.facts.get("url")))
-            page.wait_for_selector("#header:has-text('first')", state="attached")
-            assert page.evaluate("document.fonts.load('12px Playloop').then(fonts => fonts.length)") == 1
-        page.wait_for_selector("#connection:has-text('Reconnecting')")
-        with outlet("server", scene("<b>second</b>"), host="127.0.0.1", port=port):
-            page.wait_for_selector("#header:has-text('<b>second</b>')", state="attached")
-            page.wait_for_selector("#connection", state="hidden")
-            assert page.title() == "<b>second</b> - Playloop"
+def test_the_video_of_a_run_that_dies_ends_by_saying_so(tmp_path):
+    path = tmp_path / "vod.mp4"
+    with outlet("encoder", path=str(path), **SMALL) as recorder:
+        wait_for(lambda: "path" in recorder.facts)
+    with av.open(path) as recording:
+        *_, last = (frame.to_ndarray(format="rgb24") for frame in recording.decode(video=0))
+    errors = {
+        state: np.abs(paint(compose(halted(scene(), state)), 320, 180).astype(int) - last)[:17, 280:].mean()
+        for state in ("Training", "Ended", "Crashed")
+    }
+    assert min(errors, key=errors.get) == "Crashed"
 
 
 def test_a_frozen_outlet_blocks_neither_scenes_nor_the_end(tmp_path):

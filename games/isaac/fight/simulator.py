@@ -70,6 +70,13 @@ class Simulator(JaxGame):
     def draw(self, state: State) -> np.ndarray:
         return scene.paint({name: scenes[-1] for name, scenes in state.scenes.items()})
 
+    def keys(self, state: State) -> dict[str, bool]:
+        return {
+            key: bool(np.dot(heading, layout.DIRECTIONS[direction]) > 0)
+            for heading, keys in zip(state.held, (layout.MOVE_KEYS, layout.ATTACK_KEYS), strict=True)
+            for direction, key in keys.items()
+        }
+
     def scripted(self, key: Array, state: State) -> Arrays:
         return {"dodge": players.dodge, "stand": players.stand}[self.settings.script](state.fight)
 

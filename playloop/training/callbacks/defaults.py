@@ -37,7 +37,7 @@ def default_callbacks(
         StopAtSteps(training.parts.budget),
         StopAtDeadline(deadline, config.schedules_follow_clock),
         is_chief and watch.visualize and Window(),
-        is_chief and stream.stream and Stream(stream, folder.name),
+        is_chief and stream.stream and Stream(stream, folder, charts_folder),
         evaluation,
         settings.target_score is not None and StopAtScore(settings, evaluation),
         *users,

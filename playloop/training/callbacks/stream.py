@@ -8,6 +8,7 @@ import contextlib
 import functools
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,14 @@ from playloop.agents.contract import Outcomes
 from playloop.play.episodes import EpisodeCounter
 from playloop.play.players import on_host
 from playloop.plugins.contract import HostGames, View
+from playloop.plugins.errors import UserError
+from playloop.runs import curve
+from playloop.runs.run_folder import RunFolder
 from playloop.stream.address import without_keys
-from playloop.stream.decisions import Mind, Moment
+from playloop.stream.decisions import Predictor, WatchedStep
 from playloop.stream.live import Live
 from playloop.stream.outlet import explain
+from playloop.stream.scene import CurvePoint
 from playloop.stream.scoreboard import Scoreboard
 from playloop.stream.settings import TrainStreamSettings
 from playloop.stream.watching import Speedometer, watch
@@ -33,8 +38,8 @@ _MOST_PICTURES = 15  # In a second. Each takes a few milliseconds from training.
 class Stream(Callback):
     """Feeds the live page, the broadcast and the recording."""
 
-    def __init__(self, settings: TrainStreamSettings, run_name: str) -> None:
-        self._settings, self._run_name = settings, run_name
+    def __init__(self, settings: TrainStreamSettings, folder: RunFolder, charts_folder: Path) -> None:
+        self._settings, self._folder, self._charts_folder = settings, folder, charts_folder
         # Weights & Biases uploads the command line, which may hold a stream key.
         sys.argv[1:] = [without_keys(word, sys.argv) for word in sys.argv[1:]]
 
@@ -48,11 +53,12 @@ class Stream(Callback):
         self._next: tuple[View | None, np.ndarray | None] = None, None  # A view, and the frame behind it.
 
         self._board = Scoreboard(policy.spec, training.steps, training.episodes)
-        self._live = live = Live(config, policy.spec, self._board, _MOST_PICTURES)
-        live.player = f"{self._run_name}, learning by {config.selected.choice.agent_mode.upper()}"
+        self._board.resume(self._curve_so_far(training), training.tracker.recent)
+        self._live = live = Live(config, game, self._board, _MOST_PICTURES)
+        live.player = f"{self._folder.name}, learning by {config.selected.choice.agent_mode.upper()}"
         live.playing, live.waiting = "Training", "Paused" if self._real_games else "Training"
         training.cleanup.enter_context(live.opened(self._settings))
-        live.mind = Mind(policy)
+        live.predictor = Predictor(policy)
         if not self._real_games:
             play = functools.partial(self._play_spare_game, training, Actor(policy, 1, config.seed))
             training.cleanup.enter_context(watching.in_background(play))
@@ -63,11 +69,11 @@ class Stream(Callback):
         timestep, memory, actions, step = played
         (view, frame), self._next = self._next, (step.view, watching.draw_first_game(training))
         # The first view after a start or a pause was not drawn here, so the frame after it stands in.
-        moment = Moment(
+        shown = WatchedStep(
             frame if view is timestep.view else self._next[1], timestep, memory, actions, games.keys(0)
         )
         outcomes, steps = Outcomes.of(timestep.episode_start, step), int(step.valid.sum())
-        self._live.step(outcomes, moment if self._live.wants_picture() else None)
+        self._live.step(outcomes, shown if self._live.wants_picture() else None)
         # A rollout of these games takes minutes, which is too long for the figures to wait.
         finished = self._counter.add(Outcomes(*(field[None] for field in outcomes)))
         self._live.count(steps, finished, self._speedometer(steps))
@@ -79,6 +85,18 @@ class Stream(Callback):
         else:
             speed = training.tracker.steps_per_second if training.tracker.is_up_to_speed else None
             self._live.count(training.steps - self._board.steps, training.finished, speed)
+
+    def _curve_so_far(self, training: Training) -> list[CurvePoint]:
+        """The points of a run that continues. A killed run may have left more, beyond its checkpoint."""
+        backend, points = training.config.selected.choice.backend, []
+        with contextlib.suppress(UserError):  # The Curve callback reports a damaged file.
+            points = curve.read(self._folder, self._charts_folder, backend) if training.steps else []
+        episodes_before = [0, *(point.episodes for point in points)]
+        return [
+            (point.steps, point.score, max(point.episodes - before, 1))
+            for point, before in zip(points, episodes_before, strict=False)
+            if point.steps <= training.steps
+        ]
 
     def _play_spare_game(self, training: Training, actor: Actor, done: threading.Event) -> None:
         try:

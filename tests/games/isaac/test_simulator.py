@@ -1,5 +1,7 @@
 """The simulator against the window's own code, and the baselines that results are set against."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -107,3 +109,10 @@ def test_every_backend_has_one_spec_so_that_checkpoints_move():
 def test_other_bosses_need_the_real_game(name):
     with pytest.raises(UserError, match="--backend real"):
         registry.build(plugin, name, Launch("Gurdy", backend_settings=plugin.backends[name].settings()))
+
+
+def test_the_keys_that_are_held_are_those_of_the_real_game():
+
+    state = SimpleNamespace(held=np.array([layout.heading(("up", "left")), layout.heading(("right",))]))
+    keys = GAME.keys(state)
+    assert len(keys) == 8 and [key for key in keys if keys[key]] == ["w", "a", "right"]
