@@ -17,7 +17,7 @@ from playloop.authoring.capture.settings import CaptureSettings
 from playloop.plugins import UserError
 from playloop.plugins.screen import Box, Digits, ScreenGame
 from playloop.plugins.screen.reading.digits import DIGITS, check_number_box, load_glyph
-from playloop.plugins.screen.reading.gathering import Glyph, gather, propose_pen
+from playloop.plugins.screen.reading.gathering import Glyph, color_shares, gather, propose_pen
 from playloop.plugins.screen.reading.ink import SAME, Pen, difference
 from playloop.plugins.screen.reading.pixels import Color, common_colors
 from playloop.plugins.screen.runtime.choices import with_display
@@ -25,6 +25,8 @@ from playloop.plugins.screen.runtime.session import Session
 
 _STUCK_SECONDS = 20  # With nothing new in the box for this much game time, the game is probably over.
 _LONGEST_EPISODE_SECONDS = 300
+_OPENING_SECONDS = 4  # What the box looks like this early in an episode is taken to be play.
+_LEAST_LIKENESS = 0.5
 _FIRST_LOOK_SECONDS = 60  # The glyphs are counted after this much game time, and again each time it doubles.
 _MOST_BYTES = 200e6
 _MOST_CROPS = 1500
@@ -33,6 +35,8 @@ _SIGN_SHARE = 0.02  # The same for a shape that is not the size of a digit, as a
 _MOST_OFFERED = 20
 _EXAMPLES = 300
 _EPISODES_SHOWN = 3
+
+Frames = Generator[tuple[np.ndarray, bool], None, None]  # Each with whether it shows the game in play.
 
 
 def collect(settings: CaptureSettings, game: ScreenGame, folder: Path) -> Result:
@@ -93,13 +97,12 @@ class Collector:
     def is_full(self) -> bool:
         return len(self._frames) * self.box.height * self.box.width * 3 > _MOST_BYTES
 
-    def add(self, frame: np.ndarray, weight: int = 1) -> bytes:
+    def add(self, frame: np.ndarray, weight: int = 1) -> None:
         self.box.check(frame.shape)
         crop = self.box.cut(frame).tobytes()
         self._frames[crop] += weight
         if len(self._examples) < _EXAMPLES and self._examples[-1:] != [crop]:
             self._examples.append(crop)
-        return crop
 
     def count_digits(self) -> int:
         """How many digits there seem to be, with those that the reader has."""
@@ -136,34 +139,54 @@ class Collector:
         ]
 
 
+class Episode:
+    """Tells from the box alone whether a game is still being played, since the file may have no ending yet."""
+
+    def __init__(self, rate: float) -> None:
+        self._rate, self.steps, self._last_news = rate, 0, 0
+        self._seen: set[int] = set()
+        self._openings: list[np.ndarray] = []
+
+    @property
+    def seems_over(self) -> bool:
+        is_stuck = self.steps - self._last_news > _STUCK_SECONDS * self._rate
+        return is_stuck or self.steps > _LONGEST_EPISODE_SECONDS * self._rate
+
+    def shows_play(self, crop: np.ndarray) -> bool:
+        """Count a step. A box whose colours are unlike those of the episode's opening shows a menu or the like."""
+        self.steps += 1
+        shares = color_shares(crop)
+        if self.steps <= max(1, _OPENING_SECONDS * self._rate):
+            self._openings.append(shares)
+        if np.minimum(self._openings, shares).sum(1).max() < _LEAST_LIKENESS:
+            return False
+        if (key := hash(crop.tobytes())) not in self._seen:
+            self._seen.add(key)
+            self._last_news = self.steps
+        return True
+
+
 def _play(collector: Collector, settings: CaptureSettings, game: ScreenGame) -> list[Shot]:
     """Collect until ten digits have shown and no more come, or time is up. Returns frames worth a look."""
     screen, rate = with_display(game, settings.screen()), game.decisions_per_second
-    player = RandomPlayer(game, screen, settings.first_macro()) if settings.play or screen.headless else None
+    shots: list[Shot] = []
+    is_random = settings.play or screen.headless
+    if is_random:
+        frames = _random_frames(
+            RandomPlayer(game, screen, settings.first_macro()), collector.box, rate, shots
+        )
+    else:
+        frames = _watched_frames(game, settings)
     print(
-        f"{'Playing at random' if player else 'Play the game yourself'} for up to {settings.seconds:g} seconds.",
+        f"{'Playing at random' if is_random else 'Play the game yourself'} for up to {settings.seconds:g} seconds.",
         flush=True,
     )
-    shots: list[Shot] = []
-    seen: set[bytes] = set()  # In this episode.
-    began = news = digits = 0  # The steps of the episode's start and of the latest new picture.
-    next_look, deadline = _FIRST_LOOK_SECONDS * rate, None
-    with closing(player.frames() if player else _watch(game, settings)) as frames:
-        for step, frame in enumerate(frames):
+    digits, next_look, deadline = 0, _FIRST_LOOK_SECONDS * rate, None
+    with closing(frames):
+        for step, (frame, shows_play) in enumerate(frames):
             deadline = deadline or time.monotonic() + settings.seconds
-            if (crop := collector.add(frame)) not in seen:
-                seen.add(crop)
-                news = step
-            is_stuck = step - news > _STUCK_SECONDS * rate or step - began > _LONGEST_EPISODE_SECONDS * rate
-            is_shown = player and player.episodes <= _EPISODES_SHOWN
-            if player and is_shown and step - began in (round(rate), round(5 * rate)):
-                shots.append((f"game {player.episodes}, in play", frame))
-            if player and (player.ending or is_stuck):
-                note = f"ending {player.ending}" if player.ending else "given up, and perhaps over"
-                shots += [(f"game {player.episodes}, {note}", frame)] if is_shown else []
-                if not player.ending:
-                    player.give_up()
-                seen, began = set(), step
+            if shows_play:
+                collector.add(frame)
             if step >= next_look:
                 before, digits, next_look = digits, collector.count_digits(), 2 * next_look
                 if len(DIGITS) <= digits <= before:
@@ -174,8 +197,31 @@ def _play(collector: Collector, settings: CaptureSettings, game: ScreenGame) -> 
     return [*shots, ("the last frame", frame)]
 
 
-def _watch(game: ScreenGame, settings: CaptureSettings) -> Generator[np.ndarray, None, None]:
+def _random_frames(player: RandomPlayer, box: Box, rate: float, shots: list[Shot]) -> Frames:
+    """It adds a few frames of the first episodes to `shots`."""
+    episode, number = Episode(rate), 1
+    with closing(player.frames()) as frames:
+        for frame in frames:
+            if player.episodes != number:
+                episode, number = Episode(rate), player.episodes
+            box.check(frame.shape)
+            yield frame, episode.shows_play(box.cut(frame))
+            note = (
+                f"second {episode.steps / rate:.0f}"
+                if episode.steps in (round(rate), round(5 * rate))
+                else ""
+            )
+            if player.ending:
+                note = f"ending {player.ending}"
+            elif episode.seems_over:
+                note = "given up, and perhaps over"
+                player.give_up()
+            if note and number <= _EPISODES_SHOWN:
+                shots.append((f"game {number}, {note}", frame))
+
+
+def _watched_frames(game: ScreenGame, settings: CaptureSettings) -> Frames:
     with Session(game, settings.screen()) as session:
         while True:
-            yield session.frame().pixels
+            yield session.frame().pixels, True
             session.wait_for_tick()

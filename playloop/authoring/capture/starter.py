@@ -52,7 +52,7 @@ def start_file(settings: CaptureSettings, folder: Path) -> Result:
     ]
     editing.save(path, "\n".join(tables))
     print(f"Wrote {path} for the window {window.title!r}, {window.width} wide and {window.height} high.")
-    game = load_game(path)
+    game = load_game(path, "colour")
     sheet = save_sheet(game, _first_shots(game, settings), folder / "start.png")
     print(
         f"See {sheet}. Each frame on it also has a -read.png with rulers.\n"

@@ -12,8 +12,7 @@ from playloop.plugins.screen.reading.pixels import TOLERANCE, Color, matches
 
 _SCENERY_SHARE = 0.5
 _FEWEST_PIXELS = 10
-# How far two looks of one digit may differ: when all ten digits have a glyph, and while one of them may be this.
-_VARIANT, _CLOSE_VARIANT = 0.4, 2 * SAME
+_ALIKE = 0.25  # Glyphs that differ by more are in different styles, and say nothing about each other.
 
 
 class Labelled(NamedTuple):
@@ -86,26 +85,23 @@ def template_name(character: str, is_leading: bool = True) -> str:
 
 
 def check_labels(new: Sequence[Labelled], known: Sequence[Labelled] = ()) -> None:
-    """Refuse two labels for one glyph, and one label for glyphs that are not two looks of a digit."""
-    digits = [each for each in (*new, *known) if each.text in set(DIGITS)]
-    gaps = sorted(set(DIGITS) - {each.text for each in digits})
+    """Refuse two labels for one glyph, and a digit's second glyph where that looks like a slip of the finger."""
+    firsts = {each.text: each for each in reversed(known) if each.text in set(DIGITS)}
+    gaps = sorted(set(DIGITS) - {each.text for each in (*new, *known)})
     for glyph in (each for each in new if each.text in set(DIGITS)):
-        others = sorted(
-            ((difference(glyph.ink, other.ink), other) for other in digits if other is not glyph),
-            key=lambda pair: pair[0],
-        )
-        for apart, other in others:
-            if other.text != glyph.text and apart <= SAME / 2:
-                raise UserError(
-                    f"One glyph has two labels: {glyph.place} is given as {glyph.text}, but looks the same as "
-                    f"{other.place}, given as {other.text}. Correct the one that is wrong."
-                )
-        apart, namesake = next((pair for pair in others if pair[1].text == glyph.text), (0, None))
-        if namesake and (apart > (_CLOSE_VARIANT if gaps else _VARIANT) or apart > others[0][0]):
-            lacking = f", and no glyph is given as {' or '.join(gaps)}" if 0 < len(gaps) <= 3 else ""
+        apart = {text: difference(glyph.ink, first.ink) for text, first in firsts.items()}
+        nearest = min(apart, key=apart.__getitem__, default=glyph.text)
+        is_repeat = firsts.setdefault(glyph.text, glyph) is not glyph
+        if nearest != glyph.text and apart[nearest] <= (_ALIKE if is_repeat and not gaps else SAME / 2):
             raise UserError(
-                f"Two different glyphs are given as {glyph.text}: {glyph.place} and {namesake.place}{lacking}. "
-                "Correct the one that is wrong, or leave it out."
+                f"The label {glyph.text} of {glyph.place} seems wrong: it looks like {firsts[nearest].place}, "
+                f"which is labelled {nearest}. Correct one of them."
+            )
+        if is_repeat and gaps and apart[glyph.text] > 2 * SAME:
+            lacking = f", and none is labelled {' or '.join(gaps)}" if len(gaps) <= 3 else ""
+            raise UserError(
+                f"Two different glyphs are labelled {glyph.text}, {firsts[glyph.text].place} and {glyph.place}"
+                f"{lacking}. Correct one of them, or leave it out."
             )
 
 

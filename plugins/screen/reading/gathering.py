@@ -12,7 +12,7 @@ from playloop.plugins.screen.reading.pixels import TOLERANCE, Color, common_colo
 
 _SHORTEST = 5  # No font draws ten distinct digits in fewer rows.
 _MOST_GLYPHS = 60  # Beyond these, a pen is picking up scenery.
-_PEN_SAMPLES = 60
+_FIRST_SAMPLES, _FINALISTS, _PEN_SAMPLES = 8, 5, 50  # Every pen is tried on a few crops, and the best on more.
 _PEN_COLORS = 8
 _SHADED_TOLERANCE = 90  # For digits that are drawn in several shades of one colour.
 _WIDEST = 1.25  # A glyph that is wider than this many times its height is several that touch.
@@ -58,7 +58,15 @@ def propose_pen(crops: Sequence[np.ndarray], frames: Sequence[int], colors: Sequ
         for palette in palettes
         for pen in (Pen(palette), Pen(palette, antialiased=True), Pen(palette, _SHADED_TOLERANCE))
     ]
-    return max(pens, key=lambda pen: _merit(samples, pen))
+    few = samples[:: -(-len(samples) // _FIRST_SAMPLES)]
+    finalists = sorted(pens, key=lambda pen: _merit(few, pen), reverse=True)[:_FINALISTS]
+    return max(finalists, key=lambda pen: _merit(samples, pen))
+
+
+def color_shares(pixels: np.ndarray) -> np.ndarray:
+    """The share of the pixels in each of 64 coarse colours. It hardly changes while a background scrolls."""
+    coarse = (pixels.reshape(-1, 3)[::3] >> 6) @ np.array([16, 4, 1], np.uint8)
+    return np.bincount(coarse, minlength=64) / len(coarse)
 
 
 def _palettes(crops: np.ndarray) -> list[tuple[Color, ...]]:
@@ -88,7 +96,7 @@ def _merit(crops: Sequence[np.ndarray], pen: Pen) -> tuple[float, int, int]:
     explained = sum(glyph.frames for glyph in digits) / sum(glyph.frames for glyph in glyphs)
     shown = np.mean([ink.any() for ink in inks])
     # Scenery reaches the box's edges, and a fixed label never changes.
-    clear = np.mean([not (ink[0].any() and ink[-1].any()) for ink in inks])
+    clear = np.mean([not (side[0].any() and side[-1].any()) for ink in inks for side in (ink, ink.T)])
     changes = len({ink.tobytes() for ink in inks if ink.any()}) > 1
     merit = explained * np.sqrt(shown) * (1 + clear) * (1 + changes) / 4
     boldness = np.mean([np.count_nonzero(glyph.ink > 0.5) for glyph in digits])

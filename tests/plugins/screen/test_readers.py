@@ -156,3 +156,40 @@ def test_an_image_too_large_or_of_another_kind_is_refused(tmp_path):
 def test_a_template_wider_than_its_box_is_refused():
     with pytest.raises(UserError, match=r"0\.png is 5 wide and 7 high, but the box is only 4 by 10"):
         Digits(Box(0, 0, 10, 4), TEMPLATES, (YELLOW,))
+
+
+def test_icons_that_move_are_counted_by_their_pixels():
+    icons = Icons(Box(0, 0, 40, 120), 2, (RED,), rows=2, pixels=10)
+    frame = blank()
+    frame[2:6, 3:7] = frame[33:37, 100:104] = frame[22:25, 10:13] = RED  # The last has only nine pixels.
+    assert icons(frame) == 2
+    with pytest.raises(UserError, match="leave out probes"):
+        Icons(icons.box, 2, (RED,), probes=((1, 1),), pixels=10)
+
+
+def test_digits_come_from_a_part_of_a_font_sheet(tmp_path):
+    Image.fromarray(written("770123456789")).save(tmp_path / "font.png")
+    reader = Digits(Box(0, 0, 14, 120), tmp_path / "font.png", (YELLOW,), sheet=Box(0, 17, 14, 120))
+    assert (reader.missing, reader(written("90817"))) == ([], 90817)
+    with pytest.raises(UserError, match="sheet holds 12 separate glyphs"):
+        Digits(reader.box, reader.templates, (YELLOW,), sheet=reader.box)
+
+
+def test_a_number_is_found_after_its_label_wherever_that_is(tmp_path):
+    def line(text, label_column):
+        frame = written(text)
+        frame[3:10, label_column : label_column + 4] = YELLOW
+        return frame
+
+    Image.fromarray(line("", 5)[:14, :12]).save(tmp_path / "label.png")
+    reader = Digits(Box(0, 0, 14, 120), TEMPLATES, (YELLOW,), after=tmp_path / "label.png")
+    assert reader(line("7  250  31", 17)) == reader(line("777  250", 29)) == 250
+    assert reader(written("250")) is None
+
+
+def test_a_box_that_was_read_before_is_not_read_again(monkeypatch):
+    reader, frame = Digits(Box(0, 0, 14, 120), TEMPLATES, (YELLOW,)), written("42")
+    assert reader(frame) == 42
+    frame[20:] = RED
+    monkeypatch.setattr(Digits, "_spell", lambda *_: "7")
+    assert (reader(frame), reader(written("43"))) == (42, 7)
