@@ -26,7 +26,7 @@ lint: $(VENV)/.installed-dev
 	  && $(BIN)/lint-imports --no-cache
 
 # The window and stream tests skip without these. They are installed only where that needs no password.
-PACKAGES := xvfb gcc libc6-dev xgalaga xfonts-base chromium ffmpeg
+PACKAGES := xvfb gcc libc6-dev xgalaga madbomber lbreakout2 xbill xfonts-base chromium ffmpeg
 programs:
 	@as_root=$$(test "$$(id -u)" = 0 || echo sudo -n); \
 	{ command -v Xvfb && command -v cc && command -v chromium && command -v ffmpeg && test -x /usr/games/xgalaga; } >/dev/null \

@@ -110,7 +110,7 @@ def report(settings: CaptureSettings, game: ScreenGame, folder: Path) -> Result:
         "speed": tally.steps / game.decisions_per_second / seconds,
         "sheet": save_sheet(game, tally.shots, folder / "report.png"),
     }
-    result["problems"] = _problems(result)
+    result["problems"] = _problems(result, game)
     print(*_lines(result), *(f"Check: {problem}" for problem in result["problems"]), sep="\n")
     if not result["problems"]:
         print(
@@ -140,7 +140,9 @@ def _lines(result: Result) -> list[str]:
     return [f"{name:10}{text}" for name, text in rows.items()]
 
 
-def _problems(result: Result) -> list[str]:
+def _problems(result: Result, game: ScreenGame) -> list[str]:
+    stalls = [name for name, ending in game.rules.endings.items() if any(" unchanged" in each for each in ending.when)]
+    stalled = sum(result["endings"].get(name, 0) for name in stalls)
     checks = {
         "Many frames are unreadable, and training leaves those out. See them on the sheet: the box may be too "
         "small, a glyph may be missing, or they may show a game over that needs an ending.": (
@@ -152,6 +154,8 @@ def _problems(result: Result) -> list[str]:
         "No episode ended. Allow more --seconds, or if the last frame shows a game over, add an --ending.": (
             not result["scores"]
         ),
+        "Most episodes ended only when nothing had changed for a while, which wastes steps. If their last frames "
+        "show a game over, add an --ending for it.": stalled > len(result["scores"]) / 2,
         "Episodes were cut, and would be left out of the score. The warnings above say why.": result[
             "cut_episodes"
         ],

@@ -140,16 +140,16 @@ class Sprite:
         opaque = image[..., 3] > 127 if channels == 4 else np.ones((height, width), bool)
         if not opaque.any():
             raise UserError("The image is wholly transparent. Cut it again.")
-        object.__setattr__(self, "_colors", np.ascontiguousarray(image[..., :3]))
+        object.__setattr__(self, "_colors", np.ascontiguousarray(image[..., :3], np.uint8))
         object.__setattr__(self, "_opaque", opaque)
 
     def __call__(self, frame: np.ndarray) -> float:
-        pixels = self.box.cut(frame)
-        if pixels.shape != self._colors.shape:
-            import cv2
+        import cv2
 
+        pixels = np.ascontiguousarray(self.box.cut(frame), np.uint8)
+        if pixels.shape != self._colors.shape:
             errors = cv2.matchTemplate(pixels, self._colors, cv2.TM_SQDIFF, mask=self._opaque.view(np.uint8))
             top, left = np.unravel_index(errors.argmin(), errors.shape)
             pixels = pixels[top : top + self._colors.shape[0], left : left + self._colors.shape[1]]
-        near = (np.abs(pixels.astype(np.int16) - self._colors) <= self.tolerance).all(-1)
-        return float(near[self._opaque].mean() >= self.threshold)
+        near = matches(cv2.absdiff(pixels, self._colors), [(0, 0, 0)], self.tolerance)
+        return float(np.count_nonzero(near & self._opaque) / np.count_nonzero(self._opaque) >= self.threshold)
