@@ -20,7 +20,7 @@ from playloop.config.resolution import Config, resolve
 from playloop.config.settings import SeedSettings, TrainSettings
 from playloop.models.settings import NetworkSettings
 from playloop.play.players import load_policy
-from playloop.plugins import registry
+from playloop.plugins import passed, registry
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.conversion import Translation
 from playloop.plugins.errors import UserError
@@ -148,6 +148,11 @@ class LiveAgent(TrainedAgent):
     def steps(self) -> int:
         return self._training.steps
 
+    @steps.setter
+    def steps(self, steps: int) -> None:
+        """Moves the agent along its schedules."""
+        self._training.tracker.counters.steps = _STEPS.read(steps, "steps")
+
     def learn(self, steps: int, callbacks: Callbacks = None) -> dict[str, np.ndarray]:
         """Play and learn in whole rollouts, for at least `steps` more steps unless something stops it.
 
@@ -205,4 +210,11 @@ def _given(values: Mapping[str, Any]) -> list[Given]:
 
     game = values.get("game")
     named = {} if isinstance(game, str | os.PathLike | None) else {"game": registry.name_of(game)}
+    if callable(network := values.get("network")):
+        if hasattr(network, "trainable_weights"):
+            raise UserError(
+                "network takes a function of (inputs, settings) that returns Features, not a Keras model or layer. "
+                "Make the model inside such a function, and call it on the inputs there."
+            )
+        named["network"] = passed.name_function(network)
     return flags.from_values({name: plain(value) for name, value in values.items()} | named)

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from playloop.plugins import passed
 from playloop.plugins.contract import Game, HostGames, JaxGame
 from playloop.plugins.errors import UserError, how_to_install, unknown
 from playloop.plugins.plugin import Launch, Plugin
@@ -30,6 +31,8 @@ _USERS_FOLDERS: list[Path] = []  # Of the files that were loaded, the latest fir
 
 def load(reference: str) -> Any:
     """The object named by `module:name` or `file.py:name`."""
+    if (function := passed.find_function(reference)) is not None:
+        return function
     source, _, name = reference.rpartition(":")
     module = _import_file(Path(source)) if source.lower().endswith(".py") else _import_module(source)
     if not hasattr(module, name):

@@ -6,8 +6,9 @@ Settings are text, so such a game is called `gym:@NAME`, and this process keeps 
 import inspect
 import re
 import sys
-from pathlib import Path
 from typing import Any
+
+from playloop.plugins.passed import importable_module
 
 _LATEST: dict[str, Any] = {}
 
@@ -23,22 +24,6 @@ def name_of(thing: Any) -> str:
 
 def latest(name: str) -> Any:
     return _LATEST.get(name)
-
-
-def importable_module(thing: Any) -> str | None:
-    """The module in which another process would find this class or function, if there is one."""
-    if not (inspect.isclass(thing) or inspect.isfunction(thing)) or thing.__module__ == "__main__":
-        return None
-    module = sys.modules.get(thing.__module__)
-    if getattr(module, thing.__qualname__, None) is not thing or not (
-        file := getattr(module, "__file__", None)
-    ):
-        return None
-    # The name of a file that was loaded by its path does not lead to it.
-    parts, names = Path(file).with_suffix("").parts, tuple(thing.__module__.split("."))
-    parts = parts[:-1] if parts[-1] == "__init__" else parts
-    root, folders = Path(*parts[: -len(names)]).resolve(), {Path(folder).resolve() for folder in sys.path}
-    return thing.__module__ if parts[-len(names) :] == names and root in folders else None
 
 
 def _title(thing: Any) -> str:

@@ -19,8 +19,8 @@ from gymnasium.envs.registration import EnvSpec, WrapperSpec, load_env_creator
 
 from playloop.games.gym import origins
 from playloop.games.gym.origins import Origin
-from playloop.games.gym.passed import importable_module
 from playloop.plugins import UserError
+from playloop.plugins.passed import importable_module
 
 _SCRIPT = "playloop_script"
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef

@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_origin
 
 from playloop import __version__
 from playloop.cli.help_text import help_text
@@ -92,7 +92,8 @@ def _read(arguments: list[str], command: CommandSpec) -> list[Given]:
         return flags.from_arguments(arguments)
     settings = Catalogue(command.sections).settings
     switches = [name for name, declared in settings.items() if declared.kind is bool]
-    return flags.from_arguments(arguments, command.operand[0], switches)
+    several = get_origin(settings[command.operand[0]].kind) is tuple
+    return flags.from_arguments(arguments, command.operand[0], switches, several)
 
 
 def _mention_installed(selection: Selection) -> None:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 from playloop.config.settings import (
     EvalSettings,
+    ListSettings,
     OutputSettings,
     PlayerSettings,
     PlaySettings,
+    PlotSettings,
     RecordSettings,
     RunSettings,
     SeedSettings,
@@ -78,6 +80,17 @@ COMMANDS = {
         "playloop.play.recording:record",
         (*_PLAYING, RecordSettings),
         _PLAYING_ALIASES | {"o": "out_path", "steps": "n_steps", "nx": "n_envs_x", "ny": "n_envs_y"},
+    ),
+    "runs": CommandSpec(
+        "List the runs, with their scores and the settings that differ.",
+        "playloop.runs.listing:list_runs",
+        (ListSettings,),
+    ),
+    "plot": CommandSpec(
+        "Draw runs' learning curves, with a median and a band over seeds.",
+        "playloop.runs.plot:plot",
+        (PlotSettings,),
+        operand=("runs", "RUN..."),
     ),
     "stream": CommandSpec(
         "Show play live: on a page, over RTMP, or into a recording.",

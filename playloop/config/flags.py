@@ -56,17 +56,21 @@ def as_typed(value: Any) -> str:
 
 
 def from_arguments(
-    arguments: list[str], operand: str | None = None, switches: Container[str] = ()
+    arguments: list[str], operand: str | None = None, switches: Container[str] = (), several: bool = False
 ) -> list[Given]:
     """Reads `--name value`, `--name=value` and a bare `--name`, with one dash or two.
 
     One word that belongs to no flag gives the setting `operand`, also after one of the `switches`.
+    With `several`, all such words give it, as a list.
     """
     given: list[Given] = []
-    waiting = list(arguments)
+    waiting, operands = list(arguments), []
     while waiting:
         word = waiting.pop(0)
-        if any(item.spelling == operand for item in given):
+        if several and not _FLAG.match(word):
+            operands.append(word)
+            continue
+        if not several and any(item.spelling == operand for item in given):
             operand = None
         if operand and not _FLAG.match(word):
             word = f"--{operand}={word}"
@@ -85,7 +89,9 @@ def from_arguments(
             given.append(Given(normalize(flag), waiting.pop(0), flag))
         else:
             given.append(Given(normalize(flag), True, flag, bare=True))
-    return given
+    if operand and operands and any(item.spelling == operand for item in given):
+        raise UserError(f"{operands[0]!r} and --{operand} set the same thing. Give only one.")
+    return [*given, Given(str(operand), operands, f"--{operand}")] if operands else given
 
 
 def from_file(path: Path) -> list[Given]:

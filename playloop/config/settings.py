@@ -259,3 +259,26 @@ class RecordSettings:
     )
     n_envs_x: int = setting(1, "Games across.", at_least=1, at_most=16)
     n_envs_y: int = setting(1, "Games down.", at_least=1, at_most=16)
+
+
+@dataclass(frozen=True)
+class ListSettings:
+    """Where the runs are"""
+
+    checkpoint_path: str | None = _once(None, "Another folder in place of OUTPUT_DIR/models.")
+
+
+@dataclass(frozen=True)
+class PlotSettings(ListSettings):
+    """Plotting"""
+
+    summary_path: str | None = _once(None, "Another folder in place of OUTPUT_DIR/summaries.")
+    runs: tuple[str, ...] = setting(
+        (), "Runs' names or folders, a name given to --seeds, or patterns such as 'lr-*'."
+    )
+    out_path: str | None = setting(
+        None,
+        "The .png, .svg or .pdf file to write; by default OUTPUT_DIR/curves.png.",
+        aliases=("out", "output", "o"),
+    )
+    x_axis: Literal["steps", "episodes", "seconds"] = setting("steps", "What the score is drawn against.")

@@ -93,9 +93,13 @@ def named(name: str, models: Path) -> Source:
             return _at(path)
     if RunFolder(models / name).is_training:
         raise UserError(f"The run {name} is only starting. Try again once it has made its first update.")
+    raise no_such_run(name, models)
+
+
+def no_such_run(name: str, models: Path) -> UserError:
     suggestion = nearest(name, (run.name for run in _runs(models)))
     advice = f"Did you mean {suggestion!r}?" if suggestion else "Check the name and --output_dir."
-    raise UserError(f"There is no run {name!r} in {models}. {advice}")
+    return UserError(f"There is no run {name!r} in {models}. {advice}")
 
 
 def shipped_files(plugin: Plugin, map_name: str) -> list[Path]:

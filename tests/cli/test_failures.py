@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 
 import pytest
@@ -33,6 +34,46 @@ def test_a_reader_that_has_gone_ends_it_quietly():
     os.close(reading)
     with open(writing) as pipe:
         assert ended("--version", stdout=pipe) == (1, "")
+
+
+def program_that(body, wrapper=(), **options):
+    """The real program, with `body` as its command. It prints a line when it is ready for a signal."""
+    source = (
+        "import hashlib, sys, time, warnings; from playloop.cli import dispatch, main\n"
+        "from playloop.system.signals import asking_to_stop\n"
+        "def ready(): print(flush=True)\n"
+        "def compile_for_hours(): ready(); hashlib.pbkdf2_hmac('sha512', b'', b'', 2**31 - 1, 640)\n"
+        f"def command(_):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n    return 0\n"
+        "dispatch.run_command = command\nsys.exit(main())"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*wrapper, sys.executable, "-c", source], **pipes | options)
+
+
+@pytest.mark.parametrize(
+    ("body", "presses"), [("compile_for_hours()", 1), ("with asking_to_stop(print): compile_for_hours()", 2)]
+)
+def test_ctrl_c_does_not_wait_for_native_code_unless_it_is_the_first_and_will_save(body, presses):
+    with program_that(body) as process:
+        try:
+            process.stdout.readline()
+            for _ in range(presses):
+                time.sleep(2.5 if presses > 1 else 0.5)
+                assert process.poll() is None
+                process.send_signal(signal.SIGINT)
+            assert (process.wait(timeout=60), process.stderr.read()) == (130, "playloop: interrupted.\n")
+        finally:
+            process.kill()
+
+
+def test_work_goes_on_under_nohup_and_once_nobody_reads_standard_error():
+    body = "ready(); sys.stdin.read(); print('a', file=sys.stderr); warnings.warn('b'); print('done')"
+    with program_that(body, ["nohup"], stdin=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stderr.close()
+        process.send_signal(signal.SIGHUP)
+        process.stdin.close()
+        assert (process.wait(timeout=60), process.stdout.read()) == (0, "done\n")
 
 
 def test_a_name_that_the_locale_cannot_spell_is_escaped():

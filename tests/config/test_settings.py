@@ -247,6 +247,7 @@ def test_eval_refuses_what_it_would_ignore():
         (b"game = 'maze.'", ": game: Unknown game 'maze.'"),
         (b"Map_Name = ''\nbackend = 'x'", ": Map_Name: Unknown map"),
         (b"memory_size = 3", ": memory_size: --memory_size would be ignored"),
+        (b"cell = 'FacMAGRU'", ": cell."),
         (b"lr = 1\nLR = 2", ": LR set the same thing"),
         (b"config = 'other.toml'", ": config names another file"),
         (b'output_dir = "a\\u0000"', ": output_dir must be text without NUL"),

@@ -27,7 +27,7 @@ from helpers import (
 import playloop.compute.devices  # noqa: F401  Loads TensorFlow in time for conftest to split the CPU.
 from playloop.plugins import RunError
 from playloop.plugins.jax.batch import JaxGames
-from playloop.runs import checkpoints
+from playloop.runs import checkpoints, curve
 from playloop.runs.run_folder import RunFolder
 from playloop.training.chart_writers import TensorBoard
 from playloop.training.state import Training
@@ -43,6 +43,12 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def folder(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "my runs é")
+
+
+def scores(folder, name="run"):
+    """The run's curve, without its times."""
+    points = curve.read(RunFolder(folder / "models" / name), folder / "summaries" / name, "sim")
+    return [(point.steps, point.episodes, pytest.approx(point.score), point.length) for point in points]
 
 
 def go_on(folder, **flags):
@@ -79,6 +85,7 @@ def test_a_continued_run_ends_where_an_unbroken_one_does(tmp_path, flags):
         for name in ("broken", "unbroken")
     ]
     assert points[0] == points[1]
+    assert scores(tmp_path, "broken") == scores(tmp_path, "unbroken")
 
 
 def test_a_run_holds_its_settings_its_latest_checkpoints_and_its_best(folder):
@@ -124,6 +131,19 @@ def test_the_charts(folder):
     assert b"learning_rate = 0.01" in events.Tensors("settings")[0].tensor_proto.string_val[0]
 
 
+def test_a_run_without_a_curve_takes_it_from_its_charts_and_goes_on_from_its_checkpoint(folder):
+    whole, run_folder = scores(folder), folder / "models" / "run"
+    assert [steps for steps, *_ in whole] == list(range(128, 1025, 128))
+    (run_folder / "curve.csv").unlink()
+    assert scores(folder) == whole
+    assert run("plot", "run", output_dir=folder)["curves"][0]["median"] == [score for _, _, score, _ in whole]
+
+    (run_folder / "checkpoint-000000001024.npz").unlink()  # As if killed before that save.
+    go_on(folder, total_steps=1152)
+    assert (run_folder / "curve.csv").exists()
+    assert (scores(folder)[:8], len(scores(folder))) == (whole, 9)
+
+
 def test_a_run_is_overwritten_only_when_asked_and_only_its_own_files(folder):
     before = saved(folder, "run").parts["weights"]
     mine = ["notes.txt", "checkpoint-good.npz", "checkpoint-5.npz", "state-of-play.npz", "video.partial"]
@@ -137,6 +157,7 @@ def test_a_run_is_overwritten_only_when_asked_and_only_its_own_files(folder):
 
     train(folder, game=TOYS, model_name="run", if_output_exists="overwrite", num_updates=1)
     assert RunFolder(folder / "models" / "run").saved_steps() == [128]
+    assert [steps for steps, *_ in scores(folder)] == [128]
     assert len(list((folder / "summaries" / "run").iterdir())) == 1
     assert {(folder / "models" / "run" / name).read_text() for name in mine} == {"mine"}
 
@@ -325,7 +346,10 @@ def test_a_gradient_that_is_not_finite_is_named_though_the_losses_are(tmp_path, 
     assert "optimizer/gradient_norm is not finite" in err
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "number",
+    [signal.SIGHUP, *(pytest.param(one, marks=pytest.mark.slow) for one in (signal.SIGINT, signal.SIGTERM))],
+)
 def test_a_signal_saves_first_and_a_second_trainer_is_refused(tmp_path, number):
     flags = {"game": TOYS, "output_dir": tmp_path, "model_name": "run", "total_steps": "none", **QUICK}
     with spawn(checkpoint_seconds="none", **flags) as process:

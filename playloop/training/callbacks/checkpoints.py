@@ -11,6 +11,7 @@ import numpy as np
 from playloop.agents.contract import DivergedError
 from playloop.compute.cluster import copies
 from playloop.config.settings import TrainSettings
+from playloop.plugins.contract import conditions
 from playloop.plugins.conversion import Translation
 from playloop.plugins.errors import RunError
 from playloop.runs.checkpoints import Checkpoint, describe_specs
@@ -118,6 +119,7 @@ class Checkpoints(Callback):
                 parts.policy.spec, Translation.of(parts.game), parts.policy.q_network
             ).to_json(),
             "compute": [parts.devices.model, *parts.compute],
+            "conditions": conditions(parts.game),
             "evaluation_index": self._evaluation_index(training),
         }
 
