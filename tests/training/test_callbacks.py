@@ -215,9 +215,12 @@ def test_weights_and_biases_keeps_a_point_below_the_highest_step(tmp_path, monke
 
 
 @pytest.mark.slow
-def test_the_manuals_callback(tmp_path, monkeypatch):
+def test_the_manuals_callback_and_network(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"playloop": playloop}
     page = (ROOT / "docs" / "python-api.md").read_text()
-    exec(re.search(r"## Callbacks\s+```python\n(.*?)```", page, re.DOTALL)[1], names)
+    for heading in ("Callbacks", "A network as a function"):
+        code = re.search(rf"## {heading}\s+```python\n(.*?)```", page, re.DOTALL)[1]
+        exec(code.replace("network=small, model_name", "num_updates=1, network=small, model_name"), names)
     assert names["result"]["stopped"] == "callback"
+    assert 32 in [getattr(layer, "units", None) for layer in names["agent"].model.layers]
