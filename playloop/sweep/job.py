@@ -75,7 +75,7 @@ def main() -> int:
     try:
         # The run of a sweep that was killed a moment ago may still be saving.
         lock = filelock.FileLock(path.with_name(".lock"), timeout=2 * SAVING_SECONDS)
-        with interruptible(), lock:
+        with interruptible(may_exit=True), lock:
             outcome: dict[str, Any] = {"result": train_and_score(**order)}
     except Exception as error:
         if (known := failures.explained(error)) is None:
