@@ -2,16 +2,35 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: run test test-slow lint programs
+# uv installs the same versions several times faster. If it cannot, pip does.
+UV := uv==0.13.15
+install = $(BIN)/python -m uv pip install -q --python $(BIN)/python $(1) || $(BIN)/python -m pip install -q $(1)
+
+# The tested versions have wheels only for these systems. Elsewhere, installing would fail with a compiler's errors.
+define CHECK_SYSTEM
+import platform, sys
+if not (3, 11) <= sys.version_info[:2] <= (3, 13):
+    sys.exit("Playloop needs Python 3.11, 3.12 or 3.13, not %d.%d. Name one: make PYTHON=python3.13" % sys.version_info[:2])
+if sys.platform == "darwin" and (platform.machine() != "arm64" or int(platform.mac_ver()[0].split(".")[0]) < 15):
+    sys.exit("On a Mac, Playloop's tested libraries need macOS 15 or newer, and a Python built for Apple silicon.")
+endef
+export CHECK_SYSTEM
+
+.PHONY: run install test test-slow lint programs
 
 run: $(VENV)/.installed
 	$(BIN)/python run_agent.py --map_name MoveToBeacon --agent_mode ppo $(ARGS)
+
+# Adds the libraries of the other games.
+install: $(VENV)/.installed
+	$(call install,-r requirements.txt)
+	$(call install,--no-deps -r requirements-starcraft.txt)
 
 test: $(VENV)/.installed-dev programs
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 test-slow: $(VENV)/.installed-dev programs
-	$(BIN)/python -m pip install -q -r requirements-suites.txt
+	$(call install,-r requirements-suites.txt)
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 # mypy and the import checker cannot follow pyproject.toml's folder mapping, so they read a copy
@@ -34,14 +53,16 @@ programs:
 	       { $$as_root apt-get update && $$as_root apt-get install -y --no-install-recommends $(PACKAGES); } >/dev/null 2>&1; } \
 	  || echo "To run the window and stream tests too, install: $(PACKAGES)"
 
-$(VENV)/.installed: requirements.txt requirements-starcraft.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Playloop needs Python 3.11 or newer: make PYTHON=python3.11")'
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+# Playloop without its extras. requirements.txt only sets the versions here.
+$(VENV)/.installed: requirements.txt pyproject.toml
+	@test -x $(BIN)/python || { $(PYTHON) -c "$$CHECK_SYSTEM" && $(PYTHON) -m venv $(VENV); }
 	if $(BIN)/python -m pip show -q pygame 2>/dev/null; then $(BIN)/python -m pip uninstall -qy pygame pygame-ce; fi
-	$(BIN)/python -m pip install -q -r requirements.txt
-	$(BIN)/python -m pip install -q --no-deps -r requirements-starcraft.txt
+	-$(BIN)/python -m pip install -q --disable-pip-version-check $(UV)
+	grep == requirements.txt > $(VENV)/versions.txt
+	$(call install,-c $(VENV)/versions.txt -e .)
 	touch $@
 
-$(VENV)/.installed-dev: $(VENV)/.installed requirements-dev.txt
-	$(BIN)/python -m pip install -q -r requirements-dev.txt
+$(VENV)/.installed-dev: $(VENV)/.installed requirements-dev.txt requirements-starcraft.txt
+	$(call install,-r requirements-dev.txt)
+	$(call install,--no-deps -r requirements-starcraft.txt)
 	touch $@

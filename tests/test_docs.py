@@ -40,7 +40,7 @@ def anchors(page):
 def test_links_lead_somewhere():
     links = [
         (page, page.parent / (file or page.name), anchor)
-        for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+        for page in [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
     ]
     assert any(anchor for _, _, anchor in links)
