@@ -32,6 +32,22 @@ def test_adding_a_game(tmp_path, monkeypatch):
     assert run("eval", output_dir=tmp_path / "_files", episodes=20)["mean_score"] > 0.85
 
 
+@pytest.mark.slow
+def test_the_tutorial(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page, names = (ROOT / "docs" / "tutorial.md").read_text(), {"__name__": "tutorial"}
+    results = []
+    for language, text in re.findall(r"^```(\w*)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(text, names)
+        else:
+            results += [run(*shlex.split(line)[1:]) for line in text.splitlines()]
+    assert results[1]["mean_score"] > 300 and names["score"] > 300
+    assert names["boat"]["metrics"]["is_success"] > 0.9
+    assert names["actions"][0, 0] < -50 and names["actions"][1, 1] > 50
+    assert all((tmp_path / name).stat().st_size for name in ("curves.png", "pole.npz", "residual.keras"))
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

@@ -40,7 +40,6 @@ class Maker:
     seed: int
     evaluation: bool
     pictures: bool
-    takes_seed: bool = True
     lends: bool = False  # Whether the user's own environment is played, instead of copies of it.
 
     @property
@@ -87,8 +86,7 @@ class Maker:
             seed = game_seed(self.seed, self.evaluation, place, launches + earlier_launches)
             # Training shows only its first game.
             env = self.one(self.pictures and (self.evaluation or place == 0))
-            if not self.takes_seed:
-                _seed_strays(env, seed)
+            _seed_strays(env, seed)
             return env, seed
 
         limit = self.settings.max_episode_steps or (_LONGEST_EVALUATION if self.evaluation else None)
@@ -111,15 +109,21 @@ def build(game: str | Origin, launch: Launch) -> VectorGames:
         raise UserError(f"{origin.name} is made already, so --gym_options would be ignored. Leave it out.")
     is_native = maker.is_atari or _has_own_vector(maker, placing.needs_workers)
     try:
-        found = _survey(maker, is_native)
+        found = _survey(maker, is_native, placing.needs_workers)
     except UserError:
         if maker.is_atari or not is_native:
             raise
-        is_native, found = False, _survey(maker, False)  # Its single game may take more options.
+        is_native, found = (
+            False,
+            _survey(maker, False, placing.needs_workers),
+        )  # Its single game may take more options.
     size = None if is_native else found.vector_size or (None if found.can_be_copied else 1)
     lends = origin.instance is not None and bool(size or (count == 1 and not launch.evaluation))
-    maker = dataclasses.replace(maker, takes_seed=found.takes_seed, lends=lends)
-    reader, places = Reader(found.translation, found.mask_place), range(size or count)
+    maker = dataclasses.replace(maker, lends=lends)
+    reader, places = (
+        Reader(found.translation, found.mask_place, settings.spaces_version > 1),
+        range(size or count),
+    )
 
     if found.vector_size and not is_native:
         if placing.needs_workers or settings.max_episode_steps:
@@ -152,7 +156,9 @@ def build(game: str | Origin, launch: Launch) -> VectorGames:
 def build_share(places: range, launches: int, game: Any, settings: Any, reading: Any, **maker: Any) -> Batch:
     """In a worker: its share of the batch, from what `_workers` sent."""
     made = Maker(shipping.unpack(game), GymSettings(**settings), **maker)
-    reader = Reader(Translation.from_json(reading["translation"]), reading["mask_place"])
+    reader = Reader(
+        Translation.from_json(reading["translation"]), reading["mask_place"], made.settings.spaces_version > 1
+    )
     if made.is_atari:
         return made.native(functools.partial(made.vector, len(places)), places, reader, launches)
     return made.copies(places, reader, launches)
@@ -167,17 +173,18 @@ def _has_own_vector(maker: Maker, needs_workers: bool) -> bool:
     return spec.entry_point is None or (is_wanted and maker.settings.spaces_version > 1)
 
 
-def _survey(maker: Maker, is_native: bool) -> Survey:
+def _survey(maker: Maker, is_native: bool, is_fragile: bool) -> Survey:
     """Makes the game once here, since only an instance knows its spaces."""
-    origin, key = maker.origin, repr((maker.settings, is_native))
+    origin, key = maker.origin, repr((maker.settings, is_native, is_fragile))
     if key not in origin.surveys:
-        is_given, version = origin.instance is not None, maker.settings.spaces_version
         try:
-            with contextlib.ExitStack() as stack:
-                env = maker.vector(1) if is_native else origin.instance if is_given else maker.one()
-                if not is_given:
-                    stack.callback(env.close)
-                origin.surveys[key] = survey(env, version, try_copying=is_given)
+            env = origin.instance
+            if env is None:
+                env = maker.vector(1) if is_native else maker.one()
+                origin.adopt_if_held(env)
+            is_given = env is origin.instance
+            with contextlib.nullcontext() if is_given else contextlib.closing(env):
+                origin.surveys[key] = survey(env, maker.settings.spaces_version, is_given, is_fragile)
         except UserError:
             raise
         except Exception as error:
@@ -196,19 +203,20 @@ def _workers(maker: Maker, found: Survey, launch: Launch, is_native: bool) -> Wo
         if placing.needs_workers:
             raise
         return None
-    options = {name: getattr(maker, name) for name in ("seed", "evaluation", "pictures", "takes_seed")}
+    options = {name: getattr(maker, name) for name in ("seed", "evaluation", "pictures")}
     options |= {"game": game, "settings": dataclasses.asdict(maker.settings)}
     options["reading"] = {"translation": found.translation.to_json(), "mask_place": found.mask_place}
     return Workers(Recipe(f"{__name__}:build_share", options), launch.n_envs, count, placing)
 
 
 def _seed_strays(env: Any, seed: int) -> None:
-    """For a game that ignores the seed of `reset`: seed the generators that it may draw from instead.
+    """A game may ignore the seed of `reset`, so seed the generators that it could draw from instead.
 
     Otherwise a run could not be repeated, and copies of one game would all play the same episodes.
     """
     random.seed(seed)
     np.random.seed(seed)
+    env.unwrapped.np_random = np.random.default_rng(seed)
     for layer in layers(env):
         for place, value in enumerate(vars(layer).values()):
             if isinstance(value, np.random.Generator):

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import importlib
+import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping
@@ -55,6 +56,16 @@ class Origin:
             env.close()
             return drawing
         return env
+
+    def adopt_if_held(self, env: Any) -> None:
+        """A function such as `lambda: env` gives one game every time, so that game must be copied instead."""
+        if not inspect.isfunction(self.thing):
+            return
+        with contextlib.suppress(ValueError):  # A variable that it refers to has no value yet.
+            found = inspect.getclosurevars(self.thing)
+            held = [*found.nonlocals.values(), *found.globals.values(), *(self.thing.__defaults__ or ())]
+            if any(isinstance(each, Environment) and each.unwrapped is env.unwrapped for each in held):
+                self.thing, self.reference = env, None
 
     def calling(self, create: Callable[..., Any], options: Mapping[str, Any]) -> Any:
         """`create(**options)`, with the usual reasons for a failure put into words."""

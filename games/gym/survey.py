@@ -3,6 +3,8 @@
 import contextlib
 import copy
 import math
+import random
+import sys
 import time
 from typing import Any, NamedTuple
 
@@ -21,7 +23,9 @@ from playloop.plugins.vector import copies, native
 from playloop.plugins.vector.batch import MASK_NAMES, MaskPlace, mask_in
 
 _STEPS = 8
-_DIM = 32
+_DIM = 32  # A picture with no brighter pixel may be meant to run from 0 to 1.
+_MASK_STEPS, _MASK_SECONDS = 300, 0.3
+_WINDOWS_TICKS_SECONDS = 0.05
 _SLOW_STEPS_SECONDS = 1.0  # After this long, no more steps are tried.
 _RUNNING_STATISTICS = {"obs_rms": "NormalizeObservation", "return_rms": "NormalizeReward"}
 
@@ -34,18 +38,20 @@ class Survey(NamedTuple):
     mask_place: MaskPlace
     notices: tuple[str, ...]
     vector_size: int | None  # For a vector environment.
-    takes_seed: bool  # Whether one seed always gives the same start.
     step_seconds: float  # The least that a step took, which a busy machine hardly moves.
     waits: bool  # Whether a step mostly waits, as for another program, instead of computing.
     can_be_copied: bool = True
 
 
-def survey(env: Any, version: int, try_copying: bool = False) -> Survey:
+def survey(env: Any, version: int, try_copying: bool = False, is_fragile: bool = False) -> Survey:
+    """A game that `is_fragile` is meant to run under deadlines, so it plays only one step here."""
     if version > 1:
         _refuse_running_statistics(env)
     trial = _Trial(env, version)
-    first, again = trial.play(_STEPS), trial.play(0)
-    takes_seed = _same(first[:1], again)
+    can_be_copied = not try_copying or _copies_alike(trial)
+    trial.play(1 if is_fragile else _STEPS)
+    if not (is_fragile or trial.count):
+        trial.look_for_masks()
     conversions = trial.translation.conversions.values()
     notices = [
         f"{conversion.title} is text. The network reads how often each of its words occurs."
@@ -58,8 +64,9 @@ def survey(env: Any, version: int, try_copying: bool = False) -> Survey:
         steps_per_second=min(env.metadata.get("render_fps") or 10, 50),
     )
     wall, computing = min(trial.times)
-    can_be_copied = not try_copying or _copies_alike(trial, first)
-    found = trial.count, takes_seed, wall, computing < wall / 2, can_be_copied
+    # Windows counts a process's time in ticks that are longer than most steps.
+    waits = computing < wall / 2 and (sys.platform != "win32" or wall > _WINDOWS_TICKS_SECONDS)
+    found = trial.count, wall, waits, can_be_copied
     return Survey(spec, trial.translation, trial.mask_place, tuple(notices), *found)
 
 
@@ -107,6 +114,24 @@ class _Trial:
             if any(map(np.any, endings)) or time.monotonic() - began > _SLOW_STEPS_SECONDS:
                 break
         return trail
+
+    def look_for_masks(self) -> None:
+        """Play on at random, since some games give a mask in their info only where an action is illegal."""
+        actions, choose = self.translation.actions, np.random.default_rng(0).integers
+        deadline, is_over = time.monotonic() + _MASK_SECONDS, True
+        # Training survives a game that raises now and then, so this must too.
+        with contextlib.suppress(Exception):
+            for _ in range(_MASK_STEPS):
+                if self.mask_place or not actions.sizes or time.monotonic() > deadline:
+                    return
+                if is_over:
+                    (observation, info), is_over = copies.reset(self.env, None), False
+                else:
+                    choices = self._first_legal(observation, info)
+                    choices |= dict(zip(mask_columns(actions), choose(actions.sizes)[:, None], strict=True))
+                    observation, _, *endings, info = self.env.step(actions.each(choices)[0])
+                    is_over = any(endings)
+                self._read(observation, info)
 
     def _space(self, name: str) -> gymnasium.Space:
         name = f"single_{name}" if self.count else name
@@ -166,18 +191,22 @@ def _same(first: list[list[np.ndarray]], second: list[list[np.ndarray]]) -> bool
     )
 
 
-def _copies_alike(trial: _Trial, trail: list[list[np.ndarray]]) -> bool:
+def _copies_alike(trial: _Trial) -> bool:
     """Whether a deep copy plays as the original does. Some are built anew, and so lose what was changed since."""
     if trial.count or trial.env.render_mode == "human":
         return False
-    twin = copy.copy(trial)
+    twin, python_state, numpy_state = copy.copy(trial), random.getstate(), np.random.get_state()
     try:
         twin.env = copy.deepcopy(trial.env)
         with contextlib.closing(twin.env):
-            # A game that ignores its seed cannot be compared.
-            return _same(twin.play(_STEPS), trail) or not _same(trial.play(_STEPS), trail)
+            copied = twin.play(_STEPS)
     except Exception:  # It holds a lock, a socket or a window.
         return False
+    random.setstate(python_state)
+    np.random.set_state(numpy_state)
+    original = trial.play(_STEPS)
+    # A game that does not even repeat itself cannot be compared.
+    return _same(copied, original) or not all(_same(trial.play(_STEPS), original) for _ in range(3))
 
 
 def _refuse_running_statistics(env: Any) -> None:

@@ -56,10 +56,11 @@ class Batch(ABC):
 class Reader:
     """Copies what one game shows into a row of a batch."""
 
-    def __init__(self, translation: Translation, mask_place: MaskPlace) -> None:
+    def __init__(self, translation: Translation, mask_place: MaskPlace, refuses_late_masks: bool) -> None:
         self.translation, self.mask_place = translation, mask_place
         self.sources = list(translation.sources.values())
         self._choices = sum(translation.actions.sizes)
+        self._refuses_masks = refuses_late_masks and self._choices and not mask_place
         # With one head, a mask that has the right shape is flat already.
         self._flat_shape = (self._choices,) if len(translation.actions.sizes) == 1 else None
 
@@ -85,7 +86,7 @@ class Reader:
 
     def refuse_late_mask(self, info: Any) -> None:
         """The network was built without masks, so one that appears now would be ignored."""
-        if not self.mask_place and self._choices and mask_in(info) is not None:
+        if self._refuses_masks and mask_in(info) is not None:
             raise UserError(
                 "The game gave an action mask in its info only after its first steps. Give one from reset on."
             )

@@ -108,6 +108,12 @@ class Copies(Batch):
         copy.launches += 1
         with self._restarting(row, seen):
             copy.env, seed = self._make(self._places[row], copy.launches - 1)
+            games = [id(each.env.unwrapped) for each in self._copies if each.env is not None]
+            if games.count(id(copy.env.unwrapped)) > 1:
+                raise UserError(
+                    "The game's function gave the same environment twice. Have it make a new one each time, "
+                    "or pass the environment itself."
+                )
             if self._reader.mask_place == "method":
                 copy.action_masks = mask_method(copy.env)
             self._reset(row, seen, seed)

@@ -141,7 +141,11 @@ def _lines(result: Result) -> list[str]:
 
 
 def _problems(result: Result, game: ScreenGame) -> list[str]:
-    stalls = [name for name, ending in game.rules.endings.items() if any(" unchanged" in each for each in ending.when)]
+    stalls = [
+        name
+        for name, ending in game.rules.endings.items()
+        if any(" unchanged" in each for each in ending.when)
+    ]
     stalled = sum(result["endings"].get(name, 0) for name in stalls)
     checks = {
         "Many frames are unreadable, and training leaves those out. See them on the sheet: the box may be too "

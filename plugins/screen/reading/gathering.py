@@ -12,7 +12,11 @@ from playloop.plugins.screen.reading.pixels import TOLERANCE, Color, common_colo
 
 _SHORTEST = 5  # No font draws ten distinct digits in fewer rows.
 _MOST_GLYPHS = 60  # Beyond these, a pen is picking up scenery.
-_FIRST_SAMPLES, _FINALISTS, _PEN_SAMPLES = 8, 5, 50  # Every pen is tried on a few crops, and the best on more.
+_FIRST_SAMPLES, _FINALISTS, _PEN_SAMPLES = (
+    8,
+    5,
+    50,
+)  # Every pen is tried on a few crops, and the best on more.
 _PEN_COLORS = 8
 _SHADED_TOLERANCE = 90  # For digits that are drawn in several shades of one colour.
 _WIDEST = 1.25  # A glyph that is wider than this many times its height is several that touch.

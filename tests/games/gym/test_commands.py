@@ -1,11 +1,13 @@
 """Gymnasium's games in Playloop, and Playloop's in Gymnasium."""
 
+import json
 import re
 import sys
 
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
 from helpers import TOYS, call, refusal, run, train
 
@@ -60,6 +62,53 @@ def test_bad_input_is_named(flags, message):
     assert message in refusal("eval", policy="random", **flags)
 
 
+GAME_FILE = """
+import gymnasium
+from gymnasium import spaces
+from vector.envs import Counting
+
+
+class Mixed(Counting):
+    action_space = spaces.Tuple([spaces.Discrete(2), spaces.Box(3, 4, (2,))])
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return super().step(1)
+
+
+def longer(length=5):
+    return Mixed(length)
+
+
+ready = Mixed(2)
+gymnasium.register("FromFile-v0", "own_game:Mixed", kwargs={"length": 4})
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+def test_a_file_may_hold_a_class_a_function_an_environment_or_an_id(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "own_game.py").write_text(GAME_FILE)
+    flags = {"policy": "random", "episodes": 2}
+    for name, score in {"Mixed": 3, "longer": 5, "ready": 2, "FromFile-v0": 4}.items():
+        assert run("eval", game=f"gym:own_game.py:{name}", **flags)["mean_score"] == score
+    flags |= {"game": "gym:own_game.py:longer", "gym_options": "length=1"}
+    assert run("eval", workers="on", plan="plan.json", n_envs=1, **flags)["mean_score"] == 1
+    (step,) = json.loads((tmp_path / "plan.json").read_text())["steps"]
+    assert len(step["actions"]["action_1"]) == 2
+    assert run("check", game="gym:own_game.py:Mixed", n_steps=10)["problems"] == []
+    assert "own_game.py defines Mixed" in refusal("eval", game="gym:own_game.py:Mixd", policy="random")
+    assert "gym:FILE.py:NAME" in refusal("eval", game="gym:own_game.py", policy="random")
+
+    with gymnasium.make(OURS, game="gym:own_game.py:Mixed") as env:
+        assert env.action_space == spaces.Tuple([spaces.Discrete(2), spaces.Box(3, 4, (2,))])
+        env.reset(seed=0)
+        assert env.step((1, [3.5, 9]))[1] == 1  # The second number is clipped.
+        with pytest.raises(UserError, match="is not in Tuple"):
+            env.step((1, [3.5]))
+
+
 def test_a_game_that_fails_as_it_is_made_is_quoted_without_a_traceback():
     code, _, message = call("eval", game=f"gym:{ECHO}", gym_options="delay=-1", policy="random")
     assert (code, message.count("\n")) == (1, 1)
@@ -77,6 +126,7 @@ def test_a_missing_gymnasium_names_its_extra(monkeypatch, forget):
     "settings",
     [
         {"map_name": "MoveToBeacon", "resolution": 16},
+        {"game": "Pendulum-v1"},
         {"game": "gym:FrozenLake-v1", "workers": "off"},
         *(
             pytest.param({"game": name}, marks=pytest.mark.slow)

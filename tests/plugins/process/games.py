@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from playloop.plugins import Categorical, GameSpec, Outcome, RewardTerm, UserError, Vector, View
+from playloop.plugins import Categorical, Continuous, GameSpec, Outcome, RewardTerm, UserError, Vector, View
 from playloop.plugins.process import SoloGame
 
 SPEC = GameSpec(
@@ -63,10 +63,26 @@ class Counter(SoloGame):
         return View({"state": state}, {"act": np.arange(5) != self.time})
 
 
+class Mirror(SoloGame):
+    """Shows its continuous action."""
+
+    spec = GameSpec({"state": Vector((2,))}, {"push": Continuous((-1, 0), (1, 5))})
+
+    def __init__(self, index, seed):
+        pass
+
+    def reset(self):
+        return View({"state": np.zeros(2)})
+
+    def step(self, actions):
+        assert actions["push"].dtype == np.float32
+        return View({"state": actions["push"]}), Outcome(0, False)
+
+
 class Echo(gymnasium.Env):
     """Pays for repeating two numbers that it shows, among other observations, in spaces that start off 0."""
 
-    def __init__(self, pay=1, delay=0, text=False):
+    def __init__(self, pay=1, delay=0):
         self.pay, self.delay = pay, delay
         self.action_space = spaces.MultiDiscrete([2, 3], start=[5, -1])
         shown = {
@@ -74,7 +90,7 @@ class Echo(gymnasium.Env):
             "inner": spaces.Dict({"second": spaces.Box(-1, 1, (), np.int64)}),
             "picture": spaces.Box(0, 255, (2, 3), np.uint8),
         }
-        self.observation_space = spaces.Dict(shown | ({"note": spaces.Text(3)} if text else {}))
+        self.observation_space = spaces.Dict(shown)
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
@@ -88,8 +104,7 @@ class Echo(gymnasium.Env):
 
     def _observation(self):
         first, second = self.wanted
-        shown = {"first": first, "inner": {"second": np.array(second)}, "picture": np.zeros((2, 3), np.uint8)}
-        return shown | ({"note": "hi"} if "note" in self.observation_space.spaces else {})
+        return {"first": first, "inner": {"second": np.array(second)}, "picture": np.zeros((2, 3), np.uint8)}
 
 
 if "tests/Echo-v0" not in gymnasium.registry:

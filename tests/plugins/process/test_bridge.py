@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 import pytest
 from helpers import ROOT
-from process.games import EXIT, RAISE, SCORE, SPEC, WAIT, WIN
+from process.games import EXIT, RAISE, SCORE, SPEC, WAIT, WIN, Mirror
 from screen.toy import is_running, wait_for
 
 from playloop.plugins import Launch, Outcome, RunError, UserError, Vector, View
@@ -65,6 +65,16 @@ def test_steps_are_batched_and_episodes_restart(inline, tmp_path):
             True,
         )
     assert (tmp_path / "closed").exists()
+
+
+@both_ways
+def test_a_continuous_action_arrives_as_an_array(inline):
+    pushes, launch = np.float32([[-0.5, 4], [1, 0.25]]), Launch("", n_envs=2)
+    with contextlib.closing(
+        ProcessGames(Mirror.spec, Recipe("process.games:Mirror"), launch, inline)
+    ) as games:
+        games.start()
+        np.testing.assert_array_equal(games.step({"push": pushes}).view.observation["state"], pushes)
 
 
 def test_seeds_differ_by_game_run_and_purpose():

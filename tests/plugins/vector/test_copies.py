@@ -55,12 +55,20 @@ def test_masks_are_found_wherever_they_are_given(game, wrap):
     assert not all(step.view.masks["action"].all() for step in steps)
 
 
-def test_a_mask_that_comes_too_late_to_be_used_is_refused():
-    late = variant(info=lambda self: {"action_mask": [1, 1, 0]} if self.time == 20 else {})
-    with games(late, gym_options={"length": "50"}) as batch, pytest.raises(UserError, match="from reset on"):
-        batch.start()
-        for _ in range(20):
-            act(batch, 0, 0)
+def test_a_mask_that_is_rarely_given_is_found_or_else_refused(monkeypatch):
+    def info(self):
+        return {"action_mask": [1, 1, 0]} if self.time == self.length - 1 else {}
+
+    def last_mask(length):
+        with games(
+            lambda: variant(info=info, step=lambda self, action: Counting.step(self, 0))(length)
+        ) as batch:
+            return play(batch, length - 1)[-1].view.masks["action"].tolist()
+
+    monkeypatch.setattr("playloop.games.gym.survey._MASK_SECONDS", 600)
+    assert last_mask(50) == [[True, True, False]] * 2
+    with pytest.raises(UserError, match="from reset on"):
+        last_mask(400)
 
 
 @pytest.mark.parametrize("reward", [np.array([1.0]), np.array([[1]]), np.float16(1), np.bool_(True), [1], 1])
@@ -170,7 +178,10 @@ def test_a_game_with_no_end_is_mentioned_and_is_cut_in_evaluation(monkeypatch, s
     assert "give --max_episode_steps" in said.text
 
 
-@pytest.mark.parametrize("draw", [lambda self: self.own.random(), lambda self: random.random()])
+@pytest.mark.parametrize(
+    "draw",
+    [lambda self: self.own.random(), lambda self: random.random(), lambda self: self.np_random.random()],
+)
 def test_a_game_that_ignores_its_seed_still_repeats_and_its_copies_differ(draw):
     def reset(self, seed=None):  # Nor does it take options.
         self.time, self.secret = 0, draw(self)
@@ -193,6 +204,16 @@ def test_an_environment_is_copied_with_what_was_changed_in_it_and_is_left_open()
             batch.start()
             assert [act(batch, *[0] * count).truncated.all() for _ in range(2)] == [False, True]
     assert not hasattr(env, "is_closed")
+
+
+def test_a_function_that_gives_one_environment_every_time_does_not_share_it():
+    env = Counting()
+    with games(lambda: wrappers.TimeLimit(env, 9)) as batch:
+        batch.start()
+        assert times(act(batch, 0, 0).view) == [1, 1]
+    kept = [env]
+    with games(lambda: kept[0]) as batch, pytest.raises(UserError, match="same environment twice"):
+        batch.start()
 
 
 def test_an_environment_that_cannot_be_copied_faithfully_is_played_alone(said):
