@@ -9,13 +9,15 @@ import numpy as np
 import tensorflow as tf
 
 from playloop.agents import replicas
-from playloop.agents.contract import DivergedError, Report, SavedState, Setup
+from playloop.agents.contract import DivergedError, Outcomes, Report, SavedState, Setup
 from playloop.agents.levels.curriculum import Curriculum
 from playloop.agents.on_policy.advantages import explained_variance
 from playloop.agents.on_policy.batch import LossFunction, by_channel
 from playloop.agents.on_policy.learner import Learner
+from playloop.agents.on_policy.novelty import Novelty
 from playloop.agents.on_policy.rollouts import HostCollector, JaxCollector, Rollout
 from playloop.agents.on_policy.settings import OnPolicySettings
+from playloop.models.inputs import Tensor
 from playloop.models.normalizers import Moments
 from playloop.plugins.contract import JaxGame
 
@@ -39,6 +41,7 @@ class OnPolicyAgent:
         collector = JaxCollector if isinstance(setup.game, JaxGame) else HostCollector
         self.collector = collector(setup, settings.n_steps_per_batch)
         self.learner = Learner(setup, settings, loss, layers, keep_behaviour)
+        self._novelty = Novelty(setup.policy.spec, settings.novelty_bonus, settings.discount)
         self._curriculum = None
         if settings.curriculum != "none":
             self._curriculum = Curriculum(setup.game, settings, setup.n_envs)
@@ -51,6 +54,7 @@ class OnPolicyAgent:
         if saved:
             self._rollouts = int(saved["agent"]["rollouts"])
             self.learner.restore(saved)
+            self._novelty.restore(saved.get("novelty", {}))
         if curriculum:
             if saved and "levels" not in saved:
                 logging.getLogger(__name__).warning(
@@ -84,7 +88,7 @@ class OnPolicyAgent:
         report = Report(outcomes, compiled=not self._has_played or (learns and not self._has_learnt))
         self._has_played, self._has_learnt = True, self._has_learnt or learns
 
-        shared_advantages = self.learner.advantages(rollout)
+        shared_advantages = self.learner.advantages(rollout, self._bonus(rollout, outcomes, random))
         advantages = replicas.join(self._setup.strategy, shared_advantages, 1)
         if not np.isfinite(advantages).all():
             raise DivergedError(self._blame(rollout, {}))
@@ -99,6 +103,8 @@ class OnPolicyAgent:
             explained = explained_variance(values[outcomes.valid], targets)
             by_tag = by_channel(self._setup.policy.spec, "value/explained_variance", explained)
             report.scalars |= {tag: float(share) for tag, share in by_tag.items() if np.isfinite(share)}
+            if self._settings.novelty_bonus:
+                report.scalars["policy/novelty_bonus_left"] = self._novelty.share
 
         report.histograms = {
             "value/estimate": values[outcomes.valid],
@@ -111,6 +117,7 @@ class OnPolicyAgent:
 
     def state(self) -> SavedState:
         state = {"agent": {"rollouts": np.array(self._rollouts)}} | self.learner.state()
+        state["novelty"] = self._novelty.state()
         if self._curriculum:
             state["levels"] = self._curriculum.state()
         if not self._curriculum or self._curriculum.within_cycle:
@@ -119,6 +126,15 @@ class OnPolicyAgent:
 
     def pictures(self) -> Mapping[str, list[np.ndarray]]:
         return self._curriculum.pictures() if self._curriculum else {}
+
+    def _bonus(self, rollout: Rollout, outcomes: Outcomes, random: np.random.Generator) -> Tensor | None:
+        strategy, steps = self._setup.strategy, rollout.steps
+        if not (
+            self._novelty.share and outcomes.valid.any() and np.isfinite(outcomes.terms[outcomes.valid]).all()
+        ):
+            return None
+        actions, observation = replicas.join(strategy, (steps.actions, steps.timestep.view.observation), 1)
+        return replicas.split(strategy, self._novelty.bonus(outcomes, actions, observation, random), 1)
 
     def _blame(self, rollout: Rollout, diagnostics: dict[str, float]) -> str:
         """Name the earliest thing that was not finite, from the game's numbers to the gradient."""

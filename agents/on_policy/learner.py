@@ -71,7 +71,7 @@ class Learner:
         with self._strategy.scope():
             variables = [*self._policy.variables.values(), *self._loss_weights]
             self.optimizer = Optimizer([variable for variable in variables if variable.trainable], settings)
-        self.advantages = compiled(lambda rollout: self._strategy.run(self._advantages, (rollout,)))
+        self.advantages = compiled(lambda *arguments: self._strategy.run(self._advantages, arguments))
         self._gradients = compiled(self._loss_gradients, setup.xla)
         self._update = compiled(self._run_epochs)
 
@@ -107,11 +107,12 @@ class Learner:
     def _rewards(self, rollout: Rollout) -> Tensor:
         return tf.tensordot(rollout.steps.outcomes.terms, self._spec.reward_matrix, 1)
 
-    def _advantages(self, rollout: Rollout) -> Tensor:
+    def _advantages(self, rollout: Rollout, bonus: Tensor | None = None) -> Tensor:
+        """`[T, B, C]`, in the reward's own units. A `[T, B, 1]` bonus is paid into every channel."""
         steps, outcomes = rollout.steps, rollout.steps.outcomes
         following = tf.concat([steps.values[1:], rollout.final_values], axis=0)
         return generalized_advantages(
-            rewards=self._rewards(rollout),
+            rewards=self._rewards(rollout) + (0.0 if bonus is None else bonus),
             values=steps.values,
             next_values=tf.where(outcomes.truncated[..., None], steps.cut_values, following),
             terminated=outcomes.terminated,

@@ -64,6 +64,9 @@ class OnPolicySettings(CurriculumSettings, AgentSettings):
     entropy_schedule: Literal["constant", "linear"] = setting(
         "constant", "linear fades the entropy weights to 0 over schedule_steps."
     )
+    novelty_bonus: float = setting(
+        0.0, "Weight of a reward for rare observations, until real rewards arrive.", at_least=0, formerly=0.0
+    )
 
     def __post_init__(self) -> None:
         CurriculumSettings.__post_init__(self)
