@@ -1,9 +1,12 @@
 """Evaluate a run, and store its weights with their command, score and curve as a game's --pretrained ones.
 
 python benchmarks/ship_weights.py _files/models/RUN --command "python run_agent.py ..."
+
+Other flags, such as --clock real, go to the evaluation.
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +31,16 @@ def learning_curve(run: Path, backend: str) -> list[tuple[int, float]]:
     return [(int(part[-1, 0]), round(float(part[:, 1].mean()), 3)) for part in parts]
 
 
+def small_enough(weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The weights, with the largest arrays in float16 if the file would otherwise be too large."""
+    weights = dict(weights)
+    for name in sorted(weights, key=lambda name: -weights[name].size):
+        if sum(array.nbytes for array in weights.values()) < LARGEST_FILE - 20_000:
+            return weights
+        weights[name] = weights[name].astype(np.float16)
+    raise SystemExit("The weights are too many to ship.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", help="the run's folder")
@@ -35,36 +48,33 @@ def main() -> None:
     parser.add_argument("--checkpoint", default="latest")
     parser.add_argument("--episodes", default="100")
     parser.add_argument("--name", help="the file's name without .npz; by default the map's")
-    arguments = parser.parse_args()
+    arguments, others = parser.parse_known_args()
 
     environment.prepare()
     from playloop.play.evaluation import evaluate
 
-    typed = [
-        "--model_name",
-        arguments.run,
-        "--checkpoint",
-        arguments.checkpoint,
-        "--episodes",
-        arguments.episodes,
-    ]
-    config = resolve(COMMANDS["eval"], flags.from_arguments(typed))
+    config = resolve(COMMANDS["eval"], flags.from_arguments(["--model_name", arguments.run]))
     assert config.source and config.selected.plugin.pretrained
     checkpoint = config.source.weights(arguments.checkpoint)
-    size = sum(array.nbytes for array in checkpoint.parts["weights"].values())
-    if size > LARGEST_FILE - 20_000:
-        raise SystemExit(f"The weights take {size:,} bytes, too many to ship.")
-
-    result = evaluate(config)
+    weights = small_enough(checkpoint.parts["weights"])
     header = {name: checkpoint.header[name] for name in ("steps", "settings", "specs")}
+    with (
+        tempfile.TemporaryDirectory() as scratch
+    ):  # The score must be that of the weights as they are stored.
+        checkpoints.write(Path(scratch, "shipped.npz"), checkpoints.Checkpoint(header, {"weights": weights}))
+        typed = ["--model_name", str(Path(scratch, "shipped.npz")), "--episodes", arguments.episodes, *others]
+        result = evaluate(resolve(COMMANDS["eval"], flags.from_arguments(typed)))
+
+    header["settings"]["game"] = Path(
+        header["settings"]["game"]
+    ).name  # A game file's folder differs by user.
     header["command"] = arguments.command
-    header["result"] = {
-        name: result[name] for name in ("backend", "episodes", "mean_score", "std_score", "metrics")
-    }
+    reported = ("backend", "clock", "episodes", "mean_score", "std_score", "metrics")
+    header["result"] = {name: result[name] for name in reported if name in result}
     header["curve"] = learning_curve(Path(arguments.run), result["backend"])
     path = Path(config.selected.plugin.pretrained, f"{arguments.name or result['map_name']}.npz")
     path.parent.mkdir(exist_ok=True)
-    checkpoints.write(path, checkpoints.Checkpoint(header, checkpoint.parts))
+    checkpoints.write(path, checkpoints.Checkpoint(header, {"weights": weights}))
     print(f"Wrote {path}")
 
 

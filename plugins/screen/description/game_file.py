@@ -88,6 +88,7 @@ def load_plugin(path: Path) -> Plugin:
         settings=GameFileSettings,
         agent_mode=agent_mode,
         preset=preset,
+        pretrained=path.absolute().parent / "pretrained",
         tuned=False,
     )
 
