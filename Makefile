@@ -48,7 +48,7 @@ lint: $(VENV)/.installed-dev
 PACKAGES := xvfb gcc libc6-dev xgalaga madbomber lbreakout2 xbill xfonts-base chromium ffmpeg
 programs:
 	@as_root=$$(test "$$(id -u)" = 0 || echo sudo -n); \
-	{ command -v Xvfb && command -v cc && command -v chromium && command -v ffmpeg && test -x /usr/games/xgalaga; } >/dev/null \
+	( command -v Xvfb && command -v cc && command -v chromium && command -v ffmpeg && cd /usr/games && ls xgalaga madbomber lbreakout2 xbill ) >/dev/null 2>&1 \
 	  || { echo "Trying to install with apt: $(PACKAGES)"; \
 	       { $$as_root apt-get update && $$as_root apt-get install -y --no-install-recommends $(PACKAGES); } >/dev/null 2>&1; } \
 	  || echo "To run the window and stream tests too, install: $(PACKAGES)"

@@ -117,3 +117,10 @@ def test_timings_are_pooled_over_the_windows():
     summary = summarise([first, second])
     assert (summary["decisions"], summary["dropped_frames"]) == (7, 1)
     assert (summary["latency_median_ms"], summary["latency_max_ms"]) == (2, 30)
+
+
+def test_a_reward_with_no_condition_pays_for_staying_alive():
+    rules = Rules({"alive": Reward(0.25)}, {"death": Ending(("lives == 0",))})
+    referee = Referee(rules, {"lives": 1})
+    verdicts = [referee.judge({"lives": lives}) for lives in (1, 1, 1, 0)]
+    assert sum(each.score for each in verdicts) == 1 and verdicts[-1].terminated
