@@ -20,7 +20,7 @@ from playloop.plugins.screen.reading.cutting import (
     without_scenery,
 )
 from playloop.plugins.screen.reading.digits import DIGITS, template_files
-from playloop.plugins.screen.reading.ink import Pen, trimmed
+from playloop.plugins.screen.reading.ink import trimmed
 from playloop.plugins.screen.reading.pixels import Color, common_colors, load_image
 from playloop.plugins.screen.reading.preview import zoomed
 
@@ -76,18 +76,14 @@ def _check_free(path: Path, settings: CaptureSettings) -> None:
 
 
 def _cut_digits(crop: np.ndarray, text: str, colors: list[Color], folder: Path, overwrite: bool) -> Result:
-    present, cuts, pen = template_files(folder), cut_digits(crop, text, colors), Pen(tuple(colors))
+    present, cuts = template_files(folder), cut_digits(crop, text, colors)
     if not overwrite:
         check_labels(
             [
                 Labelled(name, trimmed(cut[..., 3] / 255), f"the {name} of {text!r}")
                 for name, cut in cuts.items()
             ],
-            [
-                Labelled(name, trimmed(pen.load(path)), str(path))
-                for name, path in present.items()
-                if name in set(DIGITS)
-            ],
+            _labelled(present),
         )
     written = [
         write(Image.fromarray(cut), present.get(name, folder / f"{name}.png"))
@@ -97,6 +93,16 @@ def _cut_digits(crop: np.ndarray, text: str, colors: list[Color], folder: Path, 
     missing = sorted(set(DIGITS) - template_files(folder).keys())
     print(f"Wrote {len(written)} templates to {folder}. Missing: {', '.join(missing) or 'none'}.")
     return {"written": written, "missing": missing}
+
+
+def _labelled(templates: dict[str, Path]) -> list[Labelled]:
+    """The digits that `--digits` has cut, in whichever colour. Other images have no transparent part to go by."""
+    inks = {name: load_image(path)[..., 3] / 255 for name, path in templates.items() if name in set(DIGITS)}
+    return [
+        Labelled(name, trimmed(ink), str(templates[name]))
+        for name, ink in inks.items()
+        if ink.min() < 0.5 < ink.max()
+    ]
 
 
 def _add_ending(

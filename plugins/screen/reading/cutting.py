@@ -42,7 +42,7 @@ def without_scenery(sprite: np.ndarray, crops: Sequence[np.ndarray]) -> np.ndarr
     """The sprite without the pixels that its box usually has anyway, to judge by crops that lack the sprite."""
     opaque = sprite[..., 3] > 0
     alike = [(np.abs(crop.astype(int) - sprite[..., :3]) <= TOLERANCE).all(-1) for crop in crops]
-    lacking = [each for each in alike if each[opaque].mean() < 0.98]
+    lacking = [each for each in alike if np.count_nonzero(opaque & ~each) >= _FEWEST_PIXELS]
     if not lacking:
         raise UserError(
             "The box looks the same in every saved frame, so it cannot tell an ending from play. "

@@ -23,7 +23,9 @@ def capture(tmp_path, capsys, monkeypatch):
     def run(*words, code=0):
         assert main(["capture", *words, "--output_dir", "out", "--json"]) == code
         printed = capsys.readouterr()
-        return printed.err if code else json.loads(printed.out.splitlines()[-1])
+        return (
+            printed.err if code and "--report" not in words[-1:] else json.loads(printed.out.splitlines()[-1])
+        )
 
     Image.fromarray(written("2051")).save("frame.png")
     return run
@@ -234,9 +236,8 @@ def test_the_report_counts_what_happened(capture, tmp_path):
 
 @pytest.mark.window
 def test_the_report_says_when_nothing_happens(capture, tmp_path):
-    result = capture(
-        *toy_file(tmp_path, 'none = [], left = "left"'), "--report", "--seconds", "0.3", "--clock", "real"
-    )
+    toy = toy_file(tmp_path, 'none = [], left = "left"')
+    result = capture(*toy, "--seconds", "0.3", "--clock", "real", "--report", code=2)
     assert [problem[:10] for problem in result["problems"]] == ["No reward ", "No episode"]
 
 
