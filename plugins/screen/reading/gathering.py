@@ -19,6 +19,7 @@ _FIRST_SAMPLES, _FINALISTS, _PEN_SAMPLES = (
 )  # Every pen is tried on a few crops, and the best on more.
 _PEN_COLORS = 8
 _SHADED_TOLERANCE = 90  # For digits that are drawn in several shades of one colour.
+_FILLED = 0.9  # A box with more ink than this shows a flash or a plain background, and no writing.
 _WIDEST = 1.25  # A glyph that is wider than this many times its height is several that touch.
 
 
@@ -109,6 +110,8 @@ def _merit(crops: Sequence[np.ndarray], pen: Pen) -> tuple[float, int, int]:
 
 def _shapes(ink: np.ndarray, label: np.ndarray | None) -> list[np.ndarray]:
     """What lies between blank columns. With a label, only in the word after it."""
+    if ink.mean() > _FILLED:
+        return []
     ink = ink if label is None else following(label, ink)
     found = spans(ink)
     if label is not None:

@@ -179,6 +179,11 @@ def test_digits_are_collected_in_two_sittings_and_make_a_game_that_can_be_played
     assert [each.truncated for each in verdicts(*[0] * 9, *[5] * 241)] == [False] * 249 + [True]
 
 
+def test_a_box_with_no_writing_is_refused(capture, collect):
+    words = ("--game", "game.toml", "--collect", "score", "--image", "frame.png", "--box", "20,0,40,100")
+    assert "Nothing like a digit" in capture(*words, code=2)
+
+
 def test_a_terminal_is_asked_again_after_wrong_labels(collect, monkeypatch):
     labels = collect([10, 21], "--box", "0,0,14,60")
     terminal = io.StringIO(f"1\n{labels}\n")
