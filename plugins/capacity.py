@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # The smallest training run uses about 1.1 GB, and reserves about 3.8 GB of addresses.
-_LEAST_BYTES, _LEAST_ADDRESS_BYTES = 0.9e9, 3e9
+_LEAST_BYTES, _LEAST_ADDRESS_BYTES = 0.9e9, 3.3e9
 _COMFORTABLE = 3  # A limit under this many times the least is worth a warning.
 
 

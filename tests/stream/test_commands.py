@@ -243,6 +243,7 @@ def test_a_game_that_runs_by_the_clock_is_shown_as_it_is_learnt_and_then_followe
     assert "after 16 steps" in scenes[0]["player"] and scenes.plays[0]["channels"][0]["values"][0][1] != 0
 
 
+@pytest.mark.slow
 def test_a_continued_run_shows_its_whole_curve(tmp_path, scenes):
     flags = {"game": TOYS, "model_name": "toy", "n_envs": 2, "n_steps_per_batch": 8, "stream": True}
     train(tmp_path, total_steps=64, **flags)

@@ -272,6 +272,14 @@ def test_version_4_1_2_is_preferred_and_any_other_is_named(program, monkeypatch)
     assert launched() == "4.1.2" and not warnings
 
 
+@pytest.mark.slow
+def test_pysc2_launches_version_4_1_2_beside_a_newer_one(program):
+    shutil.copytree(program.parent, program.parent.with_name(f"Base{install.BUILD}"))
+    program.unlink()  # Launching the newer one would now fail.
+    with contextlib.closing(RealGame(0, 7, str(program.parents[2]), BEACON, {}, version="4.1.2")) as game:
+        assert game.reset().observation
+
+
 def test_on_windows_the_game_is_found_from_its_own_notes(program, tmp_path, monkeypatch):
     program = program.rename(program.with_suffix(".exe"))
     notes = tmp_path / "Documents" / "StarCraft II" / "ExecuteInfo.txt"
