@@ -102,3 +102,11 @@ class Reseedable(Protocol):
 
     def reseed(self, seed: int) -> None:
         """Make the next `start` that of a new agent with this seed, keeping what has been compiled."""
+
+
+@runtime_checkable
+class PlaysOn(Protocol):
+    """An agent whose games may go on being played, by a thread of its own, between calls of `iterate`."""
+
+    def stop_playing(self) -> None:
+        """Called when the loop ends, however it does, and before the games close. `iterate` plays on again."""

@@ -16,6 +16,7 @@ from playloop.plugins.errors import UserError, unknown
 _BUILT_IN = {
     "a2c": "playloop.agents.on_policy.a2c:a2c",
     "ppo": "playloop.agents.on_policy.ppo:ppo",
+    "dqn": "playloop.agents.off_policy.dqn:dqn",
     "drqn": "playloop.agents.off_policy.drqn:drqn",
 }
 

@@ -18,6 +18,8 @@ class AgentSettings(OptimizerSettings):
     q_network: ClassVar[bool] = False  # Whether the network gives Q-values in place of a policy and a value.
     spans_machines: ClassVar[bool] = False  # Whether the agent can share its batch among several machines.
     preset_of: ClassVar[str] = "ppo"  # The built-in agent whose presets suit this one.
+    # False for an agent that learns so differently that a preset tuned for the on-policy ones would harm it.
+    borrows_tuning: ClassVar[bool] = True
 
     n_steps_per_batch: int = setting(
         32, "Steps that each game plays in one rollout.", at_least=1, aliases=("num_steps",)
@@ -31,6 +33,11 @@ class AgentSettings(OptimizerSettings):
         `chosen` holds `n_envs`, the budget and whatever else is already set. Those values stand.
         """
         return {}
+
+    @classmethod
+    def without_tuning(cls, preset: Mapping[str, Any]) -> dict[str, Any]:
+        """Without `borrows_tuning`: what to keep of a preset for another agent. `defaults_for` gives the rest."""
+        return dict(preset)
 
     @property
     def is_scheduled(self) -> bool:
@@ -59,6 +66,8 @@ class AgentSettings(OptimizerSettings):
 
     def check_network(self, policy: Any, n_envs: int) -> None:
         """Refuse a built `Policy` that this agent cannot train."""
+        if policy.settings.dueling and not self.q_network:
+            raise UserError("--dueling would be ignored: this agent learns no Q-values. Leave it out.")
 
     @property
     def how_to_shrink_gradients(self) -> str:

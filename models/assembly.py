@@ -5,6 +5,7 @@ import keras
 from playloop.models import heads
 from playloop.models.inputs import Features, Inputs, Tensor, widen
 from playloop.models.normalizers import PopArt, Standardize
+from playloop.models.q_network import ReturnScale, branches
 from playloop.models.recurrent.memory import Memory, PreviousChoices
 from playloop.models.settings import NETWORKS, NetworkSettings, architecture_name
 from playloop.models.widening import Widen
@@ -30,6 +31,7 @@ class Assembly:
         }
         self.memory: Memory | None = None
         self.popart: PopArt | None = None
+        self.return_scale: ReturnScale | None = None
         self.standardizers = {
             name: Standardize(kind)
             for name, kind in spec.observations.items()
@@ -39,8 +41,7 @@ class Assembly:
         features = self._features(self._inputs())
         self._outputs["features"] = features.value if features.policy is None else features.policy
         if q_network:
-            (head,) = spec.heads.values()
-            self._outputs["logits"] = [keras.layers.Dense(head.size, dtype="float32")(features.policy)]
+            self._outputs["logits"] = self._q_values(features)
         else:
             self._outputs["logits"] = list(heads.head_parameters(spec, features).values())
             self._outputs["values"] = self._values(features)
@@ -74,6 +75,13 @@ class Assembly:
             return heads.linear(features.value, channels, features.value_gain)
         self.popart = PopArt(features.value.shape[-1], channels)
         return self.popart(features.value)
+
+    def _q_values(self, features: Features) -> list[Tensor]:
+        q_values = branches(self._spec, features, self._settings.dueling)
+        if not self._settings.normalize_returns:
+            return q_values
+        self.return_scale, self._outputs["standard_q_values"] = ReturnScale(self._spec), q_values
+        return list(self.return_scale(*q_values))
 
     def _remember(self, features: Tensor) -> Tensor:
         settings = self._settings

@@ -186,9 +186,9 @@ def heads_in_use(spec: GameSpec, actions: Arrays) -> Tensor:
     def in_use(name: str) -> Tensor:
         head = spec.heads[name]
         if head.used_by is None:
-            return tf.ones_like(actions[name][..., 0] if head.shape_of_action else actions[name], tf.float32)
+            return ops.ones_like(actions[name][..., 0] if head.shape_of_action else actions[name], "float32")
         user = head.used_by.head
         uses = np.isin(np.arange(spec.heads[user].size), head.used_by.choices).astype(np.float32)
-        return tf.gather(uses, actions[user]) * in_use(user)
+        return ops.take(uses, actions[user], axis=0) * in_use(user)
 
-    return tf.stack([in_use(name) for name in spec.heads], axis=-1)
+    return ops.stack([in_use(name) for name in spec.heads], axis=-1)

@@ -16,6 +16,7 @@ import tensorflow as tf
 from playloop.models.assembly import Assembly
 from playloop.models.distributions import Heads
 from playloop.models.inputs import Tensor
+from playloop.models.q_network import best_actions, channel_values
 from playloop.models.settings import NetworkSettings
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Array, Arrays
@@ -57,15 +58,15 @@ class Decision(NamedTuple):
 class Policy:
     """Builds the network that `settings` names for a game's specs, and runs it.
 
-    A `q_network` gives a value for each action of the one head. As a policy it is greedy: the best
-    legal action is certain, and its value is the state's.
+    A `q_network` gives a value for each action of each head. As a policy it is greedy: the best
+    legal actions are certain, and their value is the state's.
     """
 
     def __init__(
         self, spec: GameSpec, settings: NetworkSettings, precision: str = "float32", q_network: bool = False
     ) -> None:
         self.spec, self.q_network = spec, q_network
-        self._settings, self._precision = settings, precision
+        self.settings, self._precision = settings, precision
         outer = keras.config.dtype_policy()
         keras.config.set_dtype_policy(_DTYPE_POLICIES[precision])
         try:
@@ -73,6 +74,7 @@ class Policy:
         finally:
             keras.config.set_dtype_policy(outer)
         self.model, self.standardizers, self.popart = built.model, built.standardizers, built.popart
+        self.return_scale = built.return_scale  # What a Q-network has in place of `popart`.
         self.memory_size = built.memory.state_size if built.memory else 0
         # The learnt state that episodes start from, if any.
         self.first_state = built.memory.first_state if built.memory else None
@@ -98,21 +100,32 @@ class Policy:
         """The second half of `predict`."""
         parameters, values, memory, features = outputs
         if self.q_network:
-            ((name, q_values),) = parameters.items()
-            best = tf.one_hot(best_action(q_values, masks.get(name)), q_values.shape[-1], True, False)
-            values, masks = tf.reduce_sum(tf.where(best, q_values, 0.0), -1, keepdims=True), {name: best}
+            best = best_actions(parameters, masks)
+            values = channel_values(self.spec, parameters, best)
+            masks = {
+                name: tf.one_hot(best[name], head.size, True, False) for name, head in self.spec.heads.items()
+            }
         return Prediction(Heads(self.spec, parameters, masks), values, memory, features)
 
     def values(self, timestep: Timestep, memory: Tensor) -> Tensor:
         """The critic's `[B, C]` estimates."""
         return self.outputs(timestep, memory).values
 
-    def q_values(self, timestep: Timestep, memory: Tensor, learning: bool = False) -> tuple[Tensor, Tensor]:
-        """A Q-network's unmasked `[T * B, A]` values, and its `[T * B, S]` memory after each step."""
+    def q_values(
+        self, timestep: Timestep, memory: Tensor, learning: bool = False, standardized: bool = False
+    ) -> tuple[Arrays, Tensor]:
+        """A Q-network's unmasked `[T * B, A]` values by head, and its `[T * B, S]` memory after each step.
+
+        `standardized` gives them in the units in which they are learnt, those of `standardize_rewards`.
+        """
         assert self.q_network
         outputs = self._run(timestep, memory, learning)
-        (q_values,) = outputs["logits"]
-        return q_values, outputs.get("memory", q_values[:, :0])
+        q_values = outputs["standard_q_values" if standardized and self.return_scale else "logits"]
+        return dict(zip(self.spec.heads, q_values, strict=True)), outputs.get("memory", q_values[0][:, :0])
+
+    def standardize_rewards(self, rewards: Tensor) -> Tensor:
+        """`[..., C]` rewards in the units in which a Q-network learns."""
+        return self.return_scale.standardize(rewards) if self.return_scale else rewards
 
     def penalty(self) -> Tensor:
         """After a pass with `learning`: the sum of the network's regularisers and of its `add_loss` terms."""
@@ -120,7 +133,13 @@ class Policy:
 
     def twin(self) -> "Policy":
         """The same network, with new weights of its own."""
-        return Policy(self.spec, self._settings, self._precision, self.q_network)
+        return Policy(self.spec, self.settings, self._precision, self.q_network)
+
+    def copy_from(self, twin: "Policy") -> None:
+        """Take a twin's weights. This also works inside a graph."""
+        theirs = twin.variables
+        for name, variable in self.variables.items():
+            variable.assign(theirs[name])
 
     def _run(self, timestep: Timestep, memory: Tensor, learning: bool) -> dict[str, Tensor]:
         observation = timestep.view.observation
@@ -198,19 +217,6 @@ class Policy:
         """How many numbers the layers put out for one step of one game."""
         outputs = tf.nest.flatten([layer.output for layer in self.model.layers])
         return sum(math.prod(output.shape[1:]) for output in outputs)
-
-
-def legal_actions(mask: Tensor) -> Tensor:
-    """Where a `[..., A]` mask allows nothing, it is taken to allow everything."""
-    return mask | ~tf.reduce_any(mask, -1, keepdims=True)
-
-
-def best_action(scores: Tensor, mask: Tensor | None) -> Tensor:
-    """The legal action with the highest of `[..., A]` scores. Ties go to the lowest."""
-    if mask is not None:
-        scores = tf.where(legal_actions(mask), scores, -np.inf)
-    # NaN scores can give a choice past the end. The agent reports where they came from.
-    return tf.minimum(tf.argmax(scores, -1, tf.int32), scores.shape[-1] - 1)
 
 
 def _numbered(layer: keras.Layer) -> tuple[str, int, keras.Layer]:

@@ -124,6 +124,9 @@ class NetworkSettings:
     normalize_returns: bool = setting(
         False, "Learn values in units of the returns' running deviation.", fixed=True, formerly=False
     )
+    dueling: bool = setting(
+        False, "Make each Q-value the state's value plus the action's advantage.", fixed=True, formerly=False
+    )
 
     @property
     def recipe(self) -> Recipe:

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from playloop.plugins.specs import Layer, Observable
+from playloop.plugins.specs import Image, Layer, Observable, Vector
 
 Tensor = Any  # A symbolic Keras tensor while a network is built, a TensorFlow one when it runs.
 _FEW_NUMBERS = 48
@@ -41,6 +41,13 @@ def as_floats(kind: Observable, array: Tensor) -> Tensor:
     if kind.scaling == "log":
         return ops.log1p(8 * share)
     return 2 * share - 1 if kind.scaling == "signed" else share
+
+
+def from_floats(kind: Image | Vector, floats: np.ndarray) -> np.ndarray:
+    """The inverse of `as_floats`, before any rounding."""
+    if kind.scaling == "log":
+        return np.expm1(floats) / 8 * kind.high
+    return ((floats + 1) / 2 if kind.scaling == "signed" else floats) * kind.high
 
 
 def fused_if_large(function: Callable[..., Tensor], numbers: int) -> Callable[..., Tensor]:

@@ -1,19 +1,19 @@
-"""Every agent on every game: it trains, saves, resumes, evaluates and records, or is refused up front."""
+"""Every agent on every game: it trains, saves, resumes, evaluates and records."""
 
 import pytest
-from helpers import QUICK, refusal, run, saved
+from helpers import QUICK, run, saved
 
 from playloop.agents import registry as agents
 from playloop.plugins import registry
 
 GAMES = [name for name in registry.game_names() if name != "gym"] + ["gym:CartPole-v1"]
-SEVERAL_HEADS = {"starcraft", "isaac"}
 IN_EVERY_RUN = {("tmaze", "a2c")}
-SMALL = {"a2c": {}, "ppo": {"num_minibatches": 2}, "drqn": {"warm_up": 64, "replay_size": 512}}
+_REPLAY = {"warm_up": 64, "replay_size": 512, "batch_size": 8}
+SMALL = {"a2c": {}, "ppo": {"num_minibatches": 2}, "drqn": _REPLAY | {"truncation": 2}, "dqn": _REPLAY}
 
 
 def pairing(game, agent):
-    is_quick = (game, agent) in IN_EVERY_RUN or (agent == "drqn" and game in SEVERAL_HEADS)
+    is_quick = (game, agent) in IN_EVERY_RUN
     return pytest.param(game, agent, marks=[] if is_quick else [pytest.mark.slow])
 
 
@@ -23,11 +23,6 @@ def pairing(game, agent):
 def test_pairing(game, agent, tmp_path):
     place = {"output_dir": tmp_path, "model_name": "run"}
     flags = {"game": game, "agent_mode": agent, "n_envs": 4, "n_steps_per_batch": 16, **SMALL[agent], **QUICK}
-    if agent == "drqn" and game in SEVERAL_HEADS:
-        assert "head" in refusal(**flags, **place)
-        assert list(tmp_path.rglob("*.*")) == []
-        return
-
     assert run(total_steps=128, **flags, **place)["steps"] == 128
     first = saved(tmp_path, "run").parts["weights"]
     assert run(total_steps=256, if_output_exists="continue", **place)["steps"] == 256

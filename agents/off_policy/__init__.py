@@ -1,1 +1,1 @@
-"""Recurrent Q-learning from a replay of sequences."""
+"""Q-learning from a replay: dqn for single steps, and drqn for sequences."""

@@ -1,52 +1,63 @@
-"""Play epsilon-greedily, and turn each step into a row of the replay. Axes: B games, S numbers of state."""
+"""Play epsilon-greedily, and turn each step into a row of a replay.
+
+Axes: B games, H heads, C reward channels, S numbers of recurrent state.
+"""
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from playloop.agents.off_policy import losses
-from playloop.agents.off_policy.replay import Row
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Policy
-from playloop.models.timestep import Timestep, first_timestep
-from playloop.plugins.contract import Array, Step, View
-
-
-class Context(NamedTuple):
-    """The last two timesteps, and the `[B, S]` memory from before both.
-
-    Each step reads both again, so the state that it acts on and stores is fresher by one step.
-    """
-
-    memory: Array
-    earlier: Timestep
-    timestep: Timestep
+from playloop.models.q_network import channel_values
+from playloop.models.timestep import Timestep, blank_timestep
+from playloop.plugins.contract import Array, Arrays, Step, View
+from playloop.plugins.specs import GameSpec
 
 
 class Move(NamedTuple):
-    action: Array  # [B]
-    memory: Array  # [B, S], from before the timestep that the action answers.
-    value: Array  # [B] The action's Q-value.
+    """What a Q-network does at one step."""
+
+    actions: Arrays  # [B] for each head.
+    memory: Array  # [B, S], from before the timestep that the actions answer.
+    values: Array  # [B, C] The actions' Q-values.
 
 
-def first_context(policy: Policy, view: View) -> Context:
-    timestep = first_timestep(policy.spec, view)
-    return Context(policy.first_memory(len(timestep.episode_start)), timestep, timestep)
+class Row(NamedTuple):
+    """One step of one game. Checkpoints number its arrays in this order."""
+
+    timestep: Timestep
+    memory: Array  # [..., S], from before the timestep.
+    actions: Arrays
+    rewards: Array  # [..., C]
+    next_view: View  # Before any restart.
+    terminated: Array
+    ended: Array  # Terminated or cut short.
+    valid: Array
 
 
-def choose(policy: Policy, context: Context, explores: Tensor, draws: Tensor) -> Move:
-    (head,) = policy.spec.heads
-    memory = policy.q_values(context.earlier, context.memory)[1] if policy.memory_size else context.memory
-    q_values, _ = policy.q_values(context.timestep, memory)
-    action = losses.epsilon_greedy(q_values, context.timestep.view.masks.get(head), explores, draws)
-    return Move(action, tf.identity(memory), losses.chosen(q_values, action))
+def choose(policy: Policy, timestep: Timestep, memory: Tensor, explores: Tensor, draws: Tensor) -> Move:
+    """Each head takes its best legal action, or where it `explores`, the one that its draw picks. Both are `[B, H]`."""
+    q_values, _ = policy.q_values(timestep, memory)
+    actions = {
+        name: losses.epsilon_greedy(own, timestep.view.masks.get(name), explores[:, index], draws[:, index])
+        for index, (name, own) in enumerate(q_values.items())
+    }
+    return Move(actions, tf.identity(memory), channel_values(policy.spec, q_values, actions))
 
 
-def after(policy: Policy, context: Context, move: Move, step: Step) -> tuple[Context, Row]:
-    """The next context, and the row to store. Takes tensors or NumPy arrays."""
-    (head,) = policy.spec.heads
-    timestep, weights = context.timestep, policy.spec.reward_matrix[:, 0]
-    reward = sum(weight * step.terms[:, index] for index, weight in enumerate(weights))
+def rows_of(spec: GameSpec, timestep: Timestep, move: Move, step: Step) -> Row:
+    """The `[B]` rows to store. Takes tensors or NumPy arrays."""
+    rewards = sum(step.terms[:, index, None] * weights for index, weights in enumerate(spec.reward_matrix))
     ended = step.terminated | step.truncated
-    row = Row(timestep, move.memory, move.action, reward, step.last_view, step.terminated, ended, step.valid)
-    return Context(move.memory, timestep, timestep.followed_by({head: move.action}, step)), row
+    return Row(
+        timestep, move.memory, move.actions, rewards, step.last_view, step.terminated, ended, step.valid
+    )
+
+
+def blank_rows(policy: Policy, count: int) -> Row:
+    timestep, flags = blank_timestep(policy.spec, count), np.zeros(count, bool)
+    rewards, memory = np.zeros((count, len(policy.spec.channels)), np.float32), policy.first_memory(count)
+    return Row(timestep, memory, timestep.previous_actions, rewards, timestep.view, flags, flags, flags)

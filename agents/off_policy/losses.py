@@ -1,14 +1,21 @@
-"""The maths of Q-learning on sequences, as pure functions. Axes: T steps, N samples, A actions."""
+"""The maths of Q-learning, as pure functions.
+
+Axes: T steps, N samples, A actions of one head, H heads, C reward channels.
+"""
 
 import tensorflow as tf
 
 from playloop.models.inputs import Tensor
-from playloop.models.policy import best_action, legal_actions
-
-
-def chosen(q_values: Tensor, actions: Tensor) -> Tensor:
-    """From `[..., A]` values, those of `[...]` actions."""
-    return tf.reduce_sum(tf.one_hot(actions, q_values.shape[-1]) * q_values, axis=-1)
+from playloop.models.q_network import (
+    best_action,
+    best_actions,
+    channel_values,
+    chosen_values,
+    heads_counted,
+    legal_actions,
+)
+from playloop.plugins.contract import Arrays
+from playloop.plugins.specs import GameSpec
 
 
 def epsilon_greedy(q_values: Tensor, mask: Tensor | None, explores: Tensor, draws: Tensor) -> Tensor:
@@ -20,20 +27,37 @@ def epsilon_greedy(q_values: Tensor, mask: Tensor | None, explores: Tensor, draw
 
 
 def q_targets(
+    spec: GameSpec,
     rewards: Tensor,
-    terminated: Tensor,
-    next_q_values: Tensor,
-    next_ranking: Tensor,
-    next_mask: Tensor | None,
-    discount: float,
+    discounts: Tensor,
+    next_q_values: Arrays,
+    next_ranking: Arrays,
+    next_masks: Arrays,
 ) -> Tensor:
-    """r + discount Q(s', a'), where a' is the legal action that `next_ranking` puts first.
+    """`[..., C]`: r + discount Q(s', a'), where a' holds the legal actions that `next_ranking` puts first.
 
     Ranking by the same values is Q-learning. Ranking by the online network's is double Q-learning
-    (van Hasselt et al. 2016).
+    (van Hasselt et al. 2016). The `[...]` discounts are 0 where an episode terminated.
     """
-    next_values = chosen(next_q_values, best_action(next_ranking, next_mask))
-    return rewards + discount * tf.where(terminated, 0.0, next_values)
+    next_values = channel_values(spec, next_q_values, best_actions(next_ranking, next_masks))
+    discounts = discounts[..., None]
+    return tf.stop_gradient(rewards + tf.where(discounts > 0, discounts * next_values, 0.0))
+
+
+def td_errors(spec: GameSpec, q_values: Arrays, actions: Arrays, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """`[..., H]`: how far each head's Q-value is above its channel's target, and whether that head counts."""
+    channels = [spec.channels.index(head.channel) for head in spec.heads.values()]
+    errors = chosen_values(spec, q_values, actions) - tf.gather(targets, channels, axis=-1)
+    return errors, heads_counted(spec, actions) > 0
+
+
+def margin_losses(spec: GameSpec, q_values: Arrays, actions: Arrays, masks: Arrays, margin: float) -> Tensor:
+    """`[..., H]`: how far each action is from leading all other legal ones by `margin` (Hester et al. 2018)."""
+    raised = {
+        name: own + tf.one_hot(actions[name], own.shape[-1], 0.0, margin) for name, own in q_values.items()
+    }
+    rivals = chosen_values(spec, raised, best_actions(raised, masks))
+    return tf.nn.relu(rivals - chosen_values(spec, q_values, actions))
 
 
 def within_episode(ended: Tensor, episode_start: Tensor, stored: Tensor) -> Tensor:

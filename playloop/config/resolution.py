@@ -256,7 +256,8 @@ def _general(config: Config, command: CommandSpec, chosen: Values) -> Values:
     selection, settings = config.selected, config.catalogue.settings
     training = _preset(selection, COMMANDS["train"])
     is_tuned = "learning_rate" in training if selection.plugin.tuned is None else selection.plugin.tuned
-    if is_tuned or selection.choice.preset == "reference" or config.continues:
+    is_tuned = (is_tuned or selection.choice.preset == "reference") and not selection.is_tuned_for_another
+    if is_tuned or config.continues:
         return {}
     if TrainSettings in command.sections:
         game = config.build_game(1, evaluation=False)
@@ -388,6 +389,8 @@ def _preset(selection: Selection, command: CommandSpec) -> Values:
     refusals.refuse_choosing(given, training)
     catalogue = selection.catalogue(command)
     values = _with_recipe(_merge(catalogue, *(catalogue.read([item]) for item in given)))
+    if selection.is_tuned_for_another:
+        values = selection.agent.settings.without_tuning(values)
     # eval has settings of the same names as training's periodic evaluation, with defaults of its own.
     foreign = {} if WatchSettings in command.sections else declared(WatchSettings)
     return {name: value for name, value in values.items() if name not in foreign}

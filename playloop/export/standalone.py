@@ -14,6 +14,7 @@ from playloop.export.plain import plain
 from playloop.models.distributions import Gaussian, Softmax
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Policy
+from playloop.models.q_network import channel_values
 from playloop.plugins.contract import Game
 from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import first_choices
@@ -35,6 +36,10 @@ class Interface:
         self.masks, self.previous = _labels("mask", spec.heads), _labels("previous", spec.heads)
         self.actions, self.probabilities = _labels("action", spec.heads), _labels("probabilities", spec.heads)
         self.means, self.deviations = _labels("mean", spec.heads), _labels("deviation", spec.heads)
+        is_single = len(spec.heads) == 1
+        self.q_values = (
+            dict.fromkeys(spec.heads, "q_values") if is_single else _labels("q_values", spec.heads)
+        )
         self.first_actions = dict.fromkeys(spec.heads, 0) | first_choices(self.translation.actions)
 
     def rounded(self, head: str, action: Tensor) -> Tensor:
@@ -69,12 +74,13 @@ def standalone(policy: Policy, interface: Interface) -> keras.Model:
     found = network({name: fed[name] for name in network.input})
 
     outputs = {"next_memory": found["memory"]} if policy.memory_size else {}
+    q_values, best = {}, {}
     for (name, head), scores in zip(spec.heads.items(), found["logits"], strict=True):
         mask = source(interface.masks[name], (head.size,), "bool") if head.masked else None
         if policy.q_network:
             mask = _best(scores, mask)
-            outputs["q_values"] = scores
-            found["values"] = ops.sum(ops.where(mask, scores, 0.0), axis=-1, keepdims=True)
+            q_values[name], best[name] = scores, ops.argmax(ops.cast(mask, "float32"), axis=-1)
+            outputs[interface.q_values[name]] = scores
         if isinstance(head, Continuous):
             gaussian = Gaussian(head, scores)
             outputs[interface.actions[name]] = interface.rounded(name, gaussian.mode())
@@ -84,7 +90,8 @@ def standalone(policy: Policy, interface: Interface) -> keras.Model:
             softmax = Softmax(scores, mask)
             outputs[interface.actions[name]] = softmax.mode() + interface.first_actions[name]
             outputs[interface.probabilities[name]] = ops.exp(softmax.log_probs)
-    return keras.Model(inputs, outputs | {"value": found["values"]}, name="policy")
+    values = channel_values(spec, q_values, best) if policy.q_network else found["values"]
+    return keras.Model(inputs, outputs | {"value": values}, name="policy")
 
 
 def _best(q_values: Tensor, mask: Tensor | None) -> Tensor:

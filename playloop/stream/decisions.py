@@ -43,8 +43,7 @@ class Predictor:
         def predict(timestep: Timestep, memory: Array) -> tuple[Arrays, Array]:
             prediction = policy.predict(timestep, memory)
             if policy.q_network:
-                q_values, _ = policy.q_values(timestep, memory)
-                return dict.fromkeys(prediction.heads, q_values), prediction.values
+                return policy.q_values(timestep, memory)[0], prediction.values
             heads = {}
             for name, head in prediction.heads.items():
                 if isinstance(head, Gaussian):

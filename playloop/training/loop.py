@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
+from playloop.agents.contract import PlaysOn
 from playloop.plugins.contract import HostGames
 from playloop.training.callbacks import Callback
 from playloop.training.state import Training
@@ -29,6 +30,8 @@ def run_loop(training: Training, callbacks: Sequence[Callback], close_games: boo
             callback.on_start(training)
         if close_games and isinstance(game, HostGames):
             training.cleanup.callback(game.close)
+        if isinstance(agent, PlaysOn):
+            training.cleanup.callback(agent.stop_playing)
         training.start_agent()
 
         report = agent.iterate(training.progress)

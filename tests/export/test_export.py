@@ -25,7 +25,7 @@ from playloop.play.players import load_policy, on_host
 from playloop.runs import checkpoints
 
 HERE = Path(__file__).parent
-SHAPES = HERE / "shapes.py"
+SHAPES = HERE.parent / "sweep" / "shapes.py"
 GAMES, STEPS = 5, 6
 
 
@@ -37,7 +37,7 @@ def random_weights(folder, **settings):
     """A checkpoint whose choices depend on everything, as those of a network's first weights do not."""
     config = config_of("train", **{"game": SHAPES} | settings)
     spec, random = config.build_game(1, True).spec, np.random.default_rng(0)
-    policy = Policy(spec, config.section(NetworkSettings), q_network=settings.get("agent_mode") == "drqn")
+    policy = Policy(spec, config.section(NetworkSettings), q_network=config.selected.agent.q_network)
     weights = {
         name: array
         + random.normal(0, 1 / np.sqrt(np.prod(array.shape[:-1]) + 9), array.shape).astype(np.float32)
@@ -142,6 +142,13 @@ def test_a_stranger_makes_the_same_choices(tmp_path):
     assert shares[2] == 0
     assert np.array_equal(first["action_cell"], again["action_cell"])
     assert not np.array_equal(first["action_cell"], other["action_cell"])
+
+
+@pytest.mark.slow
+def test_a_q_network_with_several_heads_gives_values_for_each(tmp_path):
+    check_all(tmp_path, {"q": {"map_name": "board", "agent_mode": "dqn"}})
+    outputs = json.loads((tmp_path / "q" / "policy.json").read_text())["outputs"]
+    assert {"q_values_verb", "q_values_cell"} <= outputs.keys()
 
 
 @pytest.mark.slow

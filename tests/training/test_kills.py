@@ -11,6 +11,9 @@ from playloop.runs.run_folder import RunFolder
 
 STEPS_BETWEEN_SAVES = 2 * 128
 FLAGS = {"game": TOYS, "checkpoint_interval": 2}
+# Without a budget, dqn would choose other defaults than with one.
+DQN = {"agent_mode": "dqn", "n_envs": 4, "warm_up": 64, "epsilon_decay_steps": 1000, "replay_size": 1000}
+DQN |= {"learning_rate_schedule": "constant"}
 
 
 def wait_for(condition, process):
@@ -22,9 +25,10 @@ def wait_for(condition, process):
 
 @pytest.mark.slow
 @pytest.mark.timeout(2400)  # Thirty starts of TensorFlow.
-def test_30_kills_each_lose_one_interval_at_most_and_change_nothing(tmp_path):
+@pytest.mark.parametrize(("agent", "loss"), [({}, "loss/total"), (DQN, "loss/q")], ids=["ppo", "dqn"])
+def test_30_kills_each_lose_one_interval_at_most_and_change_nothing(tmp_path, agent, loss):
     folder, chance = RunFolder(tmp_path / "models" / "run"), random.Random(0)
-    flags = FLAGS | {"output_dir": tmp_path, "model_name": "run", "if_output_exists": "continue"}
+    flags = FLAGS | agent | {"output_dir": tmp_path, "model_name": "run", "if_output_exists": "continue"}
     kept, torn_saves = 0, 0
     for kill in range(30):
         with spawn(total_steps="none", **flags, **QUICK) as process:
@@ -50,14 +54,14 @@ def test_30_kills_each_lose_one_interval_at_most_and_change_nothing(tmp_path):
         reached = [
             int(steps) for path in folder.path.iterdir() for steps in re.findall(r"-(\d{12})\.", path.name)
         ]
-        reached += [event.step for event in charts(tmp_path, "run").Scalars("loss/total")]
+        reached += [event.step for event in charts(tmp_path, "run").Scalars(loss)]
         kept = saved(tmp_path, "run").header["steps"]
         assert max(reached) - kept <= STEPS_BETWEEN_SAVES
     assert torn_saves >= 3
 
     budget = kept + STEPS_BETWEEN_SAVES
     run(total_steps=budget, **flags)
-    train(tmp_path, model_name="unbroken", total_steps=budget, **FLAGS)
+    train(tmp_path, model_name="unbroken", total_steps=budget, **FLAGS, **agent)
     assert_same_training(
         saved(tmp_path, "unbroken").parts["weights"], saved(tmp_path, "run").parts["weights"]
     )

@@ -139,7 +139,7 @@ def test_no_seed_runs_if_a_later_ones_name_is_taken(tmp_path, monkeypatch):
 
 def test_a_seed_that_has_not_begun_joins_no_study_with_other_settings(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "train_one", lambda config, *_, **__: pytest.fail("A run began."))
-    stored = next((ROOT / "tests" / "stored_runs").rglob("run.json")).parent
+    stored = ROOT / "tests" / "stored_runs" / "format_1"
     shutil.copytree(stored, tmp_path / "models" / "x-seed0")
     message = refusal(seeds="0-1", model_name="x", if_output_exists="continue", output_dir=tmp_path)
     assert "Seeds 0 and 1 would differ in game" in message

@@ -72,7 +72,7 @@ def test_a_time_limit_is_bootstrapped_and_unreadable_steps_are_not_learnt_from(b
     timestep = blank_timestep(toys.Endless.spec, 2)
     timestep.view.observation["first"][1] = 1
     q_values, _ = agent._parts.policy.q_values(timestep, agent._parts.policy.first_memory(2))
-    np.testing.assert_allclose(q_values, [[5, 5], [0.8 * 5] * 2], atol=0.1)
+    np.testing.assert_allclose(q_values["act"], [[5, 5], [0.8 * 5] * 2], atol=0.1)
 
 
 @pytest.mark.slow
@@ -174,11 +174,6 @@ def test_cartpole(tmp_path):
 def test_bad_input_names_its_cause_and_writes_nothing(tmp_path, line, words):
     assert words in refusal(*line.split(), game="tmaze", output_dir=tmp_path)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
-
-
-def test_a_game_with_several_heads_is_refused(tmp_path):
-    message = refusal(game=TOYS, map_name="pointing", agent_mode="drqn", output_dir=tmp_path)
-    assert "one categorical head, and this one has verb (categorical), cell (spatial)" in message
 
 
 @pytest.mark.slow

@@ -7,10 +7,11 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 from playloop.agents.off_policy import losses
+from playloop.agents.off_policy.acting import blank_rows
 from playloop.agents.off_policy.drqn import DRQNSettings
-from playloop.agents.off_policy.learner import QLearner
-from playloop.agents.off_policy.plan import epsilon_at, plan_round
-from playloop.agents.off_policy.replay import Replay, blank_rows
+from playloop.agents.off_policy.sequences.learner import QLearner
+from playloop.agents.off_policy.sequences.plan import plan_round
+from playloop.agents.off_policy.sequences.replay import Replay
 from playloop.agents.optimizer import Optimizer
 from playloop.agents.optimizer_settings import OPTIMIZERS, OptimizerSettings
 from playloop.models.policy import Policy
@@ -63,7 +64,7 @@ def test_the_plan_is_what_counting_step_by_step_gives(games, wait, empty_at):
             copy_is_owed = False
         copy_is_owed |= step % 6 == 0
     for first in range(empty_at, empty_at + 70, 5):
-        plan = plan_round(settings, games, first, empty_at, np.random.default_rng(first))
+        plan = plan_round(settings, games, 2, first, empty_at, np.random.default_rng(first))
         assert_array_equal(plan.places, (first + np.arange(5)) % length * games)
         for update in range(plan.updates_due[-1]):
             tick = first + np.argmax(plan.updates_due > update)
@@ -78,8 +79,8 @@ def test_the_plan_is_what_counting_step_by_step_gives(games, wait, empty_at):
 
 def test_epsilon_falls_only_when_asked_to():
     steps = np.array([0, 50, 100, 200])
-    assert_allclose(epsilon_at(DRQNSettings(), steps), 0.1)
-    assert_allclose(epsilon_at(DRQNSettings(epsilon_decay_steps=100), steps), [1, 0.55, 0.1, 0.1])
+    assert_allclose(DRQNSettings().epsilon_at(steps), 0.1)
+    assert_allclose(DRQNSettings(epsilon_decay_steps=100).epsilon_at(steps), [1, 0.55, 0.1, 0.1])
 
 
 def stepped(gradients, **settings):
@@ -153,16 +154,16 @@ def numpy_loss(weights, target, target_starts, memory, rows, settings):
         now, state = q_values(weights, start, *seen)
         _, target_state = q_values(target, target_starts[first], *seen)
         for row in sample:
-            seen = rows.next_view.observation["x"][row], rows.action[row]
+            seen = rows.next_view.observation["x"][row], rows.actions["act"][row]
             if row != sample[-1]:
                 fresh.setdefault(row + 1, []).append(state)
             after, state = q_values(weights, state, *seen)
             valued, target_state = q_values(target, target_state, *seen)
             ranking = after if settings.lupdate == "DoubleQLearning" else valued
             best = np.argmax(np.where(rows.next_view.masks["act"][row], ranking, -np.inf))
-            wanted = rows.reward[row] + DISCOUNT * (row not in TERMINATED) * valued[best]
+            wanted = rows.rewards[row, 0] + DISCOUNT * (row not in TERMINATED) * valued[best]
             if row not in INVALID and (settings.loss_steps == "every" or row == sample[-1]):
-                loss += (now[rows.action[row]] - wanted) ** 2
+                loss += (now[rows.actions["act"][row]] - wanted) ** 2
             now = after
     return loss, fresh
 
@@ -208,10 +209,10 @@ def test_an_update_is_what_numpy_makes_it(hs_strategy, loss_steps, lupdate):
         rows.timestep.view.observation["x"],
         rows.next_view.observation["x"],
         rows.memory,
-        rows.reward,
+        rows.rewards,
     ):
         array[:] = random.normal(size=array.shape)
-    rows.action[:], rows.timestep.previous_actions["act"][:] = random.integers(3, size=(2, 10))
+    rows.actions["act"][:], rows.timestep.previous_actions["act"][:] = random.integers(3, size=(2, 10))
     rows.next_view.masks["act"][:] = np.arange(3) != random.integers(3, size=(10, 1))
     flags = rows.timestep.episode_start, rows.terminated, rows.ended, rows.valid
     for array, places in zip(flags, (OPENING, TERMINATED, ENDED, set(range(10)) - set(INVALID)), strict=True):

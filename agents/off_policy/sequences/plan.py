@@ -1,6 +1,6 @@
 """When a round explores, updates and copies its target, and what it samples. None of it depends on play.
 
-A tick is one step of each of B games, and a round is T ticks. Axes: U updates, N samples in each.
+A tick is one step of each of B games, and a round is T ticks. Axes: H heads, U updates, N samples in each.
 """
 
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from playloop.plugins.contract import Array
 
 
 class Plan(NamedTuple):
-    explores: Array  # [T, B]
-    draws: Array  # [T, B] from [0, 1): which action an exploring game takes.
+    explores: Array  # [T, B, H]
+    draws: Array  # [T, B, H] from [0, 1): which action an exploring head takes.
     places: Array  # [T] Where in the replay each tick goes.
     updates_due: Array  # [T] How many of the round's updates are made by the end of each tick.
     # The rest are padded to one length, so that all rounds share a compiled program.
@@ -22,24 +22,23 @@ class Plan(NamedTuple):
     stored: Array  # [U, N] How many rows there are from that one to its game's newest.
 
 
-def epsilon_at(settings: DRQNSettings, steps: np.ndarray) -> np.ndarray:
-    if not settings.epsilon_decay_steps:
-        return np.full(steps.shape, settings.epsilon)
-    return np.interp(steps, [0, settings.epsilon_decay_steps], [1, settings.epsilon])
-
-
 def plan_round(
-    settings: DRQNSettings, games: int, ticks_before: int, empty_at: int, random: np.random.Generator
+    settings: DRQNSettings,
+    games: int,
+    heads: int,
+    ticks_before: int,
+    empty_at: int,
+    random: np.random.Generator,
 ) -> Plan:
     """The round that follows `ticks_before` ticks. The replay holds nothing from before tick `empty_at`."""
     wait, length = settings.update_wait, settings.replay_length(games)
     ticks = ticks_before + np.arange(settings.n_steps_per_batch)
-    explores = random.random((len(ticks), games)) < epsilon_at(settings, ticks * games)[:, None]
+    explores = random.random((len(ticks), games, heads)) < settings.epsilon_at(ticks * games)[:, None, None]
     draws = random.random(explores.shape, np.float32)
 
     # An update is due at each multiple of the wait, counted in steps, once the warm-up is stored.
     earliest = max(ticks_before * games + 1, empty_at * games + settings.warm_up)
-    steps = (-(-earliest // wait) + np.arange(-(-explores.size // wait))) * wait
+    steps = (-(-earliest // wait) + np.arange(-(-len(ticks) * games // wait))) * wait
     newest = (steps - 1) // games
     # The weights do not change between updates, so a copy can wait for the next one.
     periods = (np.array([steps - wait, steps]) - 1) // settings.target_update_wait

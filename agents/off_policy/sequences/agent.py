@@ -13,14 +13,16 @@ import numpy as np
 import tensorflow as tf
 
 from playloop.agents.actor import HostPlay
-from playloop.agents.contract import DivergedError, Outcomes, Report, SavedState, Setup
+from playloop.agents.contract import Outcomes, Report, SavedState, Setup
 from playloop.agents.graphs import compiled, scan
 from playloop.agents.host_function import HostFunction
-from playloop.agents.off_policy import acting
+from playloop.agents.off_policy.acting import Row
 from playloop.agents.off_policy.drqn import DRQNSettings
-from playloop.agents.off_policy.learner import DIAGNOSTICS, QLearner
-from playloop.agents.off_policy.plan import Plan, epsilon_at, plan_round
-from playloop.agents.off_policy.replay import Replay, Row
+from playloop.agents.off_policy.scales import Scales, divergence
+from playloop.agents.off_policy.sequences.context import Context, after, choose, first_context
+from playloop.agents.off_policy.sequences.learner import DIAGNOSTICS, QLearner
+from playloop.agents.off_policy.sequences.plan import Plan, plan_round
+from playloop.agents.off_policy.sequences.replay import Replay
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Policy
 from playloop.models.timestep import blank_timestep
@@ -31,7 +33,7 @@ from playloop.plugins.jax.bridge import JaxBridge, Leaves
 
 class _Played(NamedTuple):
     outcomes: Outcomes
-    values: Array  # The Q-value of each action taken.
+    values: Array  # The Q-values of the actions taken, by reward channel.
 
 
 class _QAgent(ABC):
@@ -41,6 +43,10 @@ class _QAgent(ABC):
         with setup.strategy.scope():
             self.replay = Replay(self._policy, setup.n_envs, settings.replay_length(setup.n_envs))
             self.learner = QLearner(self._policy, self.replay, settings)
+        self._scales = Scales(setup, settings.discount)
+        self._latest_rows = compiled(
+            lambda first: self.replay.sequences(first + tf.range(setup.n_envs), settings.n_steps_per_batch)[0]
+        )
         self._has_compiled = False
 
     def start(self, saved: SavedState | None) -> bool:
@@ -51,6 +57,7 @@ class _QAgent(ABC):
         if "games" in saved.get("replay", {}):  # Epsilon's schedule goes by steps, over however many games.
             self._ticks = self._ticks * int(saved["replay"]["games"]) // self._setup.n_envs
         self.learner.restore(saved)
+        self._scales.restore(saved.get("agent", {}))
         if not self.replay.restore(saved.get("replay", {})) and saved:
             logging.getLogger(__name__).warning(
                 "That checkpoint holds no replay of this size and --n_envs, so an empty one warms up."
@@ -62,7 +69,7 @@ class _QAgent(ABC):
         settings, games = self._settings, self._setup.n_envs
         # All randomness follows from the seed and this count, so there is no random state to save.
         random = np.random.default_rng([self._seed, self._ticks])
-        plan = plan_round(settings, games, self._ticks, self._empty_at, random)
+        plan = plan_round(settings, games, len(self._policy.spec.heads), self._ticks, self._empty_at, random)
         rate = self.learner.set_progress(progress)
         (outcomes, values), totals = self._round(plan)
         if totals is None:
@@ -74,10 +81,13 @@ class _QAgent(ABC):
         learnt = dict(zip(DIAGNOSTICS, map(float, totals / updates), strict=True)) if updates else {}
         values = values[outcomes.valid]
         if not all(np.isfinite(array).all() for array in (outcomes.terms[outcomes.valid], values, totals)):
-            raise DivergedError(self._blame(outcomes, values))
+            raise divergence(self._policy.spec, self.replay.rows(), outcomes, values)
+        self._scales.observe_rewards(outcomes)
+        if self._policy.standardizers:
+            self._scales.observe_views(self._latest_rows(tf.constant(plan.places[0])))
         scalars = learnt | {
             "optimizer/learning_rate": rate,
-            "policy/epsilon": float(epsilon_at(settings, np.array(self._ticks * games))),
+            "policy/epsilon": float(settings.epsilon_at(self._ticks * games)),
             "count/gradient_steps": self._gradient_steps,
         }
         scalars |= {"value/q": float(values.mean())} if values.size else {}
@@ -86,7 +96,7 @@ class _QAgent(ABC):
 
     def state(self) -> SavedState:
         counters = {"ticks": self._ticks, "empty_at": self._empty_at, "gradient_steps": self._gradient_steps}
-        agent = {name: np.array(count) for name, count in counters.items()}
+        agent = {name: np.array(count) for name, count in counters.items()} | self._scales.state()
         return self.learner.state() | {"agent": agent, "replay": self.replay.state()}
 
     def pictures(self) -> Mapping[str, list[np.ndarray]]:
@@ -126,23 +136,6 @@ class _QAgent(ABC):
     def _compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return compiled(lambda *arguments: self._setup.strategy.run(function, arguments), self._setup.xla)
 
-    def _blame(self, outcomes: Outcomes, values: np.ndarray) -> str:
-        """Name the earliest thing that was not finite, from the game's numbers to the loss."""
-        rows, terms = self.replay.rows(), outcomes.terms[outcomes.valid].T
-        from_game = [
-            (f"observation {name!r}", array)
-            for view in (rows.timestep.view, rows.next_view)
-            for name, array in view.observation.items()
-        ]
-        from_game += [(f"reward term {name!r}", terms[i]) for i, name in enumerate(self._policy.spec.terms)]
-        for source, array in from_game:
-            if not np.isfinite(array).all():
-                return f"The game's {source} is not finite. Mend the game."
-        source = "loss or its gradient" if np.isfinite(values).all() else "Q-value"
-        return (
-            f"Learning diverged: a {source} is not finite. Lower --learning_rate or the size of the rewards."
-        )
-
 
 class JaxQAgent(_QAgent):
     def __init__(self, setup: Setup, settings: DRQNSettings) -> None:
@@ -163,7 +156,7 @@ class JaxQAgent(_QAgent):
     def _start_games(self, saved: dict[str, np.ndarray]) -> bool:
         # Counting ticks into the seed keeps a run that cannot restore its games from replaying them.
         games, view = self._bridge.start(game_keys(self._seed + 2**32 * self._ticks, self._setup.n_envs))
-        playing = games, acting.first_context(self._policy, view)
+        playing = games, first_context(self._policy, view)
         ours, theirs = tf.nest.flatten(playing), list(saved.values())
         fits = [(leaf.shape, leaf.dtype) for leaf in ours] == [(leaf.shape, leaf.dtype) for leaf in theirs]
         self._playing = tf.nest.pack_sequence_as(playing, list(map(tf.identity, theirs if fits else ours)))
@@ -173,16 +166,14 @@ class JaxQAgent(_QAgent):
         self._playing, played, totals = self._play_and_learn(self._playing, plan)
         return tf.nest.map_structure(np.asarray, (played, totals))
 
-    def _graph(self, playing: tuple[Leaves, acting.Context], plan: Plan) -> tuple[Any, _Played, Tensor]:
-        (head,) = self._policy.spec.heads
-
-        def play(playing: tuple[Leaves, acting.Context], time: Tensor) -> tuple[Any, Row, _Played]:
+    def _graph(self, playing: tuple[Leaves, Context], plan: Plan) -> tuple[Any, _Played, Tensor]:
+        def play(playing: tuple[Leaves, Context], time: Tensor) -> tuple[Any, Row, _Played]:
             games, context = playing
-            move = acting.choose(self._policy, context, plan.explores[time], plan.draws[time])
-            games, step = self._bridge.step(games, {head: move.action}, [])
-            next_context, rows = acting.after(self._policy, context, move, step)
+            move = choose(self._policy, context, plan.explores[time], plan.draws[time])
+            games, step = self._bridge.step(games, move.actions, [])
+            next_context, rows = after(self._policy, context, move, step)
             outcomes = Outcomes.of(context.timestep.episode_start, step)
-            return (games, next_context), rows, _Played(outcomes, move.value)
+            return (games, next_context), rows, _Played(outcomes, move.values)
 
         return self._loop(play, playing, plan)
 
@@ -197,26 +188,26 @@ class HostQAgent(_QAgent):
     def _start_games(self, saved: dict[str, np.ndarray]) -> bool:
         # Compile first: games that run by the clock would not wait for it.
         policy, count = self._policy, self._play.games.count
-        blank = acting.first_context(policy, blank_timestep(policy.spec, count).view)
+        shape = count, len(policy.spec.heads)
+        blank = first_context(policy, blank_timestep(policy.spec, count).view)
         self._choose = HostFunction(
-            lambda *arguments: acting.choose(policy, *arguments),
-            (blank, np.zeros(count, bool), np.zeros(count, np.float32)),
+            lambda *arguments: choose(policy, *arguments),
+            (blank, np.zeros(shape, bool), np.zeros(shape, np.float32)),
             self._setup.xla,
         )
-        self._context = acting.first_context(policy, self._play.start().view)
+        self._context = first_context(policy, self._play.start().view)
         return False
 
     def _round(self, plan: Plan) -> tuple[_Played, np.ndarray | None]:
-        (head,) = self._policy.spec.heads
         if rejoined := self._play.resume():
-            self._context = acting.first_context(self._policy, self._play.timestep.view)
+            self._context = first_context(self._policy, self._play.timestep.view)
         ticks = []
         for explores, draws in zip(plan.explores, plan.draws, strict=True):
             timestep, move = self._context.timestep, self._choose(self._context, explores, draws)
-            step = self._play.step({head: move.action})
-            self._context, rows = acting.after(self._policy, self._context, move, step)
-            ticks.append((rows, _Played(Outcomes.of(timestep.episode_start, step), move.value)))
-            if not self._setup.on_step(timestep, move.memory, {head: move.action}, step):
+            step = self._play.step(move.actions)
+            self._context, rows = after(self._policy, self._context, move, step)
+            ticks.append((rows, _Played(Outcomes.of(timestep.episode_start, step), move.values)))
+            if not self._setup.on_step(timestep, move.memory, move.actions, step):
                 break
 
         cut = self._play.pause()

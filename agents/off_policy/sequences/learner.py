@@ -7,12 +7,14 @@ import tensorflow as tf
 
 from playloop.agents.contract import SavedState
 from playloop.agents.off_policy import losses
+from playloop.agents.off_policy.acting import Row
 from playloop.agents.off_policy.drqn import DRQNSettings
-from playloop.agents.off_policy.replay import Replay, Row
+from playloop.agents.off_policy.sequences.replay import Replay
 from playloop.agents.optimizer import Optimizer
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Policy
 from playloop.models.timestep import Timestep
+from playloop.plugins.contract import Arrays
 
 DIAGNOSTICS = ("loss/q", "optimizer/gradient_norm")
 
@@ -22,7 +24,6 @@ class QLearner:
 
     def __init__(self, policy: Policy, replay: Replay, settings: DRQNSettings) -> None:
         self._policy, self._target, self._replay, self._settings = policy, policy.twin(), replay, settings
-        (self._head,) = policy.spec.heads
         weights = [
             variable
             for variable in policy.variables.values()
@@ -42,7 +43,7 @@ class QLearner:
 
     def update(self, starts: Tensor, stored: Tensor) -> Tensor:
         """Inside `strategy.run`: learn from the sequences at `[N]` places, and return the `DIAGNOSTICS`."""
-        settings, optimizer = self._settings, self._optimizers["optimizer"]
+        settings, spec, optimizer = self._settings, self._policy.spec, self._optimizers["optimizer"]
         rows, places = self._replay.sequences(starts, settings.truncation)
         within = losses.within_episode(rows.ended, rows.timestep.episode_start, stored)
         counted = rows.valid & (losses.last_only(within) if settings.loss_steps == "last" else within)
@@ -52,21 +53,25 @@ class QLearner:
         if self._target.first_state is not None:
             # Both networks go on from the same state, whether it is a stored one or an episode's first.
             self._target.first_state.assign(self._policy.first_state)
-        next_q_values = _unroll(self._target, timesteps, first_memory)[0][1:]
+        next_q_values = _during(_unroll(self._target, timesteps, first_memory)[0], slice(1, None))
         with tf.GradientTape() as tape:
             tape.watch(first_memory)
             seen = timesteps if double else tf.nest.map_structure(lambda tensor: tensor[:-1], timesteps)
             q_values, memories = _unroll(self._policy, seen, first_memory, learning=True)
             targets = losses.q_targets(
-                rows.reward,
-                rows.terminated,
+                spec,
+                self._policy.standardize_rewards(rows.rewards),
+                tf.where(rows.terminated, 0.0, settings.discount),
                 next_q_values,
-                q_values[1:] if double else next_q_values,
-                rows.next_view.masks.get(self._head),
-                settings.discount,
+                _during(q_values, slice(1, None)) if double else next_q_values,
+                rows.next_view.masks,
             )
-            errors = losses.chosen(q_values[: settings.truncation], rows.action) - tf.stop_gradient(targets)
-            loss = losses.td_loss(errors, counted, settings.td_loss) + self._policy.penalty()
+            errors, in_use = losses.td_errors(
+                spec, _during(q_values, slice(settings.truncation)), rows.actions, targets
+            )
+            loss = (
+                losses.td_loss(errors, counted[..., None] & in_use, settings.td_loss) + self._policy.penalty()
+            )
 
         states = [first_memory] if self._first_state is None else [first_memory, self._first_state]
         sources = optimizer.variables, states if self._strategy == "minimize" else []
@@ -79,8 +84,7 @@ class QLearner:
         return tf.stack([loss, norm])
 
     def copy_target(self) -> None:
-        for name, variable in self._target.variables.items():
-            variable.assign(self._policy.variables[name])
+        self._target.copy_from(self._policy)
 
     def set_progress(self, progress: float) -> float:
         """Move along the schedule, and return the learning rate there."""
@@ -102,7 +106,7 @@ class QLearner:
 
     def _timesteps(self, rows: Row) -> Timestep:
         """`[T + 1, N]`: what the first row saw, then what each row's action led to."""
-        following = Timestep(rows.next_view, {self._head: rows.action}, tf.zeros_like(rows.ended))
+        following = Timestep(rows.next_view, rows.actions, tf.zeros_like(rows.ended))
         return tf.nest.map_structure(
             lambda first, later: tf.concat([first[:1], later], axis=0), rows.timestep, following
         )
@@ -127,13 +131,17 @@ class QLearner:
 
 def _unroll(
     network: Policy, timesteps: Timestep, memory: Tensor, learning: bool = False
-) -> tuple[Tensor, Tensor]:
-    """`[T, N, A]` Q-values, and the `[T, N, S]` memory after each step."""
+) -> tuple[Arrays, Tensor]:
+    """`[T, N, A]` Q-values by head, and the `[T, N, S]` memory after each step."""
     steps, samples = timesteps.episode_start.shape
     flat = tf.nest.map_structure(
         lambda tensor: tf.reshape(tensor, [steps * samples, *tensor.shape[2:]]), timesteps
     )
-    q_values, memories = network.q_values(flat, memory, learning)
-    return tf.reshape(q_values, [steps, samples, -1]), tf.reshape(
-        memories, [steps, samples, network.memory_size]
+    outputs = network.q_values(flat, memory, learning, standardized=True)
+    return tf.nest.map_structure(
+        lambda tensor: tf.reshape(tensor, [steps, samples, tensor.shape[-1]]), outputs
     )
+
+
+def _during(q_values: Arrays, steps: slice) -> Arrays:
+    return {name: own[steps] for name, own in q_values.items()}

@@ -1,0 +1,1 @@
+"""How dqn runs: a compressed replay of single steps on the host, and learning between or beside play."""
