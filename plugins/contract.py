@@ -173,7 +173,7 @@ class HostGames(Game):
         """
 
     def pause(self) -> bool:
-        """Called before learning. Returns False if the games ran on, which cuts their episodes."""
+        """Called before learning. Returns False if the games ran on, which leaves their episodes unscored."""
         return True
 
     def resume(self) -> View | None:

@@ -46,6 +46,7 @@ def doctor(config: Config) -> dict[str, Any]:
         "mujoco extra": partial(_extra, "mujoco"),
         "pygame": _pygame,
         "screen games": _display,
+        "stepped clock": _clock_library,
     }
     for name, plugin in registry.available().items():
         backends = plugin.backends.items()
@@ -141,6 +142,12 @@ def _pygame() -> str:
             f"{problem} installed. Run: pip uninstall -y pygame pygame-ce && pip install pygame-ce"
         )
     return _versions(*installed)
+
+
+def _clock_library() -> str:
+    from playloop.plugins.screen.runtime.preload.library import library
+
+    return str(library())
 
 
 def _display() -> str:

@@ -313,6 +313,8 @@ def test_a_game_files_run_continues_without_naming_the_file_again(game_file, tmp
     place = {"output_dir": tmp_path, "model_name": "run", **QUICK}
     assert run("--headless", game=game_file, n_steps_per_batch=8, total_steps=8, **place)["steps"] == 8
     assert run("--headless", if_output_exists="continue", total_steps=16, **place)["steps"] == 16
+    for clock in ("stepped", "real"):
+        assert run("eval", output_dir=tmp_path, model_name="run", episodes=1, clock=clock)["clock"] == clock
 
 
 def test_a_game_file_keeps_the_contract(game_file):
@@ -366,6 +368,7 @@ def test_a_game_file_trains_from_the_command_line(tmp_path):
     needs_programs("Xvfb", "xgalaga")
     result = train(tmp_path, game=XGALAGA, headless=True, n_envs=2, n_steps_per_batch=4, total_steps=16)
     assert result["backend"] == "window" and result["steps"] >= 16
+    assert result["clock"] == "stepped" and result["facts"]["learning_seconds"] > 0
     assert not [
         child for child in psutil.Process().children(recursive=True) if child.name() in ("Xvfb", "xgalaga")
     ]

@@ -6,6 +6,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from screen.toy import PATIENCE, wait_for
 
 from playloop.plugins.screen import Box, Picture
@@ -75,3 +76,16 @@ def test_no_frame_yet_is_no_error_and_the_first_fills_a_stack():
 def test_a_scaled_display_gives_the_windows_own_pixels():
     pixels = grab(Screen(scale=2), BOX)
     assert pixels.shape == (8, 12, 3) and np.argwhere(pixels).tolist() == [[2, 7, 0]]
+
+
+@pytest.mark.parametrize("resize", ["nearest", "area"])
+def test_a_screens_own_pixels_shrink_to_the_same_picture(resize):
+    screen = np.random.default_rng(0).integers(256, size=(96, 128, 4), dtype=np.uint8)
+    picture = Picture(20, 12, color=True, resize=resize)
+    assert np.array_equal(picture.shrink(screen), picture.shrink(screen[..., 2::-1].copy()))
+
+
+def test_averaging_by_halves_gives_each_blocks_mean():
+    frame = np.random.default_rng(0).integers(256, size=(96, 144, 3), dtype=np.uint8)
+    means = frame.reshape(8, 12, 12, 12, 3).mean(axis=(1, 3))
+    assert np.abs(Picture(12, 8, color=True, resize="area").shrink(frame) - means).max() <= 1

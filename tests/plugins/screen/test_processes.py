@@ -7,8 +7,9 @@ import pytest
 from screen.toy import wait_for
 
 from playloop.plugins import UserError
-from playloop.plugins.screen import Program, Window
+from playloop.plugins.screen import Box, Program, Window
 from playloop.plugins.screen.desktop.finding import missing_window
+from playloop.plugins.screen.desktop.interface import WindowInfo
 from playloop.plugins.screen.runtime.processes import GameProcess
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="runs shell scripts")
@@ -47,3 +48,12 @@ def test_a_file_that_is_there_but_cannot_run_is_explained(tmp_path, name, mode, 
     (tmp_path / name).touch(mode)
     with closing(GameProcess()) as process, pytest.raises(UserError, match=message):
         process.open(Program((name,), folder=tmp_path), None, 0, 0)
+
+
+def test_a_launcher_finds_programs_in_the_games_folder():
+    assert "/usr/games" in printed("echo $PATH", PATH="/usr/bin:/bin").split(":")
+
+
+def test_a_title_that_has_grown_gets_advice_on_match():
+    window = WindowInfo(1, "Game - level 2", Box(0, 0, 10, 10))
+    assert 'match = "start"' in str(missing_window(Window("Game"), [window], ""))
