@@ -6,7 +6,7 @@ from playloop.agents.contract import Outcomes
 from playloop.play.episodes import EpisodeCounter
 from playloop.plugins.specs import Categorical, GameSpec, Vector
 
-SPEC = GameSpec({"x": Vector(1)}, {"key": Categorical(2)})
+SPEC = GameSpec({"x": Vector((1,))}, {"key": Categorical(2)})
 
 
 def rollout(starts, ends, valid=(1, 1, 1, 1)):
