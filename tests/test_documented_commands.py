@@ -45,7 +45,7 @@ def test_every_flag_exists(page):
     for line in commands(page):
         code, _, err = call(*shlex.split(line), "--help")
         # Without its run to read, a command does not know its game.
-        assert code == 0 or re.search("it is for --game|Unknown starcraft backend", err), line
+        assert code == 0 or re.search("it is for .*--game|Unknown starcraft backend", err), line
 
 
 @pytest.mark.slow

@@ -68,8 +68,10 @@ def averaged(frame: np.ndarray, height: int, width: int) -> np.ndarray:
     import cv2
 
     def can_halve(size: int, wanted: int) -> bool:
-        """Halving to just above the wanted size would blur the last step."""
-        return size % 2 == 0 and (size == 2 * wanted or size >= 2.5 * wanted)
+        """A whole ratio must stay whole, and any other well above 1, or the last step would blur."""
+        if size % wanted == 0:
+            return size // wanted % 2 == 0
+        return size % 2 == 0 and size >= 2.5 * wanted
 
     while can_halve(frame.shape[0], height) and can_halve(frame.shape[1], width):
         frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

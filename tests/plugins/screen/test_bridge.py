@@ -310,7 +310,7 @@ def game_file(tmp_path):
 
 @pytest.mark.slow
 def test_a_game_files_run_continues_without_naming_the_file_again(game_file, tmp_path):
-    place = {"output_dir": tmp_path, "model_name": "run", **QUICK}
+    place = {"output_dir": tmp_path, "model_name": "run", "n_envs": 1, **QUICK}
     assert run("--headless", game=game_file, n_steps_per_batch=8, total_steps=8, **place)["steps"] == 8
     assert run("--headless", if_output_exists="continue", total_steps=16, **place)["steps"] == 16
     for clock in ("stepped", "real"):
