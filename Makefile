@@ -24,7 +24,6 @@ run: $(VENV)/.installed
 # Adds the libraries of the other games.
 install: $(VENV)/.installed
 	$(call install,-r requirements.txt)
-	$(call install,--no-deps -r requirements-starcraft.txt)
 
 test: $(VENV)/.installed-dev programs
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
@@ -62,7 +61,6 @@ $(VENV)/.installed: requirements.txt pyproject.toml
 	$(call install,-c $(VENV)/versions.txt -e .)
 	touch $@
 
-$(VENV)/.installed-dev: $(VENV)/.installed requirements-dev.txt requirements-starcraft.txt
+$(VENV)/.installed-dev: $(VENV)/.installed requirements-dev.txt
 	$(call install,-r requirements-dev.txt)
-	$(call install,--no-deps -r requirements-starcraft.txt)
 	touch $@

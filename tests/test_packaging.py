@@ -18,7 +18,7 @@ FOLDERS = ("agents", "games", "models", "plugins")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PINS = [
     line
-    for suffix in ("", "-starcraft", "-suites")
+    for suffix in ("", "-suites")
     for line in (ROOT / f"requirements{suffix}.txt").read_text().splitlines()
     if "==" in line
 ]
@@ -110,14 +110,15 @@ def test_the_tested_set_pins_the_core_and_every_game_within_their_ranges():
             assert pinned[wanted.name.lower()] in wanted.specifier, wanted
 
 
-def test_the_requirements_agree_and_bring_only_one_pygame():
+def test_the_requirements_agree_and_their_pygame_has_no_files():
     development = [line for line in (ROOT / "requirements-dev.txt").read_text().splitlines() if "==" in line]
-    names = [Requirement(pin).name for pin in {*PINS, *development}]
-    assert len(names) == len(set(names))
-    with_dependencies = "".join(
-        (ROOT / f"requirements{end}.txt").read_text() for end in ("", "-dev", "-suites")
-    )
-    assert "pygame-ce" in names and "pygame" not in names and "pysc2" not in with_dependencies
+    pins = list(map(Requirement, {*PINS, *development}))
+    assert len(pins) == len({pin.name for pin in pins})
+    (stand_in,) = (ROOT / "wheels").glob("pygame-*.whl")
+    (pygame,) = (pin for pin in pins if pin.name == "pygame")
+    assert stand_in.name.split("-")[1] in pygame.specifier
+    with zipfile.ZipFile(stand_in) as archive:
+        assert all(".dist-info/" in name for name in archive.namelist())
 
 
 def install(folder, *arguments):
