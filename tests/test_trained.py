@@ -120,6 +120,7 @@ def test_a_wrong_observation_is_named(agent, change, words):
         agent.predict(observations(1)[0] | change)
 
 
+@pytest.mark.slow
 def test_a_saved_agent_and_its_model_load_where_the_game_is_absent(agent, tmp_path):
     (observation,) = observations(1)
     path = agent.save(tmp_path / "new" / "agent")
