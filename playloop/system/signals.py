@@ -18,6 +18,9 @@ _REPEAT_SECONDS = 1.0
 _NATIVE_CALL_SECONDS = 1.0
 _SHOW_CURSOR = b"\x1b[?25h"  # The progress bar hides it.
 
+# Set by a command that holds keys on the user's desktop, which would stay down if the process just ended.
+must_clean_up = threading.Event()
+
 
 @contextlib.contextmanager
 def handling_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
@@ -96,7 +99,7 @@ def _exiting_if_stuck(interrupt: object, was_interrupted: Callable[[], bool]) ->
                 first = min(first, time.monotonic())
                 if is_second or signal.getsignal(number) is interrupt:
                     time.sleep(_NATIVE_CALL_SECONDS)
-                    if not was_interrupted():
+                    if not (was_interrupted() or must_clean_up.is_set()):
                         with contextlib.suppress(OSError):
                             cursor = _SHOW_CURSOR + b"\n" if os.isatty(standard_error) else b""
                             os.write(standard_error, cursor + b"playloop: interrupted.\n")
