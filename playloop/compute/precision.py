@@ -27,6 +27,8 @@ _MARGIN = 0.9
 
 
 class Compute(NamedTuple):
+    """The network's precision, and whether XLA compiles it."""
+
     precision: str
     xla: bool
 

@@ -3,18 +3,18 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from playloop.agents import registry as agents
 from playloop.agents.levels.settings import RECIPES
-from playloop.config import flags, general, refusals, trust
+from playloop.config import flags, general, refusals, saved_runs, trust
 from playloop.config.commands import COMMANDS, CommandSpec
 from playloop.config.flags import Catalogue, Given
 from playloop.config.selection import Selection, select
 from playloop.config.settings import EvalSettings, PlaySettings, RunSettings, TrainSettings, WatchSettings
-from playloop.config.source import Purpose, Source
+from playloop.config.source import Source
 from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Game
@@ -194,7 +194,7 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
         # If --pretrained was misspelt, say so, and not that there is no run.
         refusals.refuse_nonexistent(layers[-1], catalogue)
         raise
-    selection = select(_inherited(source, early) | early)
+    selection = select(saved_runs.inherited(source, early) | early)
     catalogue = selection.catalogue(command)
     unused = _of_training(everything, catalogue, selection) if lenient else []
     refusals.refuse_unknown([item for item in everything if item not in unused], catalogue, selection)
@@ -207,12 +207,12 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     settled = code | selection.values()
     typed = {name: settled.get(name, value) for name, value in _merge(catalogue, *typed_layers).items()}
     source = source and source.variant_for(typed)
-    saved, preset = _saved(source, early, catalogue, selection), _preset(selection, command)
+    saved, preset = saved_runs.restored(source, early, catalogue, selection), _preset(selection, command)
     if "network" not in saved | typed:  # Trusting a game includes the network that its preset names.
         preset |= trust.approve(preset)
     trust.approve({"agent_mode": selection.choice.agent_mode})  # It may be the game's own choice.
     if source:
-        _refuse_misfits(source.purpose, catalogue, saved, typed)
+        saved_runs.refuse_misfits(source.purpose, catalogue, saved, typed)
         if source.purpose == "play" and not lenient and ":" not in str(typed.get("agent_mode", ":")):
             problem = "The weights are another agent's"
             refusals.refuse_changes(["agent_mode"], source.settings, typed, problem, "Leave that out.")
@@ -243,7 +243,7 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     changed = () if lenient else tuple(name for name in typed if values[name] != base[name])
     refusals.refuse_ignored(catalogue, values, changed)
     if source and source.purpose != "start":
-        _mention_lost_text(source, selection, values, typed)
+        saved_runs.mention_lost_text(source, selection, values, typed)
     config = Config(catalogue, values, typed, selection, source, changed, tuple(layers))
     for section in selection.sections(command):
         with flags.concerning(*declared(section).values()):
@@ -296,86 +296,6 @@ def _from_variables(catalogue: Catalogue, values: Values, typed: Values, announc
             if announce:
                 say(f"Taking --{name} {taken[name]} from {setting.variable}.")
     return taken
-
-
-def _inherited(source: Source | None, early: Values) -> Values:
-    """A run's settings, if they are for this game and name no code that the user has not."""
-    if source is None:
-        return {}
-    saved = dict(source.settings)
-    # These are used before the rest can be read.
-    for name, setting in (declared(PlaySettings) | declared(TrainSettings)).items():
-        if setting.fixed and name in saved:
-            saved[name] = _read_saved(setting, source)
-    saved["game"] = str(saved["game"])
-    game = registry.canonical(early["game"]) if early.get("game") else saved["game"]
-    # A game's file may have moved. The specs are checked when the weights load.
-    if game != saved["game"] and registry.may_be_renamed(game, saved["game"]):
-        saved.pop("map_name", None)
-        saved["game"] = game
-    elif game != saved["game"] and not (registry.is_file(game) and registry.is_file(saved["game"])):
-        if source.purpose != "start":
-            raise UserError(f"Those weights were trained on {saved['game']}, not {game}. Choose another run.")
-        saved = {name: saved[name] for name in declared(NetworkSettings) if name in saved}
-    trust.require({name: value for name, value in saved.items() if name not in early})
-    return saved
-
-
-def _saved(source: Source | None, early: Values, catalogue: Catalogue, selection: Selection) -> Values:
-    if source is None:
-        return {}
-    of_weights = declared(NetworkSettings) | declared(selection.plugin.settings)
-    of_backend = declared(selection.backend.settings)
-
-    def is_taken(name: str) -> bool:
-        setting = catalogue.settings.get(name)
-        if setting is None or not setting.remembered:
-            return False
-        # A backend's text could be a command to launch, and opening a run must never execute one.
-        if name in of_backend:
-            return source.purpose != "start" and not setting.holds_text
-        if source.purpose == "continue":
-            return True
-        if setting.replaces_map and early.get("map_name"):
-            return False
-        return name in of_weights and (source.purpose == "play" or setting.fixed)
-
-    former = {
-        name: setting.formerly
-        for name, setting in catalogue.settings.items()
-        if setting.formerly is not MISSING and name not in source.settings and is_taken(name)
-    }
-    return former | {
-        name: _read_saved(catalogue.settings[name], source)
-        for name in _inherited(source, early)
-        if is_taken(name)
-    }
-
-
-def _mention_lost_text(source: Source, selection: Selection, values: Values, typed: Values) -> None:
-    for name, setting in declared(selection.backend.settings).items():
-        is_left = setting.holds_text and name in source.settings and name not in typed
-        if is_left and _read_saved(setting, source) != values[name]:
-            say(f"The run had another --{name}, which is not restored. Give it again if it is needed.")
-
-
-def _read_saved(setting: Setting, source: Source) -> Any:
-    return setting.read(source.settings[setting.name], f"{source.path}: the saved setting {setting.name}")
-
-
-def _refuse_misfits(purpose: Purpose, catalogue: Catalogue, saved: Values, typed: Values) -> None:
-    moved = {name for name, _ in trust.code(typed)} & {name for name, _ in trust.code(saved)}
-    if purpose == "continue":
-        fixed = [name for name, setting in catalogue.settings.items() if setting.fixed and name not in moved]
-        # Without a curriculum, the next saves would drop the level buffer.
-        fixed += ["curriculum"] * (typed.get("curriculum") == "none")
-        fix = "Leave those out, or start a new run with --init_from."
-        refusals.refuse_changes(fixed, saved, typed, "The run cannot continue with other settings", fix)
-    else:
-        network = [name for name in declared(NetworkSettings) if name not in moved]
-        refusals.refuse_changes(
-            network, saved, typed, "The weights are for another network", "Leave those out."
-        )
 
 
 def _preset(selection: Selection, command: CommandSpec) -> Values:

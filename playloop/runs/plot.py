@@ -155,6 +155,7 @@ def _title(runs: list[Run]) -> str:
 def _draw(curves: list[dict[str, Any]], titles: dict[str, str], x_axis: str, path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.rcsetup import cycler
     from matplotlib.ticker import EngFormatter
 
     columns = min(len(titles), 2)
@@ -162,7 +163,7 @@ def _draw(curves: list[dict[str, Any]], titles: dict[str, str], x_axis: str, pat
     legend_lines = max(
         sum(1 + len(one["label"]) // 90 for one in curves if one["game"] == game) for game in titles
     )
-    dashes = matplotlib.cycler(linestyle=["-", "--", ":"]) * matplotlib.rcParams["axes.prop_cycle"]
+    dashes = cycler(linestyle=["-", "--", ":"]) * matplotlib.rcParams["axes.prop_cycle"]
     # A dollar sign in a run's name is text, not mathematics.
     with matplotlib.rc_context({"text.parse_math": False, "svg.fonttype": "none", "axes.prop_cycle": dashes}):
         figure = Figure(figsize=(7.5 * columns, (4.2 + 0.2 * legend_lines) * rows), layout="constrained")

@@ -79,6 +79,19 @@ def test_the_maps_command_refuses_them_too(words):
     assert "would be ignored: it needs no --" in refusal("maps", *words.split())
 
 
+@pytest.mark.parametrize(
+    ("words", "climbs"),
+    [
+        ("foundations:dense,foundations:sparse", True),
+        ("foundations:dense,foundations:sparse --no-climb_levels", False),
+        ("foundations:dense", False),
+    ],
+)
+def test_climbing_several_levels_is_a_curriculum(words, climbs):
+    config = configured(f"--game terra --dataset_size 2 --levels {words}")
+    assert config.build_game(1, evaluation=False).has_curriculum == climbs
+
+
 def test_a_score_is_headed_with_what_was_played():
     def title(words):
         return configured(f"--game terra --pretrained {words}", "eval").title
