@@ -8,6 +8,7 @@ import numpy as np
 
 from playloop.plugins.contract import Array, Game, Step
 from playloop.plugins.errors import RunError
+from playloop.plugins.specs import GameSpec
 
 # Arrays by part and name. Each part becomes a folder within a checkpoint.
 SavedState = dict[str, dict[str, np.ndarray]]
@@ -34,6 +35,15 @@ class Outcomes(NamedTuple):
             episode_start, step.terms, step.score, step.terminated, step.truncated, step.valid, step.metrics
         )
 
+    @classmethod
+    def none(cls, spec: GameSpec, games: int) -> "Outcomes":
+        """For a round without play: one step, which is not valid."""
+        no, zeros = np.zeros((1, games), bool), np.zeros((1, games), np.float32)
+        terms, metrics = (
+            np.zeros((1, games, len(names)), np.float32) for names in (spec.terms, spec.metrics)
+        )
+        return cls(no, terms, zeros, no, no, no, metrics)
+
     def mark_unattended(self, rejoined: bool, cut: np.ndarray) -> None:
         """For games that play on during learning: `rejoined` before these steps, and `[B]` `cut` after them.
 
@@ -56,6 +66,8 @@ class Report:
     scalars: dict[str, float] = field(default_factory=dict)
     histograms: dict[str, np.ndarray] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    recorded_steps: int = 0  # Learnt from without playing. They count toward the budget as played ones do.
+    stop: str | None = None  # Why the run should end, if the agent has nothing more to learn.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,11 @@ def compiled(function: Callable[..., Any], xla: bool = False) -> Any:
     return tf.function(function, jit_compile=xla, autograph=False)
 
 
+def merge_time(tensor: Tensor) -> Tensor:
+    """`[T, B, ...]` to `[T * B, ...]`."""
+    return tf.reshape(tensor, [tensor.shape[0] * tensor.shape[1], *tensor.shape[2:]])
+
+
 def scan(function: Callable[[Any, Tensor], tuple[Any, Any]], carry: Any, length: int) -> tuple[Any, Any]:
     """Loop `carry, output = function(carry, time)` in a graph, and stack the outputs along a first axis."""
     step = compiled(function)

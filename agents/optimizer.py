@@ -27,6 +27,7 @@ class Optimizer:
 
     def __init__(self, variables: list[keras.Variable], settings: OptimizerSettings) -> None:
         self.variables, self._settings = variables, settings
+        self.rate_share = 1.0  # Of the scheduled rate, from the next `set_progress` on.
         self._keras = _keras_optimizer(settings)
         self._keras.build(variables)
         # `apply` has to sum the replicas' gradients before it clips them, and Keras has no public way to
@@ -37,8 +38,16 @@ class Optimizer:
         """Move along the schedule, and return the learning rate there."""
         settings = self._settings
         share = scheduled(settings.learning_rate_schedule, progress, settings.final_learning_rate_share)
-        self._keras.learning_rate = rate = settings.learning_rate * share
+        self._keras.learning_rate = rate = settings.learning_rate * share * self.rate_share
         return rate
+
+    def gradients(self, tape: tf.GradientTape, loss: Tensor) -> list[Tensor]:
+        """One dense gradient for each variable, which is zero for those that the loss does not use."""
+        found = tape.gradient(loss, self.variables)
+        return [
+            tf.zeros(variable.shape, variable.dtype) if gradient is None else tf.convert_to_tensor(gradient)
+            for gradient, variable in zip(found, self.variables, strict=True)
+        ]
 
     def apply(self, gradients: list[Tensor]) -> Tensor:
         """Inside `strategy.run`: step along the sum of the replicas' gradients, and return its norm."""

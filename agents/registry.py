@@ -18,6 +18,7 @@ _BUILT_IN = {
     "ppo": "playloop.agents.on_policy.ppo:ppo",
     "dqn": "playloop.agents.off_policy.dqn:dqn",
     "drqn": "playloop.agents.off_policy.drqn:drqn",
+    "clone": "playloop.agents.imitation.clone:clone",
 }
 
 

@@ -17,6 +17,7 @@ class AgentSettings(OptimizerSettings):
 
     q_network: ClassVar[bool] = False  # Whether the network gives Q-values in place of a policy and a value.
     spans_machines: ClassVar[bool] = False  # Whether the agent can share its batch among several machines.
+    plays_nothing: ClassVar[bool] = False  # True for an agent that learns from recordings alone.
     preset_of: ClassVar[str] = "ppo"  # The built-in agent whose presets suit this one.
     # False for an agent that learns so differently that a preset tuned for the on-policy ones would harm it.
     borrows_tuning: ClassVar[bool] = True

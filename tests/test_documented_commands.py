@@ -14,7 +14,7 @@ from playloop.config.commands import all_commands
 # tests/test_docs.py runs the first two of these, and tests/plugins/screen/test_capture.py the steps of the third.
 TESTED_APART = {"adding-a-game.md", "tutorial.md", "screen-guide.md"}
 # These wait for a person, or stand for something of the reader's own.
-NOT_RUN = ("bogwick", "my_package")
+NOT_RUN = ("bogwick", "my_package", "my_play")
 SMALL = {
     "train": {"num_updates": 1, "n_envs": 4, "n_steps_per_batch": 8} | QUICK,
     "eval": {"episodes": 2, "num_eval_steps": 8},

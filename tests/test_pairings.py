@@ -10,6 +10,7 @@ GAMES = [name for name in registry.game_names() if name != "gym"] + ["gym:CartPo
 IN_EVERY_RUN = {("tmaze", "a2c")}
 _REPLAY = {"warm_up": 64, "replay_size": 512, "batch_size": 8}
 SMALL = {"a2c": {}, "ppo": {"num_minibatches": 2}, "drqn": _REPLAY | {"truncation": 2}, "dqn": _REPLAY}
+SMALL["clone"] = {"clone_batch_size": 8, "clone_patience": 100}
 
 
 def pairing(game, agent):
@@ -23,9 +24,15 @@ def pairing(game, agent):
 def test_pairing(game, agent, tmp_path):
     place = {"output_dir": tmp_path, "model_name": "run"}
     flags = {"game": game, "agent_mode": agent, "n_envs": 4, "n_steps_per_batch": 16, **SMALL[agent], **QUICK}
-    assert run(total_steps=128, **flags, **place)["steps"] == 128
+    late = 0  # Cloning counts whole minibatches, of which some are not full.
+    if agent == "clone":
+        flags["demonstrations"], late = tmp_path / "shown", 64
+        cut = {} if game.startswith("gym:") else {"num_eval_steps": 32}
+        run("demonstrate", game=game, policy="random", episodes=5, out_path=tmp_path / "shown", **cut)
+
+    assert 128 <= run(total_steps=128, **flags, **place)["steps"] <= 128 + late
     first = saved(tmp_path, "run").parts["weights"]
-    assert run(total_steps=256, if_output_exists="continue", **place)["steps"] == 256
+    assert 256 <= run(total_steps=256, if_output_exists="continue", **place)["steps"] <= 256 + late
     assert any(
         (array != first[name]).any() for name, array in saved(tmp_path, "run").parts["weights"].items()
     )

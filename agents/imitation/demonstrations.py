@@ -1,6 +1,6 @@
 """Read demonstrations as a game's views, actions and reward terms, a piece at a time.
 
-Only arrays and JSON are read, so a recording can run no code. Axes: T steps, K reward terms.
+Only arrays and JSON are read, so a recording can run no code.
 """
 
 import contextlib
@@ -12,21 +12,11 @@ import h5py
 import numpy as np
 
 from playloop.agents.imitation import layout
-from playloop.plugins.contract import Arrays, Game, View
+from playloop.agents.imitation.episodes import Episode, Rows
+from playloop.agents.imitation.foreign import ForeignDataset
+from playloop.plugins.contract import Game, View
 from playloop.plugins.errors import UserError
 from playloop.plugins.specs import Continuous, GameSpec, Layer
-
-
-class Episode(NamedTuple):
-    """T steps of one episode, which may be all of it. Action t was taken on view t, and led to view t + 1."""
-
-    views: View  # [T + 1, ...]
-    actions: Arrays  # [T, ...] for each head.
-    terms: np.ndarray  # [T, K] float32, unweighted.
-    score: np.ndarray  # [T]
-    terminated: np.ndarray  # [T]
-    truncated: np.ndarray  # [T]
-    valid: np.ndarray  # [T] False where nothing can be learnt, as from an unreadable frame.
 
 
 class Entry(NamedTuple):
@@ -57,11 +47,18 @@ class Demonstrations:
         self.path, self.spec = Path(path), game.spec
         self.entries: list[Entry] = []
         self._folder = layout.data_folder(self.path)
-        ours = layout.read_metadata(self.path)["playloop"]
-        self._terms = ours["terms"]
+        metadata = layout.read_metadata(self.path)
+        ours = metadata.get("playloop")
+        self._foreign = None if ours else ForeignDataset(self.path, metadata, game)
+        self._terms = ours["terms"] if ours else ["score"]
+        found = (
+            self._foreign.differences
+            if self._foreign
+            else layout.differences(metadata["playloop"]["specs"], self.spec)
+        )
         lacking = [name for name in self.spec.terms if needs_rewards and name not in self._terms]
-        found = [f"the recording lacks the reward term {name!r}" for name in lacking]
-        layout.refuse_misfit(self.path, layout.differences(ours["specs"], self.spec) + found)
+        found += [f"the recording lacks the reward term {name!r}" for name in lacking]
+        layout.refuse_misfit(self.path, found)
         if not self.refresh():
             raise UserError(f"{self.path} holds no episode yet. Add some with `playloop demonstrate`.")
 
@@ -75,7 +72,12 @@ class Demonstrations:
     def refresh(self) -> range:
         """Take in the episodes that have been added, as by a person who took over. Returns their indices."""
         before, known = len(self), {entry.file for entry in self.entries}
-        for file in layout.episode_files(self._folder).values():
+        if self._foreign and not before:
+            with _opened(file := self._folder / layout.INDEX) as root:
+                names = (f"episode_{number}" for number in range(len(root)))
+                lengths = {name: len(root[name]["rewards"]) for name in names}
+            self.entries = [Entry(file, name, steps, "", 0.0) for name, steps in lengths.items() if steps]
+        for file in () if self._foreign else layout.episode_files(self._folder).values():
             if file not in known:
                 with _opened(file) as root:
                     player, pace = str(root.attrs["player"]), float(root.attrs["seconds_per_step"])
@@ -93,13 +95,14 @@ class Demonstrations:
         entry = self.entries[index]
         stop = entry.steps if stop is None else min(stop, entry.steps)
         with _opened(entry.file) as root:
-            episode = self._read_own(Rows(root[entry.group], start, stop))
+            rows = Rows(root[entry.group], start, stop)
+            episode = self._foreign.read(rows) if self._foreign else self._read_own(rows)
             _check_values(self.spec, episode)
         if stop == entry.steps:
             episode.truncated[-1] = not episode.terminated[-1]
         return episode
 
-    def _read_own(self, rows: "Rows") -> Episode:
+    def _read_own(self, rows: Rows) -> Episode:
         spec, key = self.spec, layout.key
         observation = {
             name: rows.of_views(key(layout.OBSERVATIONS, name), kind.shape, kind.dtype)
@@ -122,35 +125,6 @@ class Demonstrations:
             for name in spec.terms
         ]
         return Episode(View(observation, masks), actions, np.stack(terms, -1), score, *flags)
-
-
-class Rows(NamedTuple):
-    """A stretch of the arrays of one stored episode."""
-
-    group: h5py.Group
-    start: int
-    stop: int
-
-    def of_steps(self, place: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
-        return self._read(place, shape, dtype, self.stop)
-
-    def of_views(self, place: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
-        """With one more row: the view that the last step led to."""
-        return self._read(place, shape, dtype, self.stop + 1)
-
-    def dataset(self, place: str) -> h5py.Dataset:
-        found = self.group[place]
-        if found.file != self.group.file or found.external or found.is_virtual:
-            raise ValueError(f"{place} refers to another file")
-        return found
-
-    def _read(self, place: str, shape: tuple[int, ...], dtype: str, stop: int) -> np.ndarray:
-        dataset = self.dataset(place)
-        if dataset.shape[1:] != tuple(shape) or len(dataset) < stop:
-            raise ValueError(
-                f"{place} has the shape {dataset.shape}, not {stop} or more rows of {tuple(shape)}"
-            )
-        return np.asarray(dataset[self.start : stop], dtype)
 
 
 @contextlib.contextmanager

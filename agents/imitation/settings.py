@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from playloop.plugins.settings import setting
 
+CLONING_RATE, CLONING_STEPS = 2e-3, 2_000_000
+
 
 @dataclass(frozen=True)
 class DemonstrationSettings:
@@ -18,4 +20,83 @@ class DemonstrationSettings:
         at_least=0,
         at_most=5,
         needs="demonstrations",
+    )
+    take_over_key: str | None = setting(
+        "f8",
+        "Takes a window on the desktop from the agent, and hands it back. Your steps join the demonstrations.",
+        needs="demonstrations agent_mode!=clone",
+    )
+
+
+@dataclass(frozen=True)
+class CloningSettings(DemonstrationSettings):
+    """How a policy is fitted to the demonstrations."""
+
+    clone_batch_size: int = setting(
+        256, "Recorded steps in one gradient step.", at_least=1, at_most=2**20, needs="demonstrations"
+    )
+    clone_sequence_length: int = setting(
+        32,
+        "Steps in a row that the gradient follows through memory.",
+        at_least=1,
+        needs="demonstrations memory",
+    )
+    held_out_share: float = setting(
+        0.1, "Share of the episodes kept to judge the clone by.", above=0, at_most=0.5, needs="demonstrations"
+    )
+    clone_patience: int = setting(
+        5,
+        "Stop cloning after this many checks without a better held-out loss.",
+        at_least=1,
+        needs="demonstrations",
+    )
+    change_weight: float = setting(
+        3.0,
+        "How much more a step counts if the player changed action on it.",
+        at_least=1,
+        needs="demonstrations",
+    )
+    hide_previous_action: bool = setting(
+        True,
+        "While cloning, give the network a random previous action, so that it cannot copy that.",
+        needs="demonstrations",
+    )
+
+    def minibatch_shape(self, recurrent: bool, replicas: int) -> tuple[int, int]:
+        """Steps in a row, and how many such sequences lie side by side. Each replica gets equally many."""
+        length = min(self.clone_sequence_length, self.clone_batch_size) if recurrent else 1
+        return length, replicas * max(1, self.clone_batch_size // (length * replicas))
+
+
+@dataclass(frozen=True)
+class FineTuningSettings(CloningSettings):
+    """How an on-policy agent clones the demonstrations, and then improves on the clone."""
+
+    clone_steps: int = setting(
+        CLONING_STEPS,
+        "Clone from at most this many recorded steps; 0 takes the weights of --init_from as the clone.",
+        at_least=0,
+        needs="demonstrations",
+    )
+    clone_learning_rate: float = setting(
+        CLONING_RATE, "The step size while cloning.", above=0, needs="demonstrations clone_steps"
+    )
+    critic_warm_up: int | None = setting(
+        None,
+        "Updates in which only the critic learns; by default enough for an episode, from 10 to 60.",
+        at_least=0,
+        needs="demonstrations",
+    )
+    fine_tuning_rate_share: float = setting(
+        0.25,
+        "After that, the step size rises from 0 to this share of --learning_rate.",
+        above=0,
+        at_most=1,
+        needs="demonstrations",
+    )
+    clone_pull: float = setting(
+        1.0, "First weight of the loss KL(clone, policy).", at_least=0, needs="demonstrations"
+    )
+    clone_pull_half_life: float = setting(
+        100.0, "Updates over which that weight halves.", above=0, needs="demonstrations"
     )

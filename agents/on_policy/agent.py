@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import keras
 import numpy as np
@@ -10,6 +11,7 @@ import tensorflow as tf
 
 from playloop.agents import replicas
 from playloop.agents.contract import DivergedError, Outcomes, Report, SavedState, Setup
+from playloop.agents.imitation.fine_tuning import FineTuning
 from playloop.agents.levels.curriculum import Curriculum
 from playloop.agents.on_policy.advantages import explained_variance
 from playloop.agents.on_policy.batch import LossFunction, by_channel
@@ -40,6 +42,8 @@ class OnPolicyAgent:
         self._setup, self._settings = setup, settings
         collector = JaxCollector if isinstance(setup.game, JaxGame) else HostCollector
         self.collector = collector(setup, settings.n_steps_per_batch)
+        self._tuning = FineTuning(setup, settings) if settings.demonstrations else None
+        loss = self._tuning.pulled(loss) if self._tuning else loss
         self.learner = Learner(setup, settings, loss, layers, keep_behaviour)
         self._novelty = Novelty(setup.policy.spec, settings.novelty_bonus, settings.discount)
         self._curriculum = None
@@ -50,11 +54,16 @@ class OnPolicyAgent:
 
     def start(self, saved: SavedState | None) -> bool:
         saved = saved or {}
-        curriculum, levels = self._curriculum, None
         if saved:
             self._rollouts = int(saved["agent"]["rollouts"])
             self.learner.restore(saved)
             self._novelty.restore(saved.get("novelty", {}))
+        if self._tuning:
+            self._tuning.start(saved)
+        return self._is_cloning or self._start_games(saved)
+
+    def _start_games(self, saved: SavedState) -> bool:
+        curriculum, levels = self._curriculum, None
         if curriculum:
             if saved and "levels" not in saved:
                 logging.getLogger(__name__).warning(
@@ -69,6 +78,11 @@ class OnPolicyAgent:
         return self.collector.restore(saved.get("games", {}))
 
     def iterate(self, progress: float) -> Report:
+        if self._tuning and self._tuning.is_cloning:
+            report = self._tuning.clone()
+            if not self._tuning.is_cloning:
+                self._start_games({})
+            return report
         # All randomness follows from the seed and this count, so there is no random state to save.
         random = np.random.default_rng([self._setup.seed, self._rollouts])
         curriculum = self._curriculum
@@ -88,6 +102,7 @@ class OnPolicyAgent:
         report = Report(outcomes, compiled=not self._has_played or (learns and not self._has_learnt))
         self._has_played, self._has_learnt = True, self._has_learnt or learns
 
+        rollout = self._tuning.annotated(rollout) if self._tuning else rollout
         shared_advantages = self.learner.advantages(rollout, self._bonus(rollout, outcomes, random))
         advantages = replicas.join(self._setup.strategy, shared_advantages, 1)
         if not np.isfinite(advantages).all():
@@ -97,7 +112,8 @@ class OnPolicyAgent:
             if popart := self._setup.policy.popart:
                 popart.observe(Moments.of(targets))
             with tf.profiler.experimental.Trace("playloop/learn"):
-                report.scalars = self.learner.update(rollout, shared_advantages, progress, random)
+                update = partial(self._tuning.update, self.learner) if self._tuning else self.learner.update
+                report.scalars = update(rollout, shared_advantages, progress, random)
             if not all(map(math.isfinite, report.scalars.values())):
                 raise DivergedError(self._blame(rollout, report.scalars))
             explained = explained_variance(values[outcomes.valid], targets)
@@ -118,6 +134,9 @@ class OnPolicyAgent:
     def state(self) -> SavedState:
         state = {"agent": {"rollouts": np.array(self._rollouts)}} | self.learner.state()
         state["novelty"] = self._novelty.state()
+        state |= self._tuning.state() if self._tuning else {}
+        if self._is_cloning:
+            return state
         if self._curriculum:
             state["levels"] = self._curriculum.state()
         if not self._curriculum or self._curriculum.within_cycle:
@@ -135,6 +154,11 @@ class OnPolicyAgent:
             return None
         actions, observation = replicas.join(strategy, (steps.actions, steps.timestep.view.observation), 1)
         return replicas.split(strategy, self._novelty.bonus(outcomes, actions, observation, random), 1)
+
+    @property
+    def _is_cloning(self) -> bool:
+        """The games start only afterwards."""
+        return self._tuning is not None and self._tuning.is_cloning
 
     def _blame(self, rollout: Rollout, diagnostics: dict[str, float]) -> str:
         """Name the earliest thing that was not finite, from the game's numbers to the gradient."""

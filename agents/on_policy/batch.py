@@ -36,6 +36,7 @@ class Batch:
     step_weights: Tensor  # [T, B, 1]: each step's share in a mean, which is 0 for an invalid step.
     head_weights: Arrays  # [T, B] for each head, likewise.
     entropy_weights: Arrays  # For each head that has an entropy bonus.
+    extras: Arrays = field(default_factory=dict)  # [T, B, ...]: those of the rollout.
 
     def mean(self, values: Tensor) -> Tensor:
         """From `[T, B, C]` to `[C]`, or from `[T, B]` to one number: the mean over the valid steps.

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from playloop.agents import replicas, statistics
 from playloop.agents.contract import SavedState, Setup
-from playloop.agents.graphs import compiled
+from playloop.agents.graphs import compiled, merge_time
 from playloop.agents.on_policy import losses
 from playloop.agents.on_policy.advantages import generalized_advantages
 from playloop.agents.on_policy.batch import Batch, Loss, LossFunction
@@ -44,10 +44,14 @@ class _Samples(NamedTuple):
     valid: Tensor  # [T, B, 1] floats
     memory: Tensor  # [1, B, S], from before the first step.
     parameters: Arrays  # Of the distributions that acted. Empty unless the agent keeps them.
+    extras: Arrays
 
 
 class Learner:
-    """Owns the optimiser, and runs all the epochs of an update in one graph call."""
+    """Owns the optimiser, and runs all the epochs of an update in one graph call.
+
+    Given `only` some variables, it changes nothing else: not even the statistics of the observations.
+    """
 
     def __init__(
         self,
@@ -56,10 +60,11 @@ class Learner:
         loss: LossFunction,
         layers: Sequence[keras.Layer] = (),
         keep_behaviour: bool = False,
+        only: Sequence[keras.Variable] | None = None,
     ) -> None:
         self._policy: Policy = setup.policy
         self._strategy, self._settings, self._spec = setup.strategy, settings, self._policy.spec
-        self._loss, self._keep_behaviour = loss, keep_behaviour
+        self._loss, self._keep_behaviour, self._observes = loss, keep_behaviour, only is None
         self._passes, self._minibatches = settings.passes, settings.minibatches(setup.n_envs)
         self._whole_games = bool(self._policy.memory_size) or self._passes.whole_games
         self._columns = setup.n_envs * (1 if self._whole_games else settings.n_steps_per_batch)
@@ -69,7 +74,7 @@ class Learner:
             )
         self._loss_weights = [weight for layer in layers for weight in layer.weights]
         with self._strategy.scope():
-            variables = [*self._policy.variables.values(), *self._loss_weights]
+            variables = [*self._policy.variables.values(), *self._loss_weights] if only is None else only
             self.optimizer = Optimizer([variable for variable in variables if variable.trainable], settings)
         self.advantages = compiled(lambda *arguments: self._strategy.run(self._advantages, arguments))
         self._gradients = compiled(self._loss_gradients, setup.xla)
@@ -92,7 +97,7 @@ class Learner:
             tf.constant(schedule, tf.float32),
         )
         # The inputs' scale changes only now, so that the update began from the policy that acted.
-        statistics.observe(self._policy, moments)
+        statistics.observe(self._policy, moments if self._observes else {})
         return {tag: float(value) for tag, value in diagnostics.items()} | {"optimizer/learning_rate": rate}
 
     def state(self) -> SavedState:
@@ -173,11 +178,12 @@ class Learner:
             valid,
             valid[..., :0],
             parameters,
+            rollout.extras,
         )
         if self._whole_games:
             samples = samples._replace(memory=rollout.first_memory)
         else:
-            samples = tf.nest.map_structure(lambda tensor: _merge_time(tensor)[None], samples)
+            samples = tf.nest.map_structure(lambda tensor: merge_time(tensor)[None], samples)
         observation = steps.timestep.view.observation
         return samples, statistics.observation_moments(policy, observation, steps.outcomes.valid)
 
@@ -215,6 +221,7 @@ class Learner:
             step_weights,
             dict(zip(spec.heads, tf.unstack(head_weights, axis=-1), strict=True)),
             {name: entropy_share * weight for name, weight in entropy_weights.items() if weight},
+            samples.extras,
         )
         with tf.GradientTape() as tape:
             outputs = self._outputs(samples.timestep, samples.memory, learning=True)
@@ -234,14 +241,11 @@ class Learner:
                 terms, loss.weights, {**loss.charts, _KL_TAG: batch.mean(losses.approximate_kl(log_ratios))}
             )
             total = loss.total()
-        gradients = tape.gradient(total, self.optimizer.variables, unconnected_gradients="zero")
-        return list(map(tf.convert_to_tensor, gradients)), {"loss/total": total} | loss.scalars(spec)
+        return self.optimizer.gradients(tape, total), {"loss/total": total} | loss.scalars(spec)
 
     def _outputs(self, timestep: Timestep, first_memory: Tensor, learning: bool = False) -> Outputs:
         """The network's outputs for `[T, B]` timesteps, with those axes."""
-        outputs = self._policy.outputs(
-            tf.nest.map_structure(_merge_time, timestep), first_memory[0], learning
-        )
+        outputs = self._policy.outputs(tf.nest.map_structure(merge_time, timestep), first_memory[0], learning)
         parameters, values, features = tf.nest.map_structure(
             lambda tensor: tf.reshape(tensor, [*timestep.episode_start.shape, *tensor.shape[1:]]),
             (outputs.parameters, outputs.values, tf.cast(outputs.features, tf.float32)),
@@ -253,8 +257,3 @@ class Learner:
 
     def _return_scale(self) -> Tensor:
         return self._policy.popart.scale if self._policy.popart else 1.0
-
-
-def _merge_time(tensor: Tensor) -> Tensor:
-    """`[T, B, ...]` to `[T * B, ...]`."""
-    return tf.reshape(tensor, [tensor.shape[0] * tensor.shape[1], *tensor.shape[2:]])

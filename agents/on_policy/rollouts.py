@@ -41,6 +41,7 @@ class Rollout(NamedTuple):
     steps: Transition  # [T, B]
     first_memory: Array  # [1, B, S]
     final_values: Array  # [1, B, C]: the value of the view that follows the last step.
+    extras: Arrays = {}  # noqa: RUF012  # [T, B, ...]: what an agent adds for its loss to read.
 
 
 class _Playing(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from playloop.agents.imitation.settings import FineTuningSettings
 from playloop.agents.levels.settings import CurriculumSettings
 from playloop.agents.on_policy.defaults import on_policy_defaults
 from playloop.agents.settings import AgentSettings
@@ -25,7 +26,7 @@ class Passes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class OnPolicySettings(CurriculumSettings, AgentSettings):
+class OnPolicySettings(FineTuningSettings, CurriculumSettings, AgentSettings):
     """What the agents that learn from their latest rollout have in common."""
 
     spans_machines: ClassVar[bool] = True

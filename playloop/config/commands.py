@@ -36,6 +36,7 @@ class CommandSpec:
     passes_on: bool = False  # `run` also takes the flags that are not the command's own.
     # With `RunSettings`: the "module:name" of the function that finds the run named on the command line.
     find_source: str = "playloop.runs.lookup:find_to_play"
+    implied: Mapping[str, str] = field(default_factory=dict)  # Settings that count as typed, unless they are.
 
     @property
     def usage(self) -> str:
@@ -91,6 +92,18 @@ COMMANDS = {
         "playloop.runs.plot:plot",
         (PlotSettings,),
         operand=("runs", "RUN..."),
+    ),
+    "demonstrate": CommandSpec(
+        "Record your own play, or a script's, for an agent to learn from.",
+        "playloop.play.demonstrating.command:demonstrate",
+        (
+            PlaySettings,
+            RunSettings,
+            "playloop.play.demonstrating.settings:DemonstrateSettings",
+            NetworkSettings,
+        ),
+        _PLAYING_ALIASES | {"o": "out_path"},
+        implied={"policy": "human"},
     ),
     "stream": CommandSpec(
         "Show play live: on a page, over RTMP, or into a recording.",

@@ -82,6 +82,11 @@ class Config:
         return None if (name := self.values.get("curriculum", "none")) == "none" else name
 
     @property
+    def demonstrations(self) -> Path | None:
+        """The recording that the agent learns from, if it has one."""
+        return Path(path) if (path := self.values.get("demonstrations")) else None
+
+    @property
     def schedules_follow_clock(self) -> bool:
         """Whether --max_minutes is the only length that the user gave. A continued run goes by steps alone."""
         lengths = (
@@ -169,6 +174,7 @@ def resolve(
     catalogue = Catalogue(command.sections, command.aliases)
     file_name = (catalogue.read(below) | catalogue.read(given)).get("config")
     layers = [flags.from_file(Path(file_name)) if file_name else [], list(below), given]
+    layers.insert(0, flags.from_values(command.implied, "--"))
     with refusals.naming_files([item for layer in layers for item in layer]):
         return _settle(command, layers, find_source, lenient)
 

@@ -54,7 +54,7 @@ class TrainSettings:
     """Training"""
 
     agent_mode: str | None = setting(
-        None, "The learning algorithm: a2c, ppo, dqn, drqn, or your module:factory.", fixed=True
+        None, "The learning algorithm: a2c, ppo, dqn, drqn, clone, or your module:factory.", fixed=True
     )
     if_output_exists: Literal["fail", "overwrite", "continue"] = _once("fail", "If the run's name is taken.")
     init_from: str | None = _once(

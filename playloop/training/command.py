@@ -13,6 +13,7 @@ from playloop.compute.cluster.layout import read_layout
 from playloop.compute.cluster.team import Team
 from playloop.config.resolution import Config
 from playloop.config.settings import SeedSettings, TrainSettings
+from playloop.play.demonstrating.origin import check_origin
 from playloop.play.screen_check import require_screen
 from playloop.plugins.contract import conditions
 from playloop.plugins.errors import UserError
@@ -42,7 +43,9 @@ def train_one(
 ) -> dict[str, Any]:
     """`reusable` carries a compiled agent from one seed's run to the next."""
     settings = config.section(TrainSettings)
-    require_screen(config, 1 if read_layout() else settings.num_envs_per_device or settings.n_envs)
+    if not config.selected.agent.settings.plays_nothing:
+        require_screen(config, 1 if read_layout() else settings.num_envs_per_device or settings.n_envs)
+    check_origin(config)
     deadline = Deadline(settings.max_minutes)
 
     with joined(config) as team, contextlib.ExitStack() as stack:
@@ -62,7 +65,7 @@ def train_one(
             training.stop("budget")
         else:
             run_loop(training, default_callbacks(training, folder, deadline, callbacks))
-        if training.stopped not in ("budget", "target_score") and training.steps:
+        if training.stopped not in ("budget", "target_score", "held_out") and training.steps:
             say(f"Saved. To go on, add: {folder.flags_to_continue}")
 
     _print_summary(folder.name, training)
@@ -124,6 +127,8 @@ def _print_summary(name: str, training: Training) -> None:
     score, facts = training.mean_score, training.game.facts()
     recent = "no finished episode" if score is None else f"a recent mean score of {score:.2f}"
     counts = f"{training.steps:,} steps, {training.episodes:,} episodes"
+    if training.config.selected.agent.settings.plays_nothing:
+        counts, recent = f"{training.steps:,} recorded steps", "no play yet. `playloop eval` scores it"
     print(f"{name}: {counts}, {recent}. {training.config.title_with(facts)}.")
     totals = [
         f"{fact.replace('_', ' ')} {value:,.0f}"

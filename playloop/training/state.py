@@ -105,6 +105,8 @@ class Training:
         self.report, self.finished = report, self.tracker.add(report)
         for warning in report.warnings:
             self.warn(warning)
+        if report.stop:
+            self.stop(report.stop)
 
     def agree_to_stop(self) -> bool:
         """Whether any worker has a reason to stop. All take the chief's clock, so that their schedules match."""

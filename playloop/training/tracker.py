@@ -58,6 +58,7 @@ class Tracker:
     def add(self, report: Report) -> Episodes:
         """Count a round, and return the episodes that it finished."""
         finished, steps = self._episodes.add(report.outcomes), int(report.outcomes.valid.sum())
+        steps += report.recorded_steps
         self._kept = self._kept.then(finished).latest(max(_RECENT_EPISODES, self._metrics_episodes))
         self.counters.steps += steps
         self.counters.episodes += len(finished.score)

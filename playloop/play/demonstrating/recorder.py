@@ -36,19 +36,20 @@ class Recorder:
     ) -> None:
         self.path, self._game, self._spec = path, game, game.spec
         self._folder, self._origin = layout.data_folder(path), origin
-        self._attributes = {
-            "player": player,
-            "seconds_per_step": seconds_per_step,
-            "backend": origin["backend"],
-        }
+        self.player, self.seconds_per_step = player, seconds_per_step
         self._lock = filelock.FileLock(self._folder / ".lock", timeout=0)
         self._open: dict[int, _EpisodeFile] = {}  # By place in the batch.
         self.episodes = self.steps = 0  # In the whole recording.
-        self.added_steps = 0
+        self.added_steps = 0  # Since it was last entered.
+
+    def check(self, must_exist: bool = False) -> None:
+        """Refuse a folder that holds anything but a recording of this game. Nothing is written."""
+        exists = must_exist or (self._folder / layout.METADATA).exists()
+        self._metadata = self._to_add_to() if exists else self._new_metadata()
 
     def __enter__(self) -> "Recorder":
-        exists = (self._folder / layout.METADATA).exists()
-        self._metadata = self._to_add_to() if exists else self._new_metadata()
+        self.added_steps = 0
+        self.check()
         make_folder(self._folder)
         try:
             self._lock.acquire()
@@ -107,8 +108,9 @@ class Recorder:
             return
         number = next(reversed(self._files), -1) + 1
         file = layout.episode_file(self._folder, number)
+        attributes = {"player": self.player, "seconds_per_step": self.seconds_per_step}
         try:
-            episode.finish(file, self._attributes | {"id": number})
+            episode.finish(file, attributes | {"backend": self._origin["backend"], "id": number})
         except OSError as error:
             raise self._failure(index, error) from None
         del self._open[index]
@@ -183,7 +185,10 @@ class _EpisodeFile:
     """An episode in progress. Only its latest few steps are in memory."""
 
     def __init__(self, partial: Path, first_view: Arrays, view_bytes: int) -> None:
-        self._partial, self._file = partial, h5py.File(partial, "w", rdcc_nbytes=0, locking=False)
+        self._partial, self._file = (
+            partial,
+            h5py.File(partial, "w", libver="v110", rdcc_nbytes=0, locking=False),
+        )
         self._chunk = max(1, min(_LONGEST_CHUNK, _CHUNK_BYTES // view_bytes))
         self._first_view = first_view
         self._rows: list[Arrays] = []

@@ -60,7 +60,7 @@ class Checkpoints(Callback):
         settings, evaluation_index = self._settings, self._evaluation_index(training)
         return (
             # Killed before its first save, a run would continue without the weights that it began with.
-            (settings.init_from is not None and not self._saved_steps)
+            (settings.init_from is not None and not self._saved_rollouts)
             or time.monotonic() - self._saved_time >= (settings.checkpoint_seconds or math.inf)
             or (training.report.ends_update and _is_multiple(training.updates, settings.checkpoint_interval))
             or (
@@ -71,7 +71,9 @@ class Checkpoints(Callback):
 
     def _save(self, training: Training, has_failed: bool = False) -> None:
         parts, team = training.parts, training.team
-        if training.steps == self._saved_steps:
+        # An agent may learn without a step, as when it clones before it plays.
+        has_learnt = training.scalars and training.tracker.counters.rollouts != self._saved_rollouts
+        if training.steps == self._saved_steps and not has_learnt:
             return
         if copies.take_chiefs_weights(team, parts.policy):
             training.warn(
@@ -130,6 +132,7 @@ class Checkpoints(Callback):
 
     def _note_saved(self, training: Training, steps: int) -> None:
         self._saved_steps, self._saved_time = steps, time.monotonic()
+        self._saved_rollouts = training.tracker.counters.rollouts
         # What the workers are told if one of them is lost.
         training.team.advice = (
             f"To go on from {steps:,} steps, start every worker with: {self._folder.flags_to_continue}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from playloop.agents.imitation.settings import DemonstrationSettings
 from playloop.config.settings import TrainSettings, WatchSettings
 from playloop.runs.run_folder import RunFolder
 from playloop.stream.settings import TrainStreamSettings
@@ -16,6 +17,7 @@ from playloop.training.callbacks.profile import Profile
 from playloop.training.callbacks.progress import Progress
 from playloop.training.callbacks.stopping import StopAtDeadline, StopAtScore, StopAtSteps, StopOnSignal
 from playloop.training.callbacks.stream import Stream
+from playloop.training.callbacks.take_over import OfferTakeOver
 from playloop.training.callbacks.window import Window
 from playloop.training.state import Training
 
@@ -38,6 +40,7 @@ def default_callbacks(
         StopAtDeadline(deadline, config.schedules_follow_clock),
         is_chief and watch.visualize and Window(),
         is_chief and stream.stream and Stream(stream, folder, charts_folder),
+        config.demonstrations and OfferTakeOver(config.section(DemonstrationSettings)),
         evaluation,
         settings.target_score is not None and StopAtScore(settings, evaluation),
         *users,

@@ -67,6 +67,7 @@ class Stream(Callback):
         if not (games := self._real_games):
             return
         timestep, memory, actions, step = played
+        self._live.playing = "Taken over" if getattr(games, "in_control", None) == "person" else "Training"
         (view, frame), self._next = self._next, (step.view, watching.draw_first_game(training))
         # The first view after a start or a pause was not drawn here, so the frame after it stands in.
         shown = WatchedStep(

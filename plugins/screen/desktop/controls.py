@@ -14,8 +14,16 @@ class Controls:
         self._desktop, self._handle, self._locate = desktop, handle, locate
         self.held: list[str] = []
 
+    def has_focus(self) -> bool:
+        return self._desktop.has_focus(self._handle)
+
+    def pointer(self) -> Point:
+        """Where the pointer is, from the window's top left corner."""
+        box, (row, column) = self._locate(), self._desktop.pointer()
+        return Point(row - box.top, column - box.left)
+
     def check_focus(self) -> None:
-        if not self._desktop.has_focus(self._handle):
+        if not self.has_focus():
             self.release()
             self._locate()  # A window that has closed has no focus either.
             raise Disturbed("lost the focus")

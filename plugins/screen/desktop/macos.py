@@ -116,6 +116,13 @@ class MacDesktop(Desktop):
         else:
             self._post(Quartz.CGEventCreateKeyboardEvent(None, _CODES[UNSHIFTED.get(name, name)], down))
 
+    def is_down(self, name: str) -> bool:
+        """Whether a person, or anything else, holds a key or mouse button now."""
+        state = Quartz.kCGEventSourceStateCombinedSessionState
+        if name in MOUSE_BUTTONS:
+            return bool(Quartz.CGEventSourceButtonState(state, _BUTTONS[name][1]))
+        return bool(Quartz.CGEventSourceKeyState(state, _CODES[name]))
+
     def _post(self, event: Any) -> None:
         # Each event carries its own modifiers. Setting them all also leaves Caps Lock out.
         held = {name.removeprefix("right_") for name in self._held} & _FLAGS.keys()

@@ -30,6 +30,27 @@ _NAMES = {
     "right_alt": "altright",
 } | {f"keypad_{digit}": f"num{digit}" for digit in range(10)}
 _PER_MONITOR_DPI_AWARE = 2
+# Windows' codes for the keys that bear no character.
+_VIRTUAL_KEYS = {"mouse_left": 1, "mouse_right": 2, "mouse_middle": 4, "backspace": 8, "tab": 9, "enter": 13}
+_VIRTUAL_KEYS |= {
+    "escape": 27,
+    "page_up": 33,
+    "page_down": 34,
+    "end": 35,
+    "home": 36,
+    "insert": 45,
+    "delete": 46,
+}
+_VIRTUAL_KEYS |= {"left": 37, "up": 38, "right": 39, "down": 40}
+_VIRTUAL_KEYS |= {
+    "shift": 160,
+    "right_shift": 161,
+    "ctrl": 162,
+    "right_ctrl": 163,
+    "alt": 164,
+    "right_alt": 165,
+}
+_VIRTUAL_KEYS |= {f"keypad_{n}": 96 + n for n in range(10)} | {f"f{n}": 111 + n for n in range(1, 13)}
 
 
 class _Stretch(NamedTuple):
@@ -150,6 +171,11 @@ class WindowsDesktop(Desktop):
             raise UserError(
                 "Windows refused a key press. If the game runs as administrator, run Playloop so too."
             )
+
+    def is_down(self, name: str) -> bool:
+        """Whether a person, or anything else, holds a key or mouse button now."""
+        code = _VIRTUAL_KEYS.get(name) or win32api.VkKeyScan(name) & 0xFF
+        return bool(win32api.GetAsyncKeyState(code) & 0x8000)
 
     def unlock_capitals(self) -> None:
         if win32api.GetKeyState(win32con.VK_CAPITAL) & 1:

@@ -26,7 +26,7 @@ _KEYSYMS = {
     "right_ctrl": "Control_R",
     "right_alt": "Alt_R",
 } | {f"keypad_{digit}": f"KP_{digit}" for digit in range(10)}
-_WHEEL_UP, _WHEEL_DOWN = 4, 5
+WHEEL_UP, WHEEL_DOWN = 4, 5
 _FROM_A_PAGER = 2  # Window managers obey these requests, where they may ignore an application's.
 
 
@@ -123,7 +123,7 @@ class X11Desktop(Desktop):
         with self._talking(handle) as window:
             window.configure(x=box.left, y=box.top, width=box.width, height=box.height)
 
-    def _keycode(self, name: str) -> tuple[int, bool]:
+    def keycode(self, name: str) -> tuple[int, bool]:
         """The key that gives a name or character in the user's layout, and whether it needs Shift."""
         keysym = ord(name) if len(name) == 1 else XK.string_to_keysym(_KEYSYMS.get(name, name.title()))
         for keycode, level in self._display.keysym_to_keycodes(keysym):
@@ -137,7 +137,7 @@ class X11Desktop(Desktop):
         if name in MOUSE_BUTTONS:
             self._button(MOUSE_BUTTONS.index(name) + 1, down)
         else:
-            self._fake(X.KeyPress if down else X.KeyRelease, self._keycode(name)[0])
+            self._fake(X.KeyPress if down else X.KeyRelease, self.keycode(name)[0])
 
     def _button(self, number: int, down: bool) -> None:
         self._fake(X.ButtonPress if down else X.ButtonRelease, number)
@@ -147,7 +147,7 @@ class X11Desktop(Desktop):
             self._display.xtest_fake_input(event, detail, x=column, y=row)
 
     def needs_shift(self, character: str) -> bool:
-        return self._keycode(character)[1]
+        return self.keycode(character)[1]
 
     def unlock_capitals(self) -> None:
         self._set_lock("caps_lock", X.LockMask, on=False)
@@ -156,7 +156,7 @@ class X11Desktop(Desktop):
         with self._talking():
             if bool(self._root.query_pointer().mask & mask) != on:
                 for event in (X.KeyPress, X.KeyRelease):  # Never queued, so that the next query shows it.
-                    self._display.xtest_fake_input(event, self._keycode(key)[0])
+                    self._display.xtest_fake_input(event, self.keycode(key)[0])
 
     def pointer(self) -> Point:
         with self._talking():
@@ -169,7 +169,7 @@ class X11Desktop(Desktop):
 
     def scroll(self, notches: int) -> None:
         for down in (True, False) * abs(notches):
-            self._button(_WHEEL_UP if notches > 0 else _WHEEL_DOWN, down)
+            self._button(WHEEL_UP if notches > 0 else WHEEL_DOWN, down)
 
     def grabber(self) -> Any:
         return mss.MSS(display=self.name)

@@ -2,7 +2,7 @@
 
 import atexit
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from playloop.plugins.contract import Arrays, HostGames, Step, View
 from playloop.plugins.errors import UserError
-from playloop.plugins.screen.description.actions import Hold, Until, Wait, all_steps, together
+from playloop.plugins.screen.description.actions import Action, Hold, Until, Wait, all_steps, together
 from playloop.plugins.screen.description.conditions import Readings
 from playloop.plugins.screen.description.game import OBSERVATION, ScreenGame, ScreenSettings
 from playloop.plugins.screen.desktop.camera import Frame
@@ -28,6 +28,7 @@ from playloop.plugins.screen.runtime.freezing import can_freeze
 from playloop.plugins.screen.runtime.pacing import RealPace
 from playloop.plugins.screen.runtime.preload.library import library
 from playloop.plugins.screen.runtime.processes import check_headless
+from playloop.plugins.screen.runtime.session import Session
 from playloop.plugins.screen.runtime.stepper import Stepper
 
 _STEP_SECONDS = 1.0  # The length of an invalid step while a window waits for the focus.
@@ -73,6 +74,13 @@ class ScreenGames(HostGames):
         self._steppers: list[Stepper] = []
         self._last_frames: list[Frame | None] = [None] * count
         self._stopwatch, self._learning = timing.Stopwatch(), False
+        # For a person who may take over: what may play a step in the agent's place, and who is playing.
+        self.instead_of_step: Callable[[], Step | None] | None = None
+        self.in_control: str | None = None
+
+    @property
+    def is_on_desktop(self) -> bool:
+        return not self._settings.headless
 
     @cached_property
     def real_time(self) -> bool:  # type: ignore[override]
@@ -122,13 +130,26 @@ class ScreenGames(HostGames):
             return self._view()
 
     def step(self, actions: Arrays) -> Step:
+        if self.instead_of_step and (step := self.instead_of_step()):
+            return step
+        heads = self.game.heads.items()
+        chosen = (
+            (head.action(int(actions[name][index])) for name, head in heads) for index in range(self.count)
+        )
+        return self._advance([together(each) for each in chosen])
+
+    def step_hands_off(self, at_tick: Callable[[], object]) -> Step:
+        """A step with no key sent, while a person plays. `at_tick` is called as it ends, before any restart."""
+        return self._advance([Action()] * self.count, at_tick)
+
+    def _advance(self, actions: list[Action], at_tick: Callable[[], object] = lambda: None) -> Step:
         with self._closing_on_failure():
             late, pace = self._pace.note_decision(), self._pace
             playing = [stepper for stepper in self._steppers if stepper.playing]
-            for index, stepper in enumerate(self._steppers):
-                chosen = (head.action(int(actions[name][index])) for name, head in self.game.heads.items())
-                stepper.act(together(chosen), late)
+            for stepper, action in zip(self._steppers, actions, strict=True):
+                stepper.act(action, late)
             pace.run_to_tick(playing)
+            at_tick()
             self._check_drivers()
             verdicts = [stepper.judge(pace.tick, pace.frame_deadline) for stepper in self._steppers]
             share = len(playing) / self.count
@@ -179,10 +200,15 @@ class ScreenGames(HostGames):
     def readings(self, index: int) -> Readings:
         return self._steppers[index].readings
 
+    def session(self, index: int) -> Session | None:
+        """The launch of a game that was last in play."""
+        episode = self._steppers[index].driver.episode
+        return episode.session if episode else None
+
     def display(self, index: int) -> str | None:
         """The X display of a headless game, such as ":3"."""
-        episode = self._steppers[index].driver.episode
-        return episode.session.display if episode else None
+        session = self.session(index)
+        return session.display if session else None
 
     def timing(self) -> dict[str, float]:
         """Decisions and late ones, frames and dropped ones, launches, and frame-to-key latency."""
