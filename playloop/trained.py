@@ -44,7 +44,7 @@ class TrainedAgent:
         self, policy: "Policy", translation: Translation, settings: Mapping[str, Any], steps: int, seed: int
     ) -> None:
         self._policy, self._translation, self._settings, self._steps = policy, translation, settings, steps
-        self._predictor = Predictor(policy, translation, seed)
+        self._predictor = Predictor(policy, translation, seed, xla=settings.get("xla") != "off")
         policy.model.save = functools.partial(_save_model, policy.model)
 
     @property

@@ -31,12 +31,14 @@ class State(NamedTuple):
 class Predictor:
     """Call it from one thread at a time."""
 
-    def __init__(self, policy: "Policy", translation: Translation, seed: int) -> None:
+    def __init__(self, policy: "Policy", translation: Translation, seed: int, xla: bool) -> None:
         self._policy, self._spec, self._translation = policy, policy.spec, translation
         self._sources, self._columns = translation.sources, mask_columns(translation.actions)
         self._has_state = any(not name.startswith("observation") for name in policy.model.input)
         self._random = np.random.default_rng(seed)
         self._actors: dict[tuple[int, bool, tuple[str, ...]], Actor] = {}
+        # XLA makes a small network's step about four times cheaper, but slows convolutions on a CPU.
+        self._xla = xla and not policy.convolves
         self._has_warned = False
 
     def __call__(
@@ -85,7 +87,7 @@ class Predictor:
                 for name, head in self._spec.heads.items()
             }
             policy.spec = dataclasses.replace(self._spec, heads=heads)
-            self._actors[key] = Actor(policy, size, 0, deterministic)
+            self._actors[key] = Actor(policy, size, 0, deterministic, self._xla)
         if size != games:
             import jax
 
