@@ -5,7 +5,7 @@ import tensorflow as tf
 from playloop.agents.imitation.minibatches import Examples
 from playloop.models.distributions import Heads, heads_in_use
 from playloop.models.inputs import Tensor
-from playloop.models.policy import legal_actions
+from playloop.models.q_network import legal_actions
 from playloop.plugins.specs import Continuous, GameSpec, Head
 
 _NEAR = 0.1  # A continuous action is right if each number is within this share of half its range.
