@@ -32,7 +32,7 @@ def ppo_defaults(game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """For several passes over each rollout. A pass over pictures costs more, so they get fewer."""
     n_envs, pictures = chosen["n_envs"], has_pictures(game.spec)
     real_time = isinstance(game, HostGames) and game.real_time
-    rollout = 256 if real_time else 1024 if pictures else 2048
+    rollout: float = 256 if real_time else 1024 if pictures else 2048
     rollout = min(rollout, max(256, (chosen.get("total_steps") or math.inf) / _FEWEST_UPDATES))
     length = chosen.get("n_steps_per_batch") or 2 ** max(4, round(math.log2(rollout / n_envs)))
     # Minibatches must be of one size, and with memory they must hold whole games.

@@ -112,4 +112,4 @@ def _codes(spec: GameSpec, observations: Arrays, random: np.random.Generator) ->
 def _standardized(samples: np.ndarray) -> np.ndarray:
     """Over the first axis. What never varies becomes 0."""
     centred = samples - samples.mean(0, np.float64)
-    return np.float32(centred / np.maximum(centred.std(0), 1e-30))
+    return (centred / np.maximum(centred.std(0), 1e-30)).astype(np.float32)

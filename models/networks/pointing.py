@@ -58,7 +58,7 @@ def _bumps(cells: int) -> np.ndarray:
     knots = min(cells, _MOST_KNOTS)
     distance = (np.arange(knots)[:, None] + 0.5) - (np.arange(cells) + 0.5) * knots / cells
     weights = np.exp(-np.abs(distance) / 1.5)
-    return np.float32(weights / np.linalg.norm(weights, axis=0))
+    return (weights / np.linalg.norm(weights, axis=0)).astype(np.float32)
 
 
 def _interpolation(places: int, cells: int, start: float, end: float) -> np.ndarray:
@@ -66,4 +66,4 @@ def _interpolation(places: int, cells: int, start: float, end: float) -> np.ndar
     centres = (start + (np.arange(cells) + 0.5) * (end - start) / cells) * places - 0.5
     reach = max(1.0, (end - start) * places / cells)
     weights = np.maximum(0, 1 - np.abs(np.arange(places)[:, None] - np.clip(centres, 0, places - 1)) / reach)
-    return np.float32(weights / weights.sum(axis=0))
+    return (weights / weights.sum(axis=0)).astype(np.float32)

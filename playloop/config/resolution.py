@@ -13,12 +13,12 @@ from playloop.config import flags, general, refusals, saved_runs, trust
 from playloop.config.commands import COMMANDS, CommandSpec
 from playloop.config.flags import Catalogue, Given
 from playloop.config.selection import Selection, select
-from playloop.config.settings import EvalSettings, PlaySettings, RunSettings, TrainSettings, WatchSettings
+from playloop.config.settings import PlaySettings, RunSettings, TrainSettings, WatchSettings
 from playloop.config.source import Source
 from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
 from playloop.plugins.contract import Game
-from playloop.plugins.errors import UserError
+from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.plugin import Launch
 from playloop.plugins.settings import Setting, declared
 from playloop.system.environment import say
@@ -103,6 +103,16 @@ class Config:
     @property
     def continues(self) -> bool:
         return self.source is not None and self.source.purpose == "continue"
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the game's preset says how this agent learns it. If not, the general defaults do."""
+        selection, declares = self.selected, self.selected.plugin.tuned
+        if selection.is_tuned_for_another:
+            return False
+        if selection.choice.preset == "reference":
+            return True
+        return "learning_rate" in _preset(selection, COMMANDS["train"]) if declares is None else declares
 
     @property
     def remembered(self) -> Values:
@@ -243,34 +253,34 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     if values.get("curriculum") == "none" and "curriculum" not in typed and asks_for_levels:
         values["curriculum"] = "custom"
     config = Config(catalogue, values, typed, selection, source, (), tuple(layers))
-    fitting = _general(config, command, _merge(catalogue, preset, saved, *expanded))
-    if fitting:  # The check command has none, and its values name an agent that it has no setting for.
+    if TrainSettings in command.sections and not (config.continues or config.is_tuned):
+        _check_sections(config, selection.plugin.settings, selection.backend.settings)
+        fitting = _general(config, _merge(catalogue, preset, saved, *expanded), must_build=find_source)
         base, values = _merge(catalogue, base, fitting), _merge(catalogue, values, fitting)
     changed = () if lenient else tuple(name for name in typed if values[name] != base[name])
     refusals.refuse_ignored(catalogue, values, changed)
     if source and source.purpose != "start":
         saved_runs.mention_lost_text(source, selection, values, typed)
     config = Config(catalogue, values, typed, selection, source, changed, tuple(layers))
-    for section in selection.sections(command):
-        with flags.concerning(*declared(section).values()):
-            config.section(section)
+    _check_sections(config, *selection.sections(command))
     return config
 
 
-def _general(config: Config, command: CommandSpec, chosen: Values) -> Values:
-    """The general defaults for the settings that nobody has `chosen`, if the game has no tuned preset."""
-    selection, settings = config.selected, config.catalogue.settings
-    training = _preset(selection, COMMANDS["train"])
-    is_tuned = "learning_rate" in training if selection.plugin.tuned is None else selection.plugin.tuned
-    is_tuned = (is_tuned or selection.choice.preset == "reference") and not selection.is_tuned_for_another
-    if is_tuned or config.continues:
-        return {}
-    if TrainSettings in command.sections:
+def _check_sections(config: Config, *sections: type) -> None:
+    for section in sections:
+        with flags.concerning(*declared(section).values()):
+            config.section(section)
+
+
+def _general(config: Config, chosen: Values, must_build: bool) -> Values:
+    """The general defaults for the settings that nobody has `chosen`. --help does without a game that fails."""
+    settings = config.catalogue.settings
+    try:
         game = config.build_game(1, evaluation=False)
-        defaults = general.training_defaults(game, selection.agent.settings, chosen)
-    elif EvalSettings in command.sections and "n_envs" not in chosen:
-        defaults = {"n_envs": general.games_at_once(config.build_game(1, evaluation=True))}
-    else:
+        defaults = general.training_defaults(game, config.selected.agent.settings, chosen)
+    except (UserError, RunError):
+        if must_build:
+            raise
         return {}
     groups = {settings[name].group for name in chosen} - {None}
     return {

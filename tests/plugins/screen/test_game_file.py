@@ -192,8 +192,10 @@ def test_a_head_that_nothing_rewards_is_refused(tmp_path):
 def test_a_released_file_is_a_plugin_whose_building_launches_nothing():
     plugin = registry.find(str(EXAMPLE))
     preset = plugin.preset(Choice("fast", "xgalaga", "window", "ppo"))
-    assert (plugin.name, preset["n_steps_per_batch"], preset["n_envs"]) == ("xgalaga", 128, 1)
-    games = registry.build(plugin, "window", Launch("xgalaga", backend_settings=ScreenSettings(clock="real")))
+    assert (plugin.name, preset["n_steps_per_batch"]) == ("xgalaga", 128)
+    games = registry.build(
+        plugin, "window", Launch("xgalaga", plugin.settings("grey"), ScreenSettings(clock="real"))
+    )
     assert games.real_time and games.timing()["launches"] == 0
     assert games.spec.observations["screen"].shape == (98, 78, 3)
     assert games.spec.channels == ("reward",)
@@ -244,7 +246,7 @@ def test_the_references_python_plugin_adds_its_reader(tmp_path):
 
 
 def test_the_training_table_chooses_the_agent_unless_a_flag_does(tmp_path):
-    game = {"game": str(saved(tmp_path, f'{FIGHT}[training]\nAgent-Mode = "A2C"'))}
+    game = {"game": str(saved(tmp_path, f'{FIGHT}[training]\nAgent-Mode = "A2C"')), "clock": "real"}
     configs = [
         resolve(COMMANDS["train"], flags.from_values(game | more, "--"))
         for more in ({}, {"agent_mode": "ppo"})
