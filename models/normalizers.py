@@ -16,6 +16,8 @@ from playloop.models.widening import Tensor, as_floats, fused_if_large
 from playloop.plugins.specs import Image, Vector
 
 _LIMIT = 5.0  # Observations are clipped to this many deviations.
+# Sprites lie many deviations from a plain background. At full contrast, clipping would erase their colours.
+_PICTURE_CONTRAST = 0.5
 # Rounding alone varies a float32 by about this share of its size, and must not be blown up to a signal.
 _ROUNDING = 1e-6
 _SMALLEST_DEVIATION = 1e-15
@@ -96,7 +98,7 @@ class Standardize(_Statistics):
         pixels = tuple(range(len(self.kind.shape) - 1))
         deviation = np.sqrt(merged.variance.mean(pixels))
         floor = _ROUNDING * np.abs(merged.mean).max(pixels) + _SMALLEST_DEVIATION
-        self.gain.assign(1 / np.maximum(deviation, floor))
+        self.gain.assign((_PICTURE_CONTRAST if pixels else 1) / np.maximum(deviation, floor))
 
     def _standardized(self, array: Tensor, mean: Tensor, gain: Tensor) -> Tensor:
         standard = (as_floats(self.kind, array) - mean) * gain

@@ -20,7 +20,7 @@ def on_policy_defaults(game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
         "normalize_returns": True,
         "novelty_bonus": 0.0 if chosen.get("demonstrations") else 0.5,  # A clone already finds the rewards.
         "n_steps_per_batch": max(8, 128 // chosen["n_envs"]),
-        "learning_rate": 7e-4 if has_pictures(game.spec) else 1e-3,
+        "learning_rate": 1e-3,
         "learning_rate_schedule": "linear" if has_end else "constant",
         "final_learning_rate_share": 0.05,
         # A Gaussian's entropy can grow without bound, and it narrows by itself as the agent learns.

@@ -88,7 +88,7 @@ class RandomPlayer:
         self.episodes, self.ending, self._is_stuck = self.episodes + 1, None, False
         before: Readings = {}
         while not (self.ending or self._is_stuck):
-            choices = [head.action(int(self._random.integers(head.size))) for head in game.heads.values()]
+            choices = [head.action(head.random_choice(self._random)) for head in game.heads.values()]
             session.controls.apply(together(choices))
             session.wait_for_tick()
             frame = session.frame().pixels

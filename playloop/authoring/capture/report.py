@@ -87,7 +87,9 @@ def report(settings: CaptureSettings, game: ScreenGame, folder: Path) -> Result:
             len(tally.scores) + tally.cut < settings.episodes and time.monotonic() < began + settings.seconds
         ):
             tally.add(
-                games.step({name: random.integers(head.size, size=1) for name, head in game.heads.items()}),
+                games.step(
+                    {name: np.array([head.random_choice(random)]) for name, head in game.heads.items()}
+                ),
                 games,
             )
         seconds, counts = time.monotonic() - began, games.timing()

@@ -13,7 +13,7 @@ from playloop.play.viewer import Viewer
 from playloop.plugins.contract import Arrays, HostGames, View
 from playloop.plugins.errors import UserError
 from playloop.plugins.screen.description.picture import Point
-from playloop.plugins.screen.person.choices import Input, cell_at, fit
+from playloop.plugins.screen.person.choices import Input, fit
 from playloop.plugins.screen.person.listening import Listener
 from playloop.plugins.specs import Continuous
 
@@ -91,7 +91,7 @@ class PersonAtViewer:
             row, column = self._pointer = Point(*map(int, details))
             for name, pad in self._panel.pads.items():
                 if pad.box.top <= row < pad.box.bottom and pad.box.left <= column < pad.box.right:
-                    self._cells[name] = cell_at(pad, self._pointer)
+                    self._cells[name] = pad.choice_at(self._pointer)
         elif kind == "focus":
             self._has_focus = bool(details[0])
 

@@ -65,7 +65,7 @@ class Panel:
     def _pad(self, name: str, view: View) -> np.ndarray:
         """What the observations on the head's grid show, added together."""
         head, pad = self._spec.heads[name], self.pads[name]
-        shares = np.zeros((pad.rows, pad.columns))
+        shares = np.zeros(pad.cells or ())
         for layer in self._spec.grids.get(head.grid, ()) if isinstance(head, Spatial) else ():
             array = view.observation[layer][0].astype(float)
             if array.shape[:2] == shares.shape:

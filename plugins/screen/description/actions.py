@@ -1,13 +1,17 @@
 """What can be done to a game: the agent's action heads, and the steps of a macro."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from playloop.plugins.contract import Array
 from playloop.plugins.errors import UserError
 from playloop.plugins.screen.description.checks import within
 from playloop.plugins.screen.description.keys import MOUSE_BUTTONS, check_typable, key_name
 from playloop.plugins.screen.description.picture import Box, Point
-from playloop.plugins.specs import Categorical
+from playloop.plugins.specs import Categorical, Continuous
 
 _LONGEST_WAIT = 600
 
@@ -62,41 +66,74 @@ class Buttons:
     def head(self, channel: str, seen: Box | None = None) -> Categorical:
         return Categorical(self.size, channel=channel, labels=tuple(self.actions))
 
-    def action(self, choice: int) -> Action:
-        return list(self.actions.values())[choice]
+    def random_choice(self, random: np.random.Generator) -> int:
+        return int(random.integers(self.size))
+
+    def action(self, choice: Array) -> Action:
+        return list(self.actions.values())[int(choice)]
 
 
 @dataclass(frozen=True)
 class Pointer:
-    """A head that puts the pointer at the centre of one cell of a grid laid over `box`."""
+    """A head that puts the pointer at the centre of one cell of a grid laid over `box`.
+
+    Without `rows` and `columns` it is a continuous head, whose choice is any row and column of the box.
+    """
 
     box: Box
-    rows: int
-    columns: int
+    rows: int | None = None
+    columns: int | None = None
     click: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if (self.rows is None) != (self.columns is None):
+            raise UserError("Give both rows and columns, or neither for a pointer that can go to any pixel.")
         within(self, 1, 128, "rows", "columns")
-        self.action(0)  # Checks the buttons' names.
+        Action(click=self.click)  # Checks the buttons' names.
+
+    @property
+    def cells(self) -> tuple[int, int] | None:
+        return (self.rows, self.columns) if self.rows and self.columns else None
 
     @property
     def size(self) -> int:
-        return self.rows * self.columns
+        return self.head("reward").size
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return self.action(0).click
+        return Action(click=self.click).click
 
-    def head(self, channel: str, seen: Box | None = None) -> Categorical:
+    def head(self, channel: str, seen: Box | None = None) -> Categorical | Continuous:
         """`seen` is the part of the window that the network's picture covers, if that is known."""
+        top, left, bottom, right = self.box
+        if not self.cells:
+            return Continuous((top, left), (bottom - 1, right - 1), channel, labels=("row", "column"))
         area = self.box.share_of(seen) if seen else None
-        return Categorical(self.size, channel=channel, cells=(self.rows, self.columns), area=area)
+        return Categorical(math.prod(self.cells), channel=channel, cells=self.cells, area=area)
 
-    def action(self, choice: int) -> Action:
-        row, column = divmod(choice, self.columns)
+    def random_choice(self, random: np.random.Generator) -> Array:
+        return self.choice_at(Point(*random.integers(self.box[:2], self.box[2:]).tolist()))
+
+    def choice_at(self, point: Point) -> Array:
+        """The choice nearest to a point, which may lie outside the box."""
+        box = self.box
+        row, column = (
+            min(max(point.row, box.top), box.bottom - 1),
+            min(max(point.column, box.left), box.right - 1),
+        )
+        if not self.cells:
+            return np.array([row, column], np.float32)
+        rows, columns = self.cells
+        return (row - box.top) * rows // box.height * columns + (column - box.left) * columns // box.width
+
+    def action(self, choice: Array) -> Action:
+        if not self.cells:
+            return Action(point=Point(*(round(float(place)) for place in choice)), click=self.click)
+        rows, columns = self.cells
+        row, column = divmod(int(choice), columns)
         centre = Point(
-            self.box.top + (2 * row + 1) * self.box.height // (2 * self.rows),
-            self.box.left + (2 * column + 1) * self.box.width // (2 * self.columns),
+            self.box.top + (2 * row + 1) * self.box.height // (2 * rows),
+            self.box.left + (2 * column + 1) * self.box.width // (2 * columns),
         )
         return Action(point=centre, click=self.click)
 

@@ -77,7 +77,7 @@ def load_plugin(path: Path) -> Plugin:
                 f"A game file has no {choice.preset} preset. Put settings in its [training] table."
             )
         discount = round(math.exp(-1 / (_FORESIGHT_SECONDS * game.decisions_per_second)), 4)
-        return {"discount": discount, "gae_lambda": 0.9} | training
+        return {"discount": discount, "gae_lambda": 0.85} | training
 
     backend = Backend("its own window, through pixels and keys", build, ScreenSettings)
     return Plugin(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from playloop.plugins.contract import Arrays
 from playloop.plugins.screen.description.actions import Action, Buttons, Pointer
 from playloop.plugins.screen.description.picture import Point
 
@@ -25,7 +26,7 @@ class Input(NamedTuple):
 class Fit(NamedTuple):
     """The choices nearest to some input."""
 
-    choices: dict[str, int]  # A head that no choice of fits is left out.
+    choices: Arrays  # A head that no choice of fits is left out.
     unexplained: frozenset[str]  # Keys that were down, and that none of those choices holds.
 
 
@@ -33,18 +34,11 @@ def fit(heads: Mapping[str, Buttons | Pointer], done: Input) -> Fit:
     """For each head, the choice that holds the most of the keys that were down, and no others."""
     choices, explained = {}, set[str]()
     for name, head in heads.items():
-        choice = cell_at(head, done.pointer) if isinstance(head, Pointer) else _button(head, done)
+        choice = head.choice_at(done.pointer) if isinstance(head, Pointer) else _button(head, done)
         if choice is not None:
             choices[name] = choice
             explained |= _keys(head.action(choice))
     return Fit(choices, done.keys - explained)
-
-
-def cell_at(head: Pointer, point: Point) -> int:
-    """The nearest cell, since a person's pointer strays from a box that is only a narrow strip."""
-    row = (point.row - head.box.top) * head.rows // head.box.height
-    column = (point.column - head.box.left) * head.columns // head.box.width
-    return min(max(row, 0), head.rows - 1) * head.columns + min(max(column, 0), head.columns - 1)
 
 
 def _button(head: Buttons, done: Input) -> int | None:

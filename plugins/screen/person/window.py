@@ -37,7 +37,8 @@ class PersonAtWindow:
         fits = heard[0] is not None and not unexplained and len(choices) == len(heads)
         if heard[0] is not None and step.valid[0] and not fits:
             self.misfits["+".join(sorted(done.keys)).replace(" ", "space") or "no key"] += 1
-        return {name: np.array([choices.get(name, 0)], np.int32) for name in heads}, step, fits
+        specs = self._games.spec.heads
+        return {name: np.array([choices.get(name, 0)], specs[name].dtype) for name in heads}, step, fits
 
     def listen(self) -> Input | None:
         """The input since the last call, or None if the window does not have the focus."""

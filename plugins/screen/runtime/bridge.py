@@ -133,9 +133,7 @@ class ScreenGames(HostGames):
         if self.instead_of_step and (step := self.instead_of_step()):
             return step
         heads = self.game.heads.items()
-        chosen = (
-            (head.action(int(actions[name][index])) for name, head in heads) for index in range(self.count)
-        )
+        chosen = ((head.action(actions[name][index]) for name, head in heads) for index in range(self.count))
         return self._advance([together(each) for each in chosen])
 
     def step_hands_off(self, at_tick: Callable[[], object]) -> Step:

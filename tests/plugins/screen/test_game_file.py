@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 from helpers import refusal
 
@@ -14,6 +15,7 @@ from playloop.config.resolution import resolve
 from playloop.plugins import Choice, Launch, UserError, registry
 from playloop.plugins.screen import Action, Box, Click, Hold, ScreenSettings, Tap, Type, Until, Wait
 from playloop.plugins.screen.description.game_file import load_game
+from playloop.plugins.screen.description.picture import Point
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "tests/stored_runs/game_file_1/xgalaga.toml"  # As first released. It must never change.
@@ -266,3 +268,15 @@ def test_the_training_table_names_no_code_and_no_run(tmp_path, line, words):
 def test_a_game_that_never_ends_is_not_evaluated(tmp_path):
     endless = FIGHT.replace("[endings.death]", '[endings.death]\nkind = "discard"')
     assert "never end" in refusal("eval", game=saved(tmp_path, endless), policy="random")
+
+
+def test_a_pointer_without_a_grid_is_a_continuous_head_over_its_box(tmp_path):
+    free = re.sub(r"(\[pointers\.aim\][^\[]*\[[^\]]*\]\n)rows = \d+\ncolumns = \d+\n", r"\1", FIGHT)
+    game = load_game(saved(tmp_path, free))
+    pointer, head = game.heads["aim"], game.spec.heads["aim"]
+    top, left, bottom, right = pointer.box
+    assert (head.low, head.high) == ((top, left), (bottom - 1, right - 1))
+    assert pointer.action(np.float32([top + 2.4, left + 3.6])).point == (top + 2, left + 4)
+    assert pointer.choice_at(Point(-5, 10**4)).tolist() == [top, right - 1]
+    with pytest.raises(UserError, match="both rows and columns"):
+        load_game(saved(tmp_path, free.replace("[pointers.aim]", "[pointers.aim]\nrows = 3")))

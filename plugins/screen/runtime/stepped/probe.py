@@ -62,7 +62,7 @@ def _watch_play(session: SteppedSession) -> str | None:
     while holds < _HOLDS and session.now() < until:
         before = session.pixels().copy()
         session.controls.apply(
-            together(head.action(int(random.integers(head.size))) for head in game.heads.values())
+            together(head.action(head.random_choice(random)) for head in game.heads.values())
         )
         session.wait_for_tick()
         if np.array_equal(before, session.pixels()):
