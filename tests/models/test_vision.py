@@ -1,0 +1,47 @@
+"""The vision network fits any grid, and its pointers line up with the picture."""
+
+import keras
+import numpy as np
+import pytest
+
+from playloop.export.plain import foreign_layers, plain
+from playloop.models.networks.pointing import pointer_logits
+from playloop.models.policy import Policy
+from playloop.models.settings import NetworkSettings
+from playloop.models.timestep import blank_timestep
+from playloop.plugins import Categorical, GameSpec, Image, Layer, Vector
+
+
+@pytest.mark.parametrize("seen", [Layer((8, 8), 3), Image((24, 200, 1)), Image((480, 640, 3))])
+def test_it_stays_small_on_any_grid_and_can_be_exported(seen):
+    heads = {"aim": Categorical(15, cells=(3, 5), area=(0.5, 0, 1, 1.2)), "keys": Categorical(2)}
+    spec = GameSpec({"seen": seen, "stock": Vector((3,))}, heads)
+    policy = Policy(spec, NetworkSettings("vision", normalize_observations=True, normalize_returns=True))
+    assert sum(np.prod(weight.shape) for weight in policy.model.trainable_weights) < 1.5e6
+    chances = np.exp(policy.predict(blank_timestep(spec, 1), policy.first_memory(1)).heads["aim"].log_probs)
+    np.testing.assert_allclose(chances, np.full((1, 15), 1 / 15), rtol=0.05)
+    assert not foreign_layers(plain(policy.model))
+
+
+def logits(head, features, picture, knots=0.0, scorer=0.0):
+    inputs = keras.Input(features.shape[1:]), keras.Input(picture.shape[1:])
+    model = keras.Model(inputs, pointer_logits(head, inputs[0], inputs[1:]))
+    for layer in filter(lambda layer: layer.weights, model.layers):
+        layer.kernel.assign(np.broadcast_to(knots if layer.use_bias else scorer, layer.kernel.shape))
+    return model((features, picture)).numpy().reshape(head.cells)
+
+
+@pytest.mark.parametrize(("cells", "wanted"), [((5, 5), (2, 1)), ((1, 5), (0, 1)), ((5, 1), (2, 0))])
+def test_a_sprite_lifts_the_cell_that_it_lies_in(cells, wanted):
+    """The cells cover the lower right quarter of the picture."""
+    picture = np.zeros((1, 20, 20, 1), np.float32)
+    picture[0, 15, 12] = 1
+    head = Categorical(int(np.prod(cells)), cells=cells, area=(0.5, 0.5, 1, 1))
+    found = logits(head, np.zeros((1, 1), np.float32), picture, scorer=1.0)
+    assert np.unravel_index(found.argmax(), cells) == wanted
+
+
+def test_what_lifts_one_cell_lifts_its_neighbours_less_and_less():
+    head = Categorical(9, cells=(1, 9), area=(0, 0, 1, 1))
+    (row,) = logits(head, np.ones((1, 1), np.float32), np.zeros((1, 4, 4, 1), np.float32), knots=np.eye(9)[4])
+    assert row[4] > row[5] > row[6] > row[7] > 0
