@@ -20,6 +20,8 @@ def on_policy_defaults(game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
         "normalize_returns": True,
         "novelty_bonus": 0.0 if chosen.get("demonstrations") else 0.5,  # A clone already finds the rewards.
         "n_steps_per_batch": max(8, 128 // chosen["n_envs"]),
+        # On pictures the critic shares the policy's layers, and its noisy targets must not crowd them.
+        "value_coef": 0.1 if has_pictures(game.spec) else 0.5,
         "learning_rate": 1e-3,
         "learning_rate_schedule": "linear" if has_end else "constant",
         "final_learning_rate_share": 0.05,
