@@ -9,6 +9,8 @@ from playloop.plugins.settings import setting
 
 
 class _Recipe(NamedTuple):
+    """How to make one of Keras's optimisers from the settings."""
+
     keras_name: str
     arguments: Mapping[str, str] = {}  # The setting behind each of Keras's arguments.
     constants: Mapping[str, Any] = {}
@@ -50,6 +52,8 @@ def _reads(name: str) -> str:
 
 @dataclass(frozen=True)
 class OptimizerSettings:
+    """The optimiser, its step size and the schedule of that."""
+
     optimizer: str = setting(
         "Adam", f"One of {', '.join(OPTIMIZERS)}.", choices=tuple(OPTIMIZERS), fixed=True, aliases=("opt",)
     )

@@ -21,6 +21,8 @@ class AgentSettings(OptimizerSettings):
     preset_of: ClassVar[str] = "ppo"  # The built-in agent whose presets suit this one.
     # False for an agent that learns so differently that a preset tuned for the on-policy ones would harm it.
     borrows_tuning: ClassVar[bool] = True
+    # Whether the agent updates the network's running statistics. A normaliser that has none gives only zeros.
+    updates_statistics: ClassVar[bool] = False
 
     n_steps_per_batch: int = setting(
         32, "Steps that each game plays in one rollout.", at_least=1, aliases=("num_steps",)
@@ -69,6 +71,11 @@ class AgentSettings(OptimizerSettings):
         """Refuse a built `Policy` that this agent cannot train."""
         if policy.settings.dueling and not self.q_network:
             raise UserError("--dueling would be ignored: this agent learns no Q-values. Leave it out.")
+        for name in ("normalize_observations", "normalize_returns"):
+            if getattr(policy.settings, name) and not self.updates_statistics:
+                raise UserError(
+                    f"--{name} needs running statistics, and this agent keeps none. Add --no-{name}."
+                )
 
     @property
     def how_to_shrink_gradients(self) -> str:

@@ -38,7 +38,8 @@ def observation_moments(policy: Policy, observation: Arrays, valid: Tensor) -> d
 def observe(policy: Policy, moments: dict[str, Moments]) -> None:
     """Add what `observation_moments` found to the policy's statistics."""
     for name, found in moments.items():
-        policy.standardizers[name].observe(Moments(*(np.asarray(part, np.float64) for part in found)))
+        if found.count:  # No valid step at all would otherwise read as a deviation of 0.
+            policy.standardizers[name].observe(Moments(*(np.asarray(part, np.float64) for part in found)))
 
 
 def average_statistics(policy: Policy) -> None:

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import keras
 from keras import ops
 
-from playloop.agents import Agent, Batch, Loss, OnPolicyAgent, PPOSettings, Setup
+from playloop.agents import Agent, Batch, Loss, MinibatchSettings, OnPolicyAgent, Setup
 from playloop.models import Prediction
 from playloop.plugins import setting
 
 
 @dataclass(frozen=True)
-class Settings(PPOSettings):
-    """Each field becomes a checked flag, beside those of PPO."""
+class Settings(MinibatchSettings):
+    """Each field becomes a checked flag, beside PPO's flags for epochs and minibatches."""
 
     kl_coef: float = setting(1.0, "Weight of the KL from the policy that acted.", at_least=0)
     reward_coef: float = setting(0.1, "Weight of the error in predicted rewards.", at_least=0)

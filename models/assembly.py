@@ -11,7 +11,7 @@ from playloop.models.settings import NETWORKS, NetworkSettings, architecture_nam
 from playloop.models.widening import Widen
 from playloop.plugins import registry
 from playloop.plugins.errors import UserError
-from playloop.plugins.specs import Categorical, GameSpec, Layer
+from playloop.plugins.specs import Categorical, Continuous, GameSpec, Layer
 
 
 class Assembly:
@@ -54,6 +54,13 @@ class Assembly:
         }
         grids, vectors = widen(self._spec, observation, self.standardizers)
         if self._settings.previous_action:
+            # Stored runs with only spatial heads may have this setting, and they must still open.
+            if not self._categorical and any(
+                isinstance(head, Continuous) for head in self._spec.heads.values()
+            ):
+                raise UserError(
+                    "--previous_action would be ignored: this game has no categorical head. Leave it out."
+                )
             for name, size in self._categorical.items():
                 choices = Layer((), size + 1, one_hot=tuple(range(size)))
                 vectors.append(Widen(choices)(self._source(name, (), "int32")))

@@ -18,7 +18,7 @@ from playloop.plugins.contract import Arrays
 from playloop.plugins.specs import Continuous, GameSpec
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
-_LOG_DEVIATIONS = (-7.0, 1.0)  # Beyond these, a Gaussian is as good as certain or as good as a coin.
+LOG_DEVIATIONS = (-7.0, 1.0)  # Below these a Gaussian hardly varies, and above them it is mostly clipped.
 _FARTHEST_TAIL = 12.0  # In deviations. A tail that starts further out is 0 in float32.
 
 
@@ -27,7 +27,7 @@ class Distribution(ABC):
 
     @abstractmethod
     def sample(self, seed: Tensor) -> Tensor:
-        """An action for each of `[B]` steps. The same two integers in `seed` give the same actions."""
+        """An action for each step. The same two integers in `seed` give the same actions."""
 
     @abstractmethod
     def mode(self) -> Tensor:
@@ -58,7 +58,10 @@ class Softmax(Distribution):
         return ops.log_softmax(self.logits)
 
     def sample(self, seed: Tensor) -> Tensor:
-        return choices.sample(self.logits, seed)
+        if len(self.logits.shape) == 2:
+            return choices.sample(self.logits, seed)
+        rows = tf.reshape(self.logits, [-1, self.logits.shape[-1]])
+        return tf.reshape(choices.sample(rows, seed), tf.shape(self.logits)[:-1])
 
     def mode(self) -> Tensor:
         return ops.argmax(self.logits, axis=-1)
@@ -88,7 +91,7 @@ class Gaussian(Distribution):
         self._head, (self._low, self._high) = head, head.bounds
         self._centre, self._reach = head.centre_and_reach
         self._mean, log_deviation = ops.split(parameters, 2, axis=-1)
-        self._log_deviation = ops.clip(log_deviation, *_LOG_DEVIATIONS)
+        self._log_deviation = ops.clip(log_deviation, *LOG_DEVIATIONS)
 
     @property
     def mean(self) -> Tensor:

@@ -7,6 +7,7 @@ import math
 
 import keras
 
+from playloop.models.distributions import LOG_DEVIATIONS
 from playloop.models.inputs import Features, Tensor
 from playloop.plugins.specs import Continuous, GameSpec, Spatial
 
@@ -56,12 +57,20 @@ def linear(features: Tensor, size: int, gain: float) -> Tensor:
     return keras.layers.Dense(size, kernel_initializer=start, dtype="float32")(features)
 
 
+class _WithinLimits(keras.constraints.Constraint):
+    """Holds a log deviation at its limits. Past them it would get no gradient, and could never come back."""
+
+    def __call__(self, log_deviation: Tensor) -> Tensor:
+        return keras.ops.clip(log_deviation, *LOG_DEVIATIONS)
+
+
 class WithDeviation(keras.layers.Layer):
     """Appends to `[N, size]` means a learnt log deviation for each, which is the same in every state."""
 
     def __init__(self, size: int) -> None:
         super().__init__(dtype="float32")
-        self.log_deviation = self.add_weight((size,), keras.initializers.Constant(math.log(_FIRST_DEVIATION)))
+        start = keras.initializers.Constant(math.log(_FIRST_DEVIATION))
+        self.log_deviation = self.add_weight((size,), start, constraint=_WithinLimits())
 
     def call(self, means: Tensor) -> Tensor:
         return keras.ops.concatenate([means, keras.ops.zeros_like(means) + self.log_deviation], axis=-1)

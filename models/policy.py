@@ -78,12 +78,8 @@ class Policy:
         self.memory_size = built.memory.state_size if built.memory else 0
         # The learnt state that episodes start from, if any.
         self.first_state = built.memory.first_state if built.memory else None
-        # Whether a layer, such as Dropout or BatchNormalization, behaves differently while it learns.
-        self.has_training_mode = any(
-            "training" in inspect.signature(layer.call).parameters
-            and not isinstance(layer, _ALIKE_IN_TRAINING)
-            for layer in self.model._flatten_layers()  # Keras has no public list of nested layers.
-        )
+        layers = self.model._flatten_layers()  # Keras has no public list of nested layers.
+        self.has_training_mode = any(map(_has_training_mode, layers))
 
     def predict(self, timestep: Timestep, memory: Tensor) -> Prediction:
         """For `[B]` timesteps, or for `[T * B]` with time first. `memory` is from before the first step."""
@@ -217,6 +213,14 @@ class Policy:
         """How many numbers the layers put out for one step of one game."""
         outputs = tf.nest.flatten([layer.output for layer in self.model.layers])
         return sum(math.prod(output.shape[1:]) for output in outputs)
+
+
+def _has_training_mode(layer: keras.Layer) -> bool:
+    """Whether it may behave differently while it learns, as Dropout and BatchNormalization do."""
+    call = type(layer).call
+    # A subclass with a `call` of its own, such as a noisy Dense, may well read the argument.
+    is_alike = isinstance(layer, _ALIKE_IN_TRAINING) and call.__module__.startswith("keras.")
+    return "training" in inspect.signature(call).parameters and not is_alike
 
 
 def _numbered(layer: keras.Layer) -> tuple[str, int, keras.Layer]:

@@ -193,9 +193,8 @@ def has_pictures(spec: GameSpec) -> bool:
 
 def network_defaults(spec: GameSpec, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """The network for a game that nobody has tuned, given the settings that were `chosen`."""
-    defaults: dict[str, Any] = {"normalize_observations": True}
     if "network" in chosen or any(isinstance(head, Spatial) for head in spec.heads.values()):
-        return defaults
+        return {}
     if has_pictures(spec):
-        return defaults | {"network": "conv" if "convolutions" in chosen else "vision"}
-    return defaults | {"activation": "tanh"}
+        return {"network": "conv" if "convolutions" in chosen else "vision"}
+    return {"activation": "tanh"}

@@ -26,6 +26,7 @@ class CloneSettings(CloningSettings, AgentSettings):
     """Cloning alone. A step of the budget is one recorded step learnt from."""
 
     plays_nothing: ClassVar[bool] = True
+    updates_statistics: ClassVar[bool] = True
     # A game's preset has a network that suits it, but its step size and budget are for learning from rewards.
     borrows_tuning: ClassVar[bool] = False
 

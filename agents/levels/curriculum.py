@@ -46,6 +46,8 @@ def check_curriculum(game: Game, settings: CurriculumSettings, n_envs: int, cycl
 
 
 class Curriculum:
+    """Holds the level buffer, and the levels of the cycle that is being played."""
+
     def __init__(self, game: Game, settings: CurriculumSettings, n_envs: int) -> None:
         assert isinstance(game, HasLevels)
         self._game, self._settings, self._n_envs = game, settings, n_envs

@@ -21,6 +21,8 @@ def _level_setting(default: Any, help: str, needs: str = "", **rules: Any) -> An
 
 @dataclass(frozen=True)
 class CurriculumSettings:
+    """How levels are generated, scored, kept and replayed."""
+
     curriculum: Literal["none", "dr", "plr", "robust_plr", "accel", "custom"] = setting(
         "none", "How levels are chosen, in a game that has them. custom follows the next three settings."
     )

@@ -23,6 +23,7 @@ class QSettings(AgentSettings):
     """How a Q-learning agent explores, what it keeps for replay, and how often it learns from that."""
 
     q_network: ClassVar[bool] = True
+    updates_statistics: ClassVar[bool] = True
 
     epsilon: float = setting(0.1, "Chance of a random legal action while training.", at_least=0, at_most=1)
     epsilon_decay_steps: int = setting(0, "Steps over which that chance first falls from 1.", at_least=0)

@@ -14,7 +14,7 @@ from playloop.agents.contract import DivergedError, Outcomes, Report, SavedState
 from playloop.agents.imitation.fine_tuning import FineTuning
 from playloop.agents.levels.curriculum import Curriculum
 from playloop.agents.on_policy.advantages import explained_variance
-from playloop.agents.on_policy.batch import LossFunction, by_channel
+from playloop.agents.on_policy.batch import LossFunction, by_channel, checked
 from playloop.agents.on_policy.learner import Learner
 from playloop.agents.on_policy.novelty import Novelty
 from playloop.agents.on_policy.rollouts import HostCollector, JaxCollector, Rollout
@@ -43,7 +43,7 @@ class OnPolicyAgent:
         collector = JaxCollector if isinstance(setup.game, JaxGame) else HostCollector
         self.collector = collector(setup, settings.n_steps_per_batch)
         self._tuning = FineTuning(setup, settings) if settings.demonstrations else None
-        loss = self._tuning.pulled(loss) if self._tuning else loss
+        loss = self._tuning.pulled(checked(loss)) if self._tuning else checked(loss)
         self.learner = Learner(setup, settings, loss, layers, keep_behaviour)
         self._novelty = Novelty(setup.policy.spec, settings.novelty_bonus, settings.discount)
         self._curriculum = None

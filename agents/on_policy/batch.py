@@ -13,6 +13,7 @@ from playloop.models.distributions import Heads
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Prediction
 from playloop.plugins.contract import Arrays
+from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.specs import GameSpec
 
 
@@ -20,8 +21,8 @@ from playloop.plugins.specs import GameSpec
 class Batch:
     """One replica's share of a minibatch.
 
-    With --normalize_returns, its values, targets and advantages are in deviations of the return, and so
-    are the values of the prediction that comes with it.
+    With --normalize_returns, its rewards, values, targets and advantages are in deviations of the return,
+    and so are the values of the prediction that comes with it.
     """
 
     observation: Arrays  # [T, B, ...] as the game gave them.
@@ -92,6 +93,23 @@ class Loss:
 
 
 LossFunction = Callable[[Batch, Prediction], Loss]
+
+
+def checked(loss: LossFunction) -> LossFunction:
+    """`loss`, refusing a result that is no `Loss` or that has a weight for a term which it lacks."""
+
+    def checked_loss(batch: Batch, prediction: Prediction) -> Loss:
+        result = loss(batch, prediction)
+        if not isinstance(result, Loss):
+            raise UserError(
+                f"An agent's loss must return a playloop.agents.Loss, not {type(result).__name__}."
+            )
+        for name in result.weights:
+            if name not in result.terms:
+                raise unknown("term in the loss's weights", name, result.terms)
+        return result
+
+    return checked_loss
 
 
 def by_channel(spec: GameSpec, tag: str, values: Tensor) -> Arrays:

@@ -110,7 +110,11 @@ class Learner:
             weight.assign(saved["loss_layers"][str(index)])
 
     def _rewards(self, rollout: Rollout) -> Tensor:
-        return tf.tensordot(rollout.steps.outcomes.terms, self._spec.reward_matrix, 1)
+        """`[T, B, C]`. An invalid step earns 0, even if the game gave it NaN."""
+        outcomes = rollout.steps.outcomes
+        return tf.tensordot(
+            tf.where(outcomes.valid[..., None], outcomes.terms, 0.0), self._spec.reward_matrix, 1
+        )
 
     def _advantages(self, rollout: Rollout, bonus: Tensor | None = None) -> Tensor:
         """`[T, B, C]`, in the reward's own units. A `[T, B, 1]` bonus is paid into every channel."""
@@ -229,10 +233,6 @@ class Learner:
                 outputs._replace(values=self._standardized(outputs.values)), view.masks
             )
             loss = self._loss(batch, prediction)
-            if not isinstance(loss, Loss):
-                raise UserError(
-                    f"An agent's loss must return a playloop.agents.Loss, not {type(loss).__name__}."
-                )
             terms = dict(loss.terms)
             if policy.model.losses:
                 terms["network"] = policy.penalty() / self._strategy.num_replicas_in_sync

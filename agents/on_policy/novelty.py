@@ -99,9 +99,10 @@ def _codes(spec: GameSpec, observations: Arrays, random: np.random.Generator) ->
             array = array[:, ::stride, ::stride]
         array = array.reshape(len(array), -1)
         if isinstance(kind, Layer):
-            # Class ids have no order, so each becomes a few unrelated numbers.
+            # Class ids have no order, so each becomes a few unrelated numbers. The network takes an id
+            # past the last class without an error, and so does this.
             labels = random.standard_normal((kind.classes, max(1, _CODE_SIZE // array.shape[1])), np.float32)
-            array = labels[array].reshape(len(array), -1)
+            array = labels.take(array, axis=0, mode="clip").reshape(len(array), -1)
         array = array.astype(np.float32) if isinstance(kind, Image | Layer) else _standardized(array)
         code = array @ random.standard_normal((array.shape[1], _CODE_SIZE), np.float32)
         code -= code.mean(0)

@@ -16,8 +16,8 @@ from playloop.plugins.settings import setting
 
 
 @dataclass(frozen=True)
-class PPOSettings(OnPolicySettings):
-    """How PPO reuses each rollout, and how far it lets the policy move."""
+class MinibatchSettings(OnPolicySettings):
+    """How an agent makes several passes over each rollout, a minibatch at a time."""
 
     preset_of: ClassVar[str] = "ppo"
 
@@ -41,10 +41,6 @@ class PPOSettings(OnPolicySettings):
         group="minibatch",
         aliases=("batch_size",),
     )
-    clip_eps: float = setting(
-        0.2, "How far the probability ratio may leave 1.", above=0, aliases=("surrogate_objective_clip",)
-    )
-    clip_value: bool = setting(False, "Also hold each value within clip_eps of the one that acted.")
     minibatch_by_game: bool = setting(
         False, "Keep each game's steps in one minibatch, as memory always does."
     )
@@ -86,6 +82,16 @@ class PPOSettings(OnPolicySettings):
                 f"A device's {count:,} {unit} do not divide into {minibatches} minibatches. "
                 f"Change --n_envs, or make --num_minibatches a divisor of {count:,}."
             )
+
+
+@dataclass(frozen=True)
+class PPOSettings(MinibatchSettings):
+    """How far PPO's loss lets the policy and the values move."""
+
+    clip_eps: float = setting(
+        0.2, "How far the probability ratio may leave 1.", above=0, aliases=("surrogate_objective_clip",)
+    )
+    clip_value: bool = setting(False, "Also hold each value within clip_eps of the one that acted.")
 
 
 def ppo(setup: Setup, settings: PPOSettings) -> Agent:

@@ -19,9 +19,8 @@ class Passes(NamedTuple):
     """How the learner goes over each rollout."""
 
     epochs: int = 1
-    whole_games: bool = (
-        False  # Keep each game's steps in one minibatch, as a network with memory always does.
-    )
+    # Keep each game's steps in one minibatch, as a network with memory always does.
+    whole_games: bool = False
     target_kl: float | None = None  # Stop early once the policy has moved well past this.
 
 
@@ -30,6 +29,7 @@ class OnPolicySettings(FineTuningSettings, CurriculumSettings, AgentSettings):
     """What the agents that learn from their latest rollout have in common."""
 
     spans_machines: ClassVar[bool] = True
+    updates_statistics: ClassVar[bool] = True
     preset_of: ClassVar[str] = "a2c"
 
     gae_lambda: float = setting(

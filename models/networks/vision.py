@@ -38,7 +38,7 @@ def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
     logits = {
         name: pointer_logits(head, policy, next(iter(maps.values()))[:2])
         for name, head in inputs.spec.heads.items()
-        if isinstance(head, Categorical) and head.cells
+        if isinstance(head, Categorical) and head.cells and math.prod(head.cells) == head.size
     }
     return Features(policy, value, {name: fine for name, (fine, *_) in maps.items()}, logits=logits)
 

@@ -59,6 +59,8 @@ class Cell(keras.layers.Layer, ABC):
 
 
 class Single(Cell):
+    """One RNN, GRU or LSTM rule over one encoding."""
+
     def __init__(self, kind: str, encoding: Encoding) -> None:
         super().__init__()
         self.rule, self.encoding = _KINDS[kind][0], encoding
@@ -71,6 +73,8 @@ class Single(Cell):
 
 
 class Combined(Cell):
+    """Several cells that read the same inputs, and together make the next state."""
+
     def __init__(self, cells: list[Single]) -> None:
         super().__init__()
         self.cells = cells

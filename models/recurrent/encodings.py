@@ -22,6 +22,8 @@ _BYTES_PER_TRAINED_WEIGHT = 20
 
 
 class Sizes(NamedTuple):
+    """The widths of what an encoding reads and of what it makes."""
+
     features: int  # O
     actions: int  # A
     hidden: int  # Of the state that is read.
@@ -34,6 +36,8 @@ class Sizes(NamedTuple):
 
 
 class Encoding(keras.layers.Layer, ABC):
+    """How features, the previous action and the state enter a cell's gates."""
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(dtype="float32")
         self.sizes = sizes
@@ -219,6 +223,8 @@ class ActionUpdate(Encoding):
 
 
 class _ActionAlone(Encoding):
+    """Reads the previous action, and neither the features nor the state."""
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)
         self.from_action = self._uniform("from_action", sizes.actions, sizes.width)

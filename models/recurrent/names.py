@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Recipe(NamedTuple):
+    """What a named cell is composed of."""
+
     kind: str  # rnn, gru or lstm.
     encodings: tuple[str, ...]  # One for each cell that is combined.
     combination: str | None = None

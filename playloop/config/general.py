@@ -31,4 +31,5 @@ def training_defaults(game: Game, agent: type[AgentSettings], chosen: Mapping[st
         real_time = isinstance(game, HostGames) and game.real_time
         defaults["total_steps"] = _STEPS_IN_REAL_TIME if real_time else _STEPS
     known = defaults | {name: value for name, value in chosen.items() if value is not None}
-    return defaults | network_defaults(game.spec, chosen) | agent.defaults_for(game, known)
+    network = network_defaults(game.spec, chosen) | {"normalize_observations": agent.updates_statistics}
+    return defaults | network | agent.defaults_for(game, known)

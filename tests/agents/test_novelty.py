@@ -30,6 +30,10 @@ def test_the_step_that_reaches_a_rare_observation_earns_most(kind):
     assert np.unravel_index(paid.argmax(), paid.shape) == (4, 3)
 
 
+def test_a_class_id_past_the_last_is_no_error():
+    assert bonus(-1, Layer((3, 3), 4), scale=255)[0].argmax() == 4 * B + 3
+
+
 def test_it_follows_the_scale_of_rewards_and_not_that_of_observations():
     assert_allclose(bonus(-1e6, scale=1e-4)[0], 1e6 * bonus(-1)[0], rtol=1e-3)
 

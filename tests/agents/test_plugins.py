@@ -7,7 +7,13 @@ import numpy as np
 import pytest
 from helpers import ROOT, TOYS, assert_same_training, charts, refusal, run, saved, train
 
-from playloop.agents import registry
+import playloop
+from playloop.agents import AgentSettings, Loss, registry
+from playloop.agents.on_policy.batch import checked
+from playloop.config.general import training_defaults
+from playloop.models.policy import Policy
+from playloop.models.settings import NetworkSettings
+from playloop.plugins import UserError
 
 EXAMPLE = ROOT / "examples" / "kl_penalty_ppo.py"
 MODE = f"{EXAMPLE}:kl_penalty_ppo"
@@ -42,6 +48,24 @@ def test_the_example_is_short():
 
 def test_its_settings_are_checked_like_any_others():
     assert "--kl_coef must be at least 0" in refusal(game=TOYS, agent_mode=MODE, kl_coef=-1)
+    assert "--clip_eps would be ignored" in refusal(game=TOYS, agent_mode=MODE, clip_eps=0.1)
+    tuned = playloop.default_config(game="maze", agent_mode=MODE)  # Its preset sets clip_eps.
+    assert tuned["ppo_epochs"] == playloop.default_config(game="maze")["ppo_epochs"]
+
+
+def test_a_weight_for_a_misspelt_term_is_refused():
+    with pytest.raises(UserError, match="Did you mean 'value'"):
+        checked(lambda *_: Loss({"value": 1.0}, {"valeu": 0.5}))(None, None)
+
+
+def test_an_agent_that_keeps_no_statistics_is_given_no_normaliser():
+    """One that is never updated would show the network only zeros."""
+    game = playloop.build_game(game="gym:Pendulum-v1", n_envs=1)
+    assert not training_defaults(game, AgentSettings, {})["normalize_observations"]
+    assert all(agent.settings.updates_statistics for agent in registry.available().values())
+    for name in ("normalize_observations", "normalize_returns"):
+        with pytest.raises(UserError, match=f"--no-{name}"):
+            AgentSettings().check_network(Policy(game.spec, NetworkSettings(**{name: True})), 1)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 import toys
 from numpy.testing import assert_allclose
 
-from playloop.agents import PPOSettings, Setup
+from playloop.agents import Loss, OnPolicyAgent, PPOSettings, Setup, statistics
 from playloop.agents.on_policy.advantages import explained_variance
 from playloop.agents.on_policy.ppo import ppo
 from playloop.compute.devices import find_devices
@@ -18,7 +18,7 @@ from playloop.models import Features
 from playloop.models.normalizers import Moments, PopArt, Standardize
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
-from playloop.plugins import Continuous, GameSpec, Image, JaxGame, Outcome, Vector, registry
+from playloop.plugins import Continuous, GameSpec, Image, JaxGame, Outcome, UserError, Vector, registry
 
 NORMALISED = {"normalize_observations": True, "normalize_returns": True}
 SETTINGS = PPOSettings(n_steps_per_batch=16, learning_rate=0.01, entropy_coef=0, discount=0.5)
@@ -41,12 +41,12 @@ class Aiming(JaxGame):
         return {"target": self.scale * jnp.array([100 + target, 0.1])}
 
 
-def started(game, settings=SETTINGS, devices=1, **network):
+def started(game, settings=SETTINGS, devices=1, factory=ppo, **network):
     keras.utils.set_random_seed(0)
     strategy = find_devices(devices).strategy
     with strategy.scope():
         policy = Policy(game.spec, NetworkSettings(**network))
-    agent = ppo(Setup(game, policy, strategy, n_envs=16, seed=0), settings)
+    agent = factory(Setup(game, policy, strategy, n_envs=16, seed=0), settings)
     agent.start(None)
     return agent, policy
 
@@ -62,6 +62,36 @@ def test_a_continuous_head_learns_alike_in_any_units_and_on_any_replicas():
         assert_allclose(moments.mean / scale, [103, 0.1], atol=0.03)
         assert_allclose(moments.variance / scale**2, [1.6**2 / 12, 0], atol=0.01)
     assert_allclose(curves[2.0**-20][:5], curves[2.0**20][:5], rtol=1e-2)
+
+
+class Unreadable(Aiming):
+    """Half of its steps are invalid, and their rewards are NaN."""
+
+    def step(self, key, target, actions):
+        return target, Outcome(jnp.where(target > 3, 1.0, jnp.nan), True, valid=target > 3)
+
+
+def test_a_loss_that_reads_rewards_is_spared_those_of_invalid_steps():
+    def predicting(setup, settings):
+        return OnPolicyAgent(
+            setup,
+            settings,
+            lambda batch, found: Loss({"reward": batch.mean((found.values - batch.rewards) ** 2)}),
+        )
+
+    agent, _ = started(Unreadable(1.0), factory=predicting)
+    assert np.isfinite(agent.iterate(0).scalars["loss/reward"])
+
+
+def test_no_valid_step_leaves_a_normaliser_without_statistics():
+    policy = Policy(Aiming(1.0).spec, NetworkSettings(**NORMALISED))
+    statistics.observe(policy, {"target": Moments(np.array(0), np.zeros(2), np.zeros(2))})
+    assert not policy.standardizers["target"](np.ones((1, 2), np.float32)).numpy().any()
+
+
+def test_previous_action_is_refused_where_all_actions_are_continuous():
+    with pytest.raises(UserError, match="--previous_action would be ignored"):
+        Policy(Aiming(1.0).spec, NetworkSettings(previous_action=True))
 
 
 def test_moments_merge_to_those_of_all_samples():
@@ -108,6 +138,19 @@ class Shy(keras.layers.Layer):
     def call(self, features):
         self.add_loss(keras.ops.mean(keras.ops.square(features)))
         return features
+
+
+class NoisyDense(keras.layers.Dense):
+    def call(self, features, training=False):
+        return super().call(features) + (0.1 if training else 0.0)
+
+
+@pytest.mark.parametrize(("layer", "differs"), [(keras.layers.Dense, False), (NoisyDense, True)])
+def test_a_subclass_of_a_plain_layer_may_have_a_training_mode(monkeypatch, layer, differs):
+    monkeypatch.setattr(
+        registry, "load_function", lambda *_: lambda inputs, _: Features(*[layer(4)(inputs.vectors[0])] * 2)
+    )
+    assert Policy(Aiming(1.0).spec, NetworkSettings()).has_training_mode == differs
 
 
 EXTRAS = {

@@ -1,5 +1,6 @@
 """Continuous heads and KL divergences, against SciPy."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,6 +9,7 @@ from scipy import stats
 
 from playloop.agents.actor import random_actions
 from playloop.models.distributions import Gaussian, Softmax
+from playloop.models.heads import WithDeviation
 from playloop.plugins import Continuous, GameSpec, UserError, Vector
 
 STEERING = Continuous((-10, -np.inf), (30, np.inf))  # Centres 10 and 0, which reach 20 and 1.
@@ -40,6 +42,24 @@ def test_gradients_stay_finite_far_outside_the_bounds():
         log_probs = Gaussian(STEERING, parameters).log_prob(np.float32([[30, 0], [30, 0]]))
     assert np.isfinite(log_probs).all()
     assert np.isfinite(tape.gradient(log_probs, parameters)).all()
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_deviation_comes_back_from_its_limit(direction):
+    layer, optimizer = WithDeviation(2), keras.optimizers.SGD(5.0)
+    for sign in (direction, direction, -direction):
+        with tf.GradientTape() as tape:
+            loss = -sign * Gaussian(STEERING, layer(tf.zeros((1, 2)))).entropy()
+        optimizer.apply(tape.gradient(loss, layer.weights), layer.weights)
+    assert_allclose(layer.log_deviation.numpy(), {1: 1 - 5, -1: -7 + 5}[direction])
+
+
+@pytest.mark.parametrize("options", [3, 100])
+def test_choices_are_sampled_over_steps_and_games_as_a_loss_holds_them(options):
+    mask = np.broadcast_to(np.arange(options) < 2, (2, 500, options))
+    samples = Softmax(tf.zeros(mask.shape), mask).sample([1, 2]).numpy()
+    assert samples.shape == (2, 500)
+    assert_allclose(samples.mean(axis=1), 0.5, atol=0.1)
 
 
 def test_entropy_and_kl():

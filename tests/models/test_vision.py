@@ -45,3 +45,12 @@ def test_what_lifts_one_cell_lifts_its_neighbours_less_and_less():
     head = Categorical(9, cells=(1, 9), area=(0, 0, 1, 1))
     (row,) = logits(head, np.ones((1, 1), np.float32), np.zeros((1, 4, 4, 1), np.float32), knots=np.eye(9)[4])
     assert row[4] > row[5] > row[6] > row[7] > 0
+
+
+def test_a_head_with_more_choices_than_cells_gets_a_logit_for_each():
+    spec = GameSpec({"seen": Layer((8, 8), 3)}, {"aim": Categorical(10, cells=(3, 3))})
+    policy = Policy(spec, NetworkSettings("vision"))
+    assert policy.predict(blank_timestep(spec, 2), policy.first_memory(2)).heads["aim"].logits.shape == (
+        2,
+        10,
+    )
