@@ -54,7 +54,7 @@ class GameFileSettings:
 
 def load_plugin(path: Path) -> Plugin:
     document = read_toml(path)
-    games = {name: _game(document, path, picture) for name, picture in _PICTURES.items()}
+    games = {defaults: _game(document, path, defaults) for defaults in _PICTURES}
     game = games["colour"]
     builder = Builder(path.parent)
     with located(path):
@@ -67,8 +67,9 @@ def load_plugin(path: Path) -> Plugin:
     def build(launch: Launch) -> HostGames:
         from playloop.plugins.screen.runtime.bridge import ScreenGames
 
+        # A `Launch` without the game's settings gets the picture that `load_game` gives.
+        played = games[getattr(launch.settings, "picture_defaults", "grey")]
         with located(path):
-            played = games[launch.settings.picture_defaults]
             return ScreenGames(played, launch.n_envs, launch.backend_settings, launch.seed, launch.evaluation)
 
     def preset(choice: Choice) -> Mapping[str, Any]:
@@ -95,13 +96,13 @@ def load_plugin(path: Path) -> Plugin:
 
 def load_game(path: Path, picture_defaults: Literal["colour", "grey"] = "grey") -> ScreenGame:
     """The file's game, for Python to add to with `dataclasses.replace`."""
-    return _game(read_toml(path), path, _PICTURES[picture_defaults])
+    return _game(read_toml(path), path, picture_defaults)
 
 
-def _game(document: dict[str, Any], path: Path, picture: dict[str, Any]) -> ScreenGame:
+def _game(document: dict[str, Any], path: Path, picture_defaults: str) -> ScreenGame:
     with located(path):
         _check_outline(document)
-        document = document | {"picture": picture | table(document.get("picture", {}), "picture")}
+        document = document | {"picture": _picture(document, picture_defaults)}
         builder = Builder(path.absolute().parent)
         builder.regions = builder.value(Mapping[str, Box], document.get("regions", {}), "regions")
 
@@ -126,6 +127,13 @@ def _game(document: dict[str, Any], path: Path, picture: dict[str, Any]) -> Scre
             regions=builder.regions,
             **game,
         )
+
+
+def _picture(document: dict[str, Any], defaults: str) -> dict[str, Any]:
+    """[picture] over the chosen defaults. [picture.grey] holds values that count only with the grey ones."""
+    given = dict(table(document.get("picture", {}), "picture"))
+    if_grey = given.pop("grey") if isinstance(given.get("grey"), dict) else {}
+    return _PICTURES[defaults] | given | (if_grey if defaults == "grey" else {})
 
 
 def _check_outline(document: dict[str, Any]) -> None:

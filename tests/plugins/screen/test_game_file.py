@@ -195,13 +195,18 @@ def test_a_released_file_is_a_plugin_whose_building_launches_nothing():
     plugin = registry.find(str(EXAMPLE))
     preset = plugin.preset(Choice("fast", "xgalaga", "window", "ppo"))
     assert (plugin.name, preset["n_steps_per_batch"]) == ("xgalaga", 128)
-    games = registry.build(
-        plugin, "window", Launch("xgalaga", plugin.settings("grey"), ScreenSettings(clock="real"))
-    )
+    games = registry.build(plugin, "window", Launch("xgalaga", backend_settings=ScreenSettings(clock="real")))
     assert games.real_time and games.timing()["launches"] == 0
     assert games.spec.observations["screen"].shape == (98, 78, 3)
     assert games.spec.channels == ("reward",)
     games.close()
+
+
+@pytest.mark.parametrize(("defaults", "same"), [("grey", True), ("colour", False)])
+def test_the_example_keeps_its_first_picture_for_the_runs_that_have_it(defaults, same):
+    today = load_game(ROOT / "examples/xgalaga/xgalaga.toml", defaults)
+    assert (today.picture == load_game(EXAMPLE).picture) == same
+    assert same or today.picture == load_game(ROOT / "examples/madbomber/madbomber.toml", defaults).picture
 
 
 @pytest.mark.parametrize(
