@@ -1,5 +1,6 @@
 """A desktop game as data: how it starts, where its window is, and how it is read, played and restarted."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,10 @@ from playloop.plugins.specs import GameSpec, RewardTerm
 
 OBSERVATION = "screen"
 ClockChoice = Literal["auto", "stepped", "real"]
+# Steam's program or address, also inside a shell's line or as a Flatpak. A folder of that name is not.
+_STEAM = re.compile(
+    r"(^|[\s/\\'\"]|com\.valvesoftware\.)steam(\.sh|\.exe|\.app)?($|[\s'\"]|://)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -151,8 +156,7 @@ class ScreenGame:
     def is_ours(self) -> bool:
         """Whether Playloop itself runs the game. One that Steam starts, or that was open, is never touched."""
         command = self.launch.command if self.launch else ()
-        asks_steam = any(Path(word).name == "steam" or word.startswith("steam://") for word in command)
-        return bool(command) and not asks_steam
+        return bool(command) and not any(map(_STEAM.search, command))
 
     def check_fits(self, frame_shape: tuple[int, ...] | None) -> None:
         """Refuse any box or point that lies outside a frame of this shape."""

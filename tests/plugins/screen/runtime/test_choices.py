@@ -68,13 +68,25 @@ def test_a_cache_folder_may_have_any_name(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "launch", [None, Program(steam_id=1), Program(("/usr/games/steam", "-applaunch", "1"))]
+    "launch",
+    [
+        None,
+        Program(steam_id=1),
+        Program(("/usr/games/steam", "-applaunch", "1")),
+        Program(("sh", "-c", "cd ~ && steam -applaunch 1")),
+        Program(("flatpak", "run", "com.valvesoftware.Steam", "-applaunch", "1")),
+        Program(("xdg-open", "steam://rungameid/1")),
+    ],
 )
 def test_a_game_that_playloop_does_not_run_is_never_stepped(tmp_path, launch):
     game = toy_game(tmp_path, launch=launch)
     assert ScreenGames(game).real_time and ScreenGames(game).most_useful == 1
     with pytest.raises(UserError, match="never touches a game that Steam starts"):
         ScreenGames(game, 1, ScreenSettings(clock="stepped")).start()
+
+
+def test_a_program_in_steams_folder_or_with_a_like_name_is_ours(tmp_path):
+    assert toy_game(tmp_path, launch=Program(("/opt/Steam/steamapps/steampunk", "--no-steam"))).is_ours
 
 
 def test_on_a_desktop_one_window_runs_in_real_time(tmp_path, monkeypatch, caplog):
