@@ -20,6 +20,7 @@ _DEFAULT_SCREEN = (1080, 1920)
 _MARGIN = 64  # Room for a window's border.
 # Debian installs games where the PATH of root, and of many services, does not look.
 _GAME_FOLDERS = ("/usr/local/games", "/usr/games")
+_BUS = "DBUS_SESSION_BUS_ADDRESS"
 
 
 def check_headless(program: Program | None) -> None:
@@ -81,6 +82,9 @@ class GameProcess(Guarded):
             environment |= {"GDK_BACKEND": "x11", "QT_QPA_PLATFORM": "xcb"}
             # An invisible display has no graphics card, and SDL's own drawing is far faster than a simulated one.
             environment |= {"SDL_RENDER_DRIVER": "software", "SDL_FRAMEBUFFER_ACCELERATION": "0"}
+        elif sys.platform == "linux" and "HOME" in program.environment:
+            # X11 looks for the desktop's password in the home folder.
+            environment.setdefault("XAUTHORITY", os.path.expanduser("~/.Xauthority"))
         environment |= {name: filled(value) for name, value in program.environment.items()}
         if sys.platform == "linux":
             environment["PATH"] = os.pathsep.join([environment.get("PATH", os.defpath), *_GAME_FOLDERS])
@@ -90,6 +94,10 @@ class GameProcess(Guarded):
             )
         name, *arguments = map(filled, program.command)
         command = [_executable(name, program.folder, environment), *arguments]
+        # Over the desktop's message bus, a GNOME game would hand over to its first copy and exit.
+        # A snap cannot start without that bus.
+        if display and _BUS not in program.environment and not command[0].startswith("/snap/"):
+            environment[_BUS] = "disabled:"
         if preload:
             environment |= preload.variables
             environment["LD_PRELOAD"] = f"{preload.library} {environment.get('LD_PRELOAD', '')}".strip()

@@ -30,10 +30,24 @@ def test_a_leading_tilde_is_the_home_folder(monkeypatch):
     assert printed("echo $SAVES", SAVES="~/saves/{index}") == "/home/me/saves/0"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="concerns X11")
+def test_a_game_with_a_home_of_its_own_can_still_open_the_desktop(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    monkeypatch.delenv("XAUTHORITY", raising=False)
+    assert printed("echo at $XAUTHORITY", HOME="{scratch}") == "at /home/me/.Xauthority"
+
+
 def test_a_headless_game_is_kept_off_a_wayland_desktop(monkeypatch):
     for name in ("WAYLAND_DISPLAY", "GDK_BACKEND", "QT_QPA_PLATFORM"):
         monkeypatch.setenv(name, "wayland")
     assert printed("echo $WAYLAND_DISPLAY $GDK_BACKEND $QT_QPA_PLATFORM", display="unused") == "x11 xcb"
+
+
+def test_a_headless_game_cannot_find_its_other_copies_over_the_desktops_bus(monkeypatch):
+    monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", "desktop")
+    script = "echo $DBUS_SESSION_BUS_ADDRESS"
+    assert (printed(script), printed(script, display="unused")) == ("desktop", "disabled:")
+    assert printed(script, display="unused", DBUS_SESSION_BUS_ADDRESS="mine") == "mine"
 
 
 def test_a_game_that_opens_no_window_is_quoted():
