@@ -174,7 +174,10 @@ class Driver:
             except Closed as closed:
                 self._stop.wait(POLL_SECONDS)  # For the guardian to note how the game ended.
                 trouble = f"The window {self.name} {closed}. {session.process_failure() or ''}"
-                self._note_failure(f"{trouble.strip()} Its episode is cut.", time.monotonic() - began)
+                # A launch that only ever failed to restart was not healthy, however long that took.
+                has_played = self.episode and self.episode.session is session
+                lifetime = time.monotonic() - began if has_played else 0
+                self._note_failure(f"{trouble.strip()} Its episode is cut.", lifetime)
             except (Stopped, UserError):
                 self._leave_unpaused(session)
                 raise

@@ -14,9 +14,10 @@ from screen.helpers import needs_programs
 from screen.paced import opening, paced_game, step
 from screen.toy import PATIENCE, events, is_running, launches, play, toy_game
 
+from playloop.plugins import RunError
 from playloop.plugins.screen import Box, Hold, Picture, Pointer, Restart, Tap, Wait, When
 from playloop.plugins.screen.runtime import choices
-from playloop.plugins.screen.runtime.macros import restart
+from playloop.plugins.screen.runtime.macros import NotRestarted, restart
 
 pytestmark = pytest.mark.window
 WAYS = "sleep usleep select poll epoll semaphore condition alarm timer_thread timer_file spin"
@@ -158,6 +159,19 @@ def test_a_window_that_changes_size_is_put_right(start, tmp_path, caplog):
     assert not play(games, "none", until=lambda step: step.truncated[0])[-1].valid[0]
     assert "is 100x120 instead of 160x120" in caplog.text and len(launches(tmp_path)) == 1
     assert play(games, "a", until=lambda _: True)[0].score[0] == 1
+
+
+def test_restarts_that_keep_failing_stop_the_run_however_slowly_they_fail(start, tmp_path, monkeypatch):
+    games = start(toy_game(tmp_path))
+
+    def never_ready(*_):
+        assert len(launches(tmp_path)) < 6, "It would launch the game for ever."
+        raise NotRestarted("did not start an episode")
+
+    monkeypatch.setattr("playloop.plugins.screen.runtime.driver._HEALTHY_SECONDS", 0)
+    monkeypatch.setattr("playloop.plugins.screen.runtime.driver.restart", never_ready)
+    with pytest.raises(RunError, match="3 failures in a row"):
+        play(games, "x", until=lambda _: False)
 
 
 def test_a_failed_restart_is_reported_and_counted(start, tmp_path, caplog):
