@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from playloop.authoring.capture.editing import game_flag
 from playloop.authoring.capture.labelling import Collection, ask_for_labels, label, show
 from playloop.authoring.capture.pictures import Result, Shot, save_sheet
 from playloop.authoring.capture.playing import RandomPlayer
@@ -65,7 +66,7 @@ def collect(settings: CaptureSettings, game: ScreenGame, folder: Path) -> Result
         return result | labelled
     print(
         f"Next, say what the {len(collection.glyphs)} glyphs are, in their order, with x for one to leave out:\n"
-        f"playloop capture --game {game_file} --collect {name} --labels LABELS"
+        f"playloop capture {game_flag(game_file)} --collect {name} --labels LABELS"
     )
     return result
 

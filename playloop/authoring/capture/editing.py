@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ def table(name: str, note: str = "", /, **values: Any) -> str:
 def relative(path: Path, game_file: Path) -> str:
     """A path as the game file must give it."""
     return Path(os.path.relpath(path, game_file.parent)).as_posix()
+
+
+def game_flag(game_file: Path | str) -> str:
+    """The file's part of a command for the user to type next."""
+    return f"--game {shlex.quote(Path(game_file).as_posix())}"
 
 
 def save(path: Path, text: str) -> None:

@@ -53,7 +53,7 @@ class Collection:
             box, colors, tolerance, antialiased, after = json.loads(str(facts))
         except (OSError, ValueError, EOFError, BadZipFile):
             raise UserError(
-                f"{path} holds no glyphs to label. First run --collect without --labels."
+                f"{path} holds no glyphs to label. First run --collect without --labels, with the same --output_dir."
             ) from None
         pen = Pen(tuple(Color(*color) for color in colors), tolerance, antialiased)
         return cls(Box(*box), pen, after and Path(after), glyphs, examples)
@@ -122,10 +122,10 @@ def label(collection: Collection, labels: str, game_file: Path, name: str) -> Re
     if made.missing:
         print(
             f"Missing: {', '.join(made.missing)}. Collect again for longer, or while you play, or from saved "
-            f"frames:\nplayloop capture --game {game_file} --collect {name} --seconds 300"
+            f"frames:\nplayloop capture {editing.game_flag(game_file)} --collect {name} --seconds 300"
         )
     else:
-        print(f"All ten digits are there. Next: playloop capture --game {game_file} --report")
+        print(f"All ten digits are there. Next: playloop capture {editing.game_flag(game_file)} --report")
     return {"written": written, "missing": made.missing, "readings": values}
 
 

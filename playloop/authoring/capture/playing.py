@@ -42,9 +42,8 @@ class RandomPlayer:
         """A frame for each decision, for as long as they are asked for."""
         kind = Session
         if self.is_stepped:
-            from playloop.plugins.screen.runtime.stepped.session import (
-                SteppedSession,
-            )  # It imports X11's library.
+            # Imported here, since it needs X11's library.
+            from playloop.plugins.screen.runtime.stepped.session import SteppedSession
 
             kind = SteppedSession
         while True:

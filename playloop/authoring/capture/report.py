@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from playloop.authoring.capture.editing import game_flag
 from playloop.authoring.capture.pictures import Result, Shot, save_sheet
 from playloop.authoring.capture.settings import CaptureSettings
 from playloop.plugins.contract import Step
@@ -116,7 +117,8 @@ def report(settings: CaptureSettings, game: ScreenGame, folder: Path) -> Result:
     print(*_lines(result), *(f"Check: {problem}" for problem in result["problems"]), sep="\n")
     if not result["problems"]:
         print(
-            f"Nothing looks wrong. Next: playloop --game {settings.game}" + " --headless" * settings.headless
+            f"Nothing looks wrong. Next: playloop {game_flag(str(settings.game))}"
+            + " --headless" * settings.headless
         )
     return result
 

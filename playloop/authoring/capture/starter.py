@@ -58,7 +58,7 @@ def start_file(settings: CaptureSettings, folder: Path) -> Result:
         f"See {sheet}. Each frame on it also has a -read.png with rulers.\n"
         "If the last one does not show a game in play, run this again with --overwrite, and with --keys for "
         "the keys and ROW:COLUMN clicks that lead through the menu.\n"
-        f"Next: playloop capture --game {path} --collect score --box TOP,LEFT,BOTTOM,RIGHT"
+        f"Next: playloop capture {editing.game_flag(path)} --collect score --box TOP,LEFT,BOTTOM,RIGHT"
         + " --headless"
         * settings.headless
     )

@@ -179,6 +179,13 @@ def test_digits_are_collected_in_two_sittings_and_make_a_game_that_can_be_played
     assert [each.truncated for each in verdicts(*[0] * 9, *[5] * 241)] == [False] * 249 + [True]
 
 
+def test_the_next_command_can_be_typed_though_the_files_name_has_a_space(capture, capsys):
+    Path("my game.toml").write_text('window.title = "Any"')
+    words = ["--game", "my game.toml", "--collect", "score"]
+    assert main(["capture", *words, "--image", "frame.png", "--box", "0,0,14,60"]) == 0
+    assert shlex.split(capsys.readouterr().out.splitlines()[-1])[2:6] == words
+
+
 def test_a_box_with_no_writing_is_refused(capture, collect):
     words = ("--game", "game.toml", "--collect", "score", "--image", "frame.png", "--box", "20,0,40,100")
     assert "Nothing like a digit" in capture(*words, code=2)
