@@ -22,7 +22,7 @@ EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*/*.toml"))
 
 
 def windows(path: Path, clock: ClockChoice, count: int | None, seed: int) -> contextlib.closing[ScreenGames]:
-    game, settings = load_game(path), ScreenSettings(headless=True, clock=clock)
+    game, settings = load_game(path, "colour"), ScreenSettings(headless=True, clock=clock)
     count = count or ScreenGames(game, 1, settings).most_useful
     return contextlib.closing(ScreenGames(game, count, settings, seed, evaluation=True))
 
