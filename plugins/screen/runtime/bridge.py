@@ -230,9 +230,8 @@ class ScreenGames(HostGames):
 
     def _choose_pace(self) -> RealPace:
         if not self.real_time:
-            from playloop.plugins.screen.runtime.stepped.pacing import (
-                SteppedPace,  # It imports X11's library.
-            )
+            # Imported here, since it needs X11's library.
+            from playloop.plugins.screen.runtime.stepped.pacing import SteppedPace
 
             return SteppedPace(self.game)
         if self._evaluation or self.game.pause:

@@ -14,9 +14,8 @@ from playloop.plugins.screen.runtime.preload.library import library, short_path
 from playloop.plugins.screen.runtime.processes import GameProcess, Preload
 
 _NANOSECONDS = struct.Struct("=q")
-_STOPPING_SECONDS = (
-    0.005  # Left on the game's clock, which would go backwards if it stopped later than asked.
-)
+# This much of a freeze stays on the game's clock, which would go backwards if the game stopped later than asked.
+_STOPPING_SECONDS = 0.005
 
 
 def can_freeze(game: ScreenGame) -> bool:
@@ -52,10 +51,8 @@ class Freezer:
 
     def thaw(self) -> None:
         self._seconds += max(time.monotonic() - self._since - _STOPPING_SECONDS, 0)
-        with (
-            suppress(OSError),
-            self._total.open("r+b") as file,
-        ):  # The library has it mapped, so it must not shrink.
+        # The library has the file mapped, so it must not shrink.
+        with suppress(OSError), self._total.open("r+b") as file:
             file.write(_NANOSECONDS.pack(round(self._seconds * 1e9)))
         while self._stopped:  # Children first, so that a shell never finds its job stopped.
             with suppress(psutil.Error):

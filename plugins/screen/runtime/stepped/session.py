@@ -31,9 +31,8 @@ class SteppedSession(Session):
 
     desktop: PrivateDesktop
     _screen: np.ndarray
-    _read: dict[
-        str, tuple[bytes, float | None]
-    ]  # For a reader: the pixels that it last read, and its reading.
+    # For each reader: the pixels that it last read, and its reading.
+    _read: dict[str, tuple[bytes, float | None]]
     _game_clock: SteppedClock
 
     def _open_display(self, display: VirtualDisplay) -> Desktop:
@@ -109,10 +108,6 @@ class SteppedSession(Session):
 
     def capture_again(self) -> None:
         return None
-
-    def check(self) -> None:
-        self._placement.locate()
-        self.controls.check_focus()
 
     def pixels(self) -> np.ndarray:
         """The window's part of the live screen, as blue, green, red and padding. The next slice changes it."""
