@@ -19,23 +19,15 @@ from playloop.plugins.settings import declared, setting
 from playloop.plugins.specs import Categorical, GameSpec, Image, Spatial
 
 _SMALLEST_SHIFTED = 48  # On a smaller grid, one pixel's shift changes what the picture means.
-# What a preset for another agent says of these would mislead. Its discount is kept, since that is the game's.
-_OWN_CHOICES = (declared(AgentSettings).keys() - {"discount"}) | {
-    *("batch_size", "memory", "normalize_observations", "normalize_returns"),
-    *(
-        "num_envs_per_device",
-        "num_updates",
-        "K_batches",
-        "eval_freq",
-        "checkpoint_interval",
-        "checkpoint_seconds",
-    ),
-}
+# A preset for another agent would mislead about these. Its discount is kept, since that belongs to the game.
+_OWN_CHOICES = declared(AgentSettings).keys() - {"discount"}
+_OWN_CHOICES |= {"batch_size", "memory", "normalize_observations", "normalize_returns", "num_envs_per_device"}
+_OWN_CHOICES |= {"num_updates", "K_batches", "eval_freq", "checkpoint_interval", "checkpoint_seconds"}
 
 
 @dataclass(frozen=True)
 class DQNSettings(DemonstrationSettings, QSettings):
-    """How far DQN looks ahead, how it explores, how it varies its pictures, and what it takes from demonstrations."""
+    """How DQN looks ahead, explores, varies its pictures and uses demonstrations."""
 
     preset_of: ClassVar[str] = "dqn"
     borrows_tuning: ClassVar[bool] = False
@@ -68,9 +60,8 @@ class DQNSettings(DemonstrationSettings, QSettings):
             "target_update_wait": 64 * update_wait,
             "shift": 2 if shiftable_grids(spec) and not points else 0,
         }
-        if chosen.get(
-            "demonstrations"
-        ):  # They show where the rewards are, which random play would only hide.
+        # Demonstrations show where the rewards are, so random play is not needed to find them.
+        if chosen.get("demonstrations"):
             defaults["epsilon_decay_steps"] = 0
         if has_pictures(spec):
             return defaults

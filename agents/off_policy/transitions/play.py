@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import sys
 import threading
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ from playloop.plugins.jax.batch import JaxGames
 
 _POLL_SECONDS = 0.2  # Waits are this short so that Ctrl-C is heard on every system.
 _STOP_SECONDS = 10.0  # A game that is restarting can keep its step for longer. Closing it ends that step.
+# The playing thread asks for Python's lock many times in a step, and by default waits up to 5 ms each time.
+_SWITCH_SECONDS = 0.0005
 
 
 class Tick(NamedTuple):
@@ -165,6 +168,8 @@ class RealTimePlayer(Player):
             self._has_rested = True
 
     def _play_on(self) -> None:
+        usual_seconds = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             while not self._stopping.is_set():
                 has_rested, self._has_rested = self._has_rested, False
@@ -175,6 +180,8 @@ class RealTimePlayer(Player):
         except BaseException as error:
             self._stopping.set()
             self._played.put(error)
+        finally:
+            sys.setswitchinterval(usual_seconds)
 
     def _decide(self) -> acting.Move:
         with self._weights_lock:
