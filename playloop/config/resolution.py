@@ -108,7 +108,7 @@ class Config:
     def is_tuned(self) -> bool:
         """Whether the game's preset says how this agent learns it. If not, the general defaults do."""
         selection, declares = self.selected, self.selected.plugin.tuned
-        if selection.is_tuned_for_another:
+        if not selection.agent.settings.borrows_tuning:  # Its defaults fill whatever the preset leaves out.
             return False
         if selection.choice.preset == "reference":
             return True

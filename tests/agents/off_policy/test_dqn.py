@@ -151,7 +151,7 @@ def test_a_preset_that_knows_dqn_is_taken_whole(tmp_path):
         f"{text} preset=lambda choice: {{'lr': 0.5, 'n_envs': 99 + (choice.agent_mode == 'dqn')}})"
     )
     config = playloop.default_config(game=game, agent_mode="dqn")
-    assert (config["learning_rate"], config["n_envs"]) == (0.5, 100)
+    assert (config["learning_rate"], config["n_envs"], config["dueling"]) == (0.5, 100, True)
 
 
 @pytest.mark.parametrize(
