@@ -7,6 +7,7 @@
 A kill in the middle of a write can ruin a whole HDF5 file, which is why episodes do not share one.
 """
 
+import functools
 import json
 import re
 import reprlib
@@ -33,6 +34,7 @@ _LARGEST_METADATA = 2**27  # Minari lists the bounds of every pixel.
 _MOST_DIFFERENCES = 3
 
 
+@functools.cache
 def key(group: str, name: str) -> str:
     """The place of a named array. A name may hold a slash, which HDF5 would take for a group."""
     return f"{group}/{quote(name, safe='')}"
