@@ -61,6 +61,10 @@ class AgentSettings(OptimizerSettings):
                 f"Make --n_envs a multiple of {replicas}."
             )
 
+    def fitted_to(self, n_envs: int, replicas: int, recurrent: bool) -> dict[str, Any]:
+        """Other values of these settings under which the replicas could share the games, if there are any."""
+        return {}
+
     def check_spec(self, spec: GameSpec) -> None:
         """Refuse a game that this agent cannot play."""
 

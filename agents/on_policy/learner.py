@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from playloop.agents import replicas, statistics
 from playloop.agents.contract import SavedState, Setup
-from playloop.agents.graphs import compiled, merge_time
+from playloop.agents.graphs import compiled, gatherer, merge_time
 from playloop.agents.on_policy import losses
 from playloop.agents.on_policy.advantages import generalized_advantages
 from playloop.agents.on_policy.batch import Batch, Loss, LossFunction
@@ -77,6 +77,7 @@ class Learner:
             variables = [*self._policy.variables.values(), *self._loss_weights] if only is None else only
             self.optimizer = Optimizer([variable for variable in variables if variable.trainable], settings)
         self.advantages = compiled(lambda *arguments: self._strategy.run(self._advantages, arguments))
+        self._gather_columns = gatherer(setup.platform, axis=1)
         self._gradients = compiled(self._loss_gradients, setup.xla)
         self._update = compiled(self._run_epochs)
 
@@ -195,8 +196,7 @@ class Learner:
         self, samples: _Samples, minibatches: Tensor, index: Tensor, schedule: Tensor
     ) -> Arrays:
         if self._minibatches > 1:
-            columns = minibatches[index]
-            samples = tf.nest.map_structure(lambda tensor: tf.gather(tensor, columns, axis=1), samples)
+            samples = self._gather_columns(samples, minibatches[index])
         step_weights = replicas.mean_weights(samples.valid)
         head_weights = replicas.mean_weights(samples.valid * heads_in_use(self._spec, samples.actions))
         if self._settings.normalize_advantages == "minibatch":

@@ -74,14 +74,25 @@ class MinibatchSettings(OnPolicySettings):
     def check_batch(self, n_envs: int, replicas: int, recurrent: bool) -> None:
         super().check_batch(n_envs, replicas, recurrent)
         minibatches = self.minibatches(n_envs)
-        whole_games = recurrent or self.minibatch_by_game
-        count = n_envs // replicas * (1 if whole_games else self.n_steps_per_batch)
+        count = self._columns(n_envs // replicas, recurrent)
         if count % minibatches:
-            unit = "games, each kept whole," if whole_games else "steps"
+            unit = "games, each kept whole," if recurrent or self.minibatch_by_game else "steps"
             raise UserError(
                 f"A device's {count:,} {unit} do not divide into {minibatches} minibatches. "
                 f"Change --n_envs, or make --num_minibatches a divisor of {count:,}."
             )
+
+    def fitted_to(self, n_envs: int, replicas: int, recurrent: bool) -> dict[str, Any]:
+        """The nearest number of minibatches that divides a replica's share."""
+        count, size = self._columns(n_envs // replicas, recurrent), self.ppo_batch_size
+        wanted = n_envs * self.n_steps_per_batch / size if size else self.minibatches(n_envs)
+        divisors = [number for number in range(1, int(2 * wanted) + 2) if count % number == 0]
+        nearest = min(divisors, key=lambda number: abs(number - wanted))
+        return {"num_minibatches": nearest, "ppo_batch_size": None}
+
+    def _columns(self, games: int, recurrent: bool) -> int:
+        """How many steps, or whole games, there are to deal into minibatches."""
+        return games * (1 if recurrent or self.minibatch_by_game else self.n_steps_per_batch)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import tensorflow as tf
 from playloop.agents import replicas
 from playloop.agents.actor import Actor, HostPlay, sampling_seeds
 from playloop.agents.contract import Outcomes, Setup
-from playloop.agents.graphs import compiled, scan
+from playloop.agents.graphs import compiled, gatherer, scan
 from playloop.agents.host_function import HostFunction
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Decision, Policy
@@ -77,6 +77,7 @@ class JaxCollector:
             setup.xla,
         )
         self._values = compiled(policy.values, setup.xla)
+        self._gather = gatherer(setup.platform)
         self._bridge = JaxBridge(setup.game, setup.platform)
         self._collect = compiled(lambda *arguments: setup.strategy.run(self._play, arguments))
 
@@ -119,7 +120,7 @@ class JaxCollector:
             after = _Playing(games, playing.timestep.followed_by(decision.actions, step), decision.memory)
             return after, _transition(playing.timestep, decision, step, cut_values)
 
-        final, steps = scan(play_one, playing, self._length)
+        final, steps = scan(play_one, playing, self._length, self._setup.platform)
         return final, Rollout(steps, playing.memory[None], self._values(final.timestep, final.memory)[None])
 
     def _cut_values(self, decision: Decision, step: Step) -> Tensor:
@@ -129,9 +130,7 @@ class JaxCollector:
 
         def estimate_chunk(values: Tensor, waiting: Tensor) -> tuple[Tensor, Tensor]:
             places = tf.math.top_k(waiting, chunk).indices
-            timestep, memory = tf.nest.map_structure(
-                lambda tensor: tf.gather(tensor, places), (_before_restart(decision, step), decision.memory)
-            )
+            timestep, memory = self._gather((_before_restart(decision, step), decision.memory), places)
             return (
                 tf.tensor_scatter_nd_update(values, places[:, None], self._values(timestep, memory)),
                 tf.tensor_scatter_nd_update(waiting, places[:, None], tf.zeros(chunk)),

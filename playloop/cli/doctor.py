@@ -11,9 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from playloop import __version__
+from playloop.agents import registry as agents
 from playloop.compute.cluster.layout import read_layout
-from playloop.config.resolution import Config
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import Config, resolve
 from playloop.config.selection import select
+from playloop.config.settings import DoctorSettings
 from playloop.plugins import registry
 from playloop.plugins.capacity import free_memory
 from playloop.plugins.errors import UserError, how_to_install
@@ -22,6 +26,10 @@ from playloop.system.tables import print_table
 
 
 def doctor(config: Config) -> dict[str, Any]:
+    settings = config.section(DoctorSettings)
+    played = {name: value for name in ("game", "map_name") if (value := getattr(settings, name))}
+    if played:
+        _training(played)  # Refuses a wrong name before anything slow.
     required: dict[str, Callable[[], str]] = {
         "playloop": lambda: (
             f"{__version__} on Python {platform.python_version()}, {platform.platform(terse=True)}"
@@ -57,6 +65,8 @@ def doctor(config: Config) -> dict[str, Any]:
             checks[name] = {"status": "ok", "detail": check()}
         except Exception as error:
             checks[name] = {"status": "problem" if name in required else "optional", "detail": str(error)}
+    if settings.speeds:
+        checks |= {f"agent {name}": _speed(name, played) for name in agents.names()}
     print_table(
         ["check", "", ""], ([name, check["status"], check["detail"]] for name, check in checks.items())
     )
@@ -64,6 +74,23 @@ def doctor(config: Config) -> dict[str, Any]:
         "checks": checks,
         "problems": [name for name, check in checks.items() if check["status"] == "problem"],
     }
+
+
+def _training(values: dict[str, str]) -> Config:
+    return resolve(COMMANDS["train"], flags.from_values(values, "--"))
+
+
+def _speed(agent: str, played: dict[str, str]) -> dict[str, Any]:
+    """An agent that refuses the game, or needs more than a game, is skipped. One that fails is a problem."""
+    from playloop.training.speed_trial import speed_trial
+
+    environment.say(f"Timing {agent}.")
+    try:
+        return {"status": "ok"} | speed_trial(_training(played | {"agent_mode": agent}))
+    except UserError as error:
+        return {"status": "skipped", "detail": str(error)}
+    except Exception as error:
+        return {"status": "problem", "detail": f"{type(error).__name__}: {error}"}
 
 
 def _versions(*libraries: str) -> str:

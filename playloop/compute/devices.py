@@ -1,6 +1,7 @@
 """Choose the devices to train on, and the `tf.distribute` strategy over them."""
 
 import contextlib
+import functools
 import platform
 from dataclasses import dataclass, field
 
@@ -68,11 +69,22 @@ def split_cpu(count: int) -> None:
 
 
 def _strategy(kind: str, count: int) -> tf.distribute.Strategy:
-    names = [f"/{kind}:{index}" for index in range(count)]
-    if count == 1:
-        return tf.distribute.OneDeviceStrategy(names[0])
+    return tf.distribute.OneDeviceStrategy(f"/{kind}:0") if count == 1 else _mirrored(kind, count)
+
+
+@functools.cache
+def _mirrored(kind: str, count: int) -> tf.distribute.Strategy:
+    """Runs in one process share a strategy. A new one would reuse the numbers of the first one's collective
+    operations, and TensorFlow would abort on finding that their shapes differ."""
     if kind == "CPU":
         split_cpu(count)
-    # The default, NCCL, exists only for GPUs on Linux.
-    has_nccl = kind == "GPU" and platform.system() == "Linux"
-    return tf.distribute.MirroredStrategy(names, None if has_nccl else tf.distribute.ReductionToOneDevice())
+
+    class Mirrored(tf.distribute.MirroredStrategy):
+        """Numbers its group of devices apart from those of other sizes. There is no public way to."""
+
+        _collective_key_base = count
+
+    # By default replicas add up through collective operations: a ring on CPUs, and NCCL on GPUs.
+    lacks_nccl = kind == "GPU" and platform.system() != "Linux"
+    names = [f"/{kind}:{index}" for index in range(count)]
+    return Mirrored(names, tf.distribute.ReductionToOneDevice() if lacks_nccl else None)

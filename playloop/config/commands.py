@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from playloop.config.settings import (
+    DoctorSettings,
     EvalSettings,
     ListSettings,
     OutputSettings,
@@ -143,7 +144,7 @@ COMMANDS = {
         (PlaySettings, "playloop.authoring.settings:CheckSettings"),
     ),
     "games": CommandSpec("List the games and their maps.", "playloop.cli.game_list:list_games"),
-    "doctor": CommandSpec("Check the installation.", "playloop.cli.doctor:doctor"),
+    "doctor": CommandSpec("Check the installation.", "playloop.cli.doctor:doctor", (DoctorSettings,)),
 }
 
 

@@ -262,6 +262,15 @@ class RecordSettings:
 
 
 @dataclass(frozen=True)
+class DoctorSettings:
+    """Speeds"""
+
+    speeds: bool = setting(False, "Also train each agent for a few seconds, and print its speed.")
+    game: str | None = setting(None, "The game for that, in place of the default.", needs="speeds")
+    map_name: str | None = setting(None, "Which of its maps.", needs="speeds")
+
+
+@dataclass(frozen=True)
 class ListSettings:
     """Where the runs are"""
 

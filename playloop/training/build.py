@@ -54,7 +54,9 @@ def assemble(
 ) -> Parts:
     """Pass the same `reusable` list again, and a run that differs only in its seed can reuse the compiled agent."""
     devices = find_devices(config.section(TrainSettings).num_devices, team)
-    config, game, n_envs = share_out(config, devices)
+    config, game, n_envs, replicas = share_out(config, devices)
+    if replicas < devices.count:
+        devices = find_devices(replicas)
     config = _without_absent_heads(config, game.spec)
     settings, network = config.section(TrainSettings), config.section(NetworkSettings)
     mode, seed = config.selected.agent, config.seed

@@ -9,11 +9,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import toys
-from helpers import TOYS, call, run, train
+from helpers import TOYS, call, refusal, run, train
 from numpy.testing import assert_array_equal
 
+from playloop.agents import replicas
+from playloop.agents.graphs import compiled
 from playloop.agents.host_function import HostFunction
 from playloop.compute.batch_size import share_out
+from playloop.compute.devices import find_devices
 from playloop.config import flags
 from playloop.config.commands import COMMANDS
 from playloop.config.resolution import resolve
@@ -21,6 +24,7 @@ from playloop.plugins import registry
 from playloop.plugins.jax import batch as jax_batch
 from playloop.plugins.jax.bridge import JaxBridge
 from playloop.system import environment
+from playloop.training import build
 
 JAX_GAMES = [
     ("starcraft", "MoveToBeacon"),
@@ -62,6 +66,67 @@ def devices(kind, count, workers=1, rank=0):
 def test_the_fast_preset_grows_with_the_devices(words, where, n_envs, total_steps):
     share = share_out(configure("--game", TOYS, *words.split()), devices(*where))
     assert (share.n_envs, share.config.remembered["total_steps"]) == (n_envs, total_steps)
+
+
+@pytest.mark.parametrize(
+    ("words", "where", "replicas", "n_envs", "minibatches", "said"),
+    [
+        ("--agent_mode dqn", ("GPU", 4), 1, 8, None, "Using 1 of the 4 GPUs"),
+        ("--agent_mode drqn --num_envs_per_device 2", ("GPU", 4), 1, 2, None, "Using 1 of the 4 GPUs"),
+        ("--backend host", ("GPU", 3), 2, 16, 2, "Using 2 of the 3 GPUs"),
+        ("--backend host --num_envs_per_device 1 --num_steps 1", ("GPU", 3), 3, 3, 1, "--num_minibatches 1"),
+        ("--backend host --num_devices 3", ("GPU", 3), 3, 18, 2, "among 3 devices: --n_envs 18."),
+        ("--backend host", ("GPU", 6, 2), 6, 36, 2, "among 6 devices: --n_envs 36."),
+        ("--preset reference", ("GPU", 7), 4, 16, 2, "Using 4 of the 7 GPUs"),
+        ("--n_envs 10", ("GPU", 8), 5, 10, 2, "Using 5 of the 8 GPUs"),
+        ("--n_envs 4 --memory gru", ("GPU", 4), 4, 4, 1, "among 4 devices: --num_minibatches 1."),
+        ("--n_envs 4 --memory gru --num_minibatches 2", ("GPU", 4), 2, 4, 2, "Using 2 of the 4 GPUs"),
+        ("--ppo_batch_size 64", ("GPU", 3), 2, 32, None, "Using 2 of the 3 GPUs"),
+    ],
+)
+def test_what_was_left_open_is_adapted_to_the_devices(
+    capsys, words, where, replicas, n_envs, minibatches, said
+):
+    agent = [] if "--agent_mode" in words else ["--agent_mode", "ppo"]
+    share = share_out(configure("--game", TOYS, *agent, *words.split()), devices(*where))
+    assert (share.replicas, share.n_envs) == (replicas, n_envs)
+    assert share.config.remembered.get("num_minibatches") == minibatches
+    assert said in capsys.readouterr().err
+    if "host" in words:
+        assert share.game.count * devices(*where).team.size == n_envs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["fast", "reference"])
+@pytest.mark.parametrize("agent", ["a2c", "ppo", "dqn", "drqn"])
+def test_every_preset_runs_on_any_number_of_gpus(monkeypatch, agent, preset):
+    games = [naming(*game) for game in JAX_GAMES]
+    for config in (configure(*game, "--agent_mode", agent, "--preset", preset) for game in games):
+        monkeypatch.setattr(type(config), "build_game", lambda *_, **__: toys.Pointing())
+        for gpus in (2, 3, 7, 8):
+            share = share_out(config, devices("GPU", gpus))
+            learning = share.config.section(config.selected.agent.settings)
+            learning.check_batch(share.n_envs, share.replicas, recurrent=False)
+            if preset == "fast":
+                assert share.replicas == (1 if learning.q_network else gpus)
+
+
+def test_a_run_takes_fewer_devices_than_it_sees_unless_it_was_told_how_many(tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "find_devices", lambda count, team=None: find_devices(count or 2, team))
+    assert train(tmp_path, game=TOYS, n_envs=3, num_updates=1)["replicas"] == 1
+    assert "multiple of 2" in refusal(game=TOYS, n_envs=3, num_devices=2, output_dir=tmp_path)
+
+
+def test_logical_cpus_add_up_through_the_collective_operations_that_gpus_use():
+    def add_up(numbers):
+        strategy = find_devices(2).strategy
+        total = compiled(lambda shares: strategy.run(replicas.global_sum, (shares,)))
+        shares = replicas.split(strategy, np.float32(numbers))
+        assert "CollectiveReduceV2" in str(total.get_concrete_function(shares).graph.as_graph_def())
+        return replicas.join(strategy, total(shares)).tolist()
+
+    assert add_up([1, 2]) == [3, 3]
+    assert add_up([1, 2, 3, 4]) == [4, 6, 4, 6]  # As a second run in the same process would.
 
 
 def test_each_machine_hosts_its_own_share_of_the_games():
