@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-CURRICULA = ("none", "dr", "plr", "robust_plr", "accel")
+CURRICULA = ("none", "dr", "plr", "robust_plr", "accel", "sfl")
 
 
 def playloop(*words: object) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from playloop.agents.levels.settings import CurriculumSettings
 
 Levels = Sequence[np.ndarray]  # The leaves of a batch of levels, each with the batch as its first axis.
 
+_KEPT_RESULTS = 0.8
+
 
 def rank_weights(scores: np.ndarray, temperature: float) -> np.ndarray:
     """Proportional to rank^(-1 / temperature). Ties go to the earlier slot."""
@@ -39,6 +41,7 @@ class LevelBuffer:
         self.size = self.clock = 0
         self.scores = np.full(capacity, -np.inf, np.float32)
         self.max_returns = np.full(capacity, -np.inf, np.float32)
+        self.results = np.zeros((capacity, 3))  # As `Tally.results`, over the latest visits.
         self.timestamps = np.zeros(capacity, np.int64)
         self._hashes = np.zeros(capacity, np.uint64)
         self._leaves = [np.zeros((capacity, *leaf.shape[1:]), leaf.dtype) for leaf in example]
@@ -60,9 +63,18 @@ class LevelBuffer:
         share = self._settings.staleness_coeff
         return (1 - share) * by_score + share * staleness_weights(self.clock - self.timestamps[: self.size])
 
+    @property
+    def effective_count(self) -> float:
+        """How many equally likely levels would make two draws coincide as often as they do now."""
+        return float(1 / np.sum(self.weights() ** 2))
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it holds enough levels for replay to begin."""
+        return self.size > 0 and self.size / self.capacity >= self._settings.minimum_fill_ratio
+
     def should_replay(self, random: np.random.Generator) -> bool:
-        filled = self.size > 0 and self.size / self.capacity >= self._settings.minimum_fill_ratio
-        return filled and random.random() < self._settings.replay_prob
+        return self.is_ready and random.random() < self._settings.replay_prob
 
     def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
         """Slots to replay, one at a time, since each draw makes its slot fresh."""
@@ -80,6 +92,11 @@ class LevelBuffer:
         """Rescore replayed levels. A slot that was drawn twice keeps its last result."""
         for slot, score, max_return in zip(slots, scores, max_returns, strict=True):
             self.scores[slot], self.max_returns[slot] = score, max_return
+
+    def add_results(self, slots: np.ndarray, results: np.ndarray) -> None:
+        """Count replayed levels' episodes. Their earlier ones were played by an older policy, and fade."""
+        self.results[slots] *= _KEPT_RESULTS
+        np.add.at(self.results, slots, results)
 
     def insert(self, levels: Levels, scores: np.ndarray, max_returns: np.ndarray) -> np.ndarray:
         """Offer levels in order. Returns each one's slot, or -1 where it was refused."""
@@ -122,11 +139,11 @@ class LevelBuffer:
     def restore(self, state: dict[str, np.ndarray]) -> None:
         self.size, self.clock = len(state["scores"]), int(state["clock"])
         for name, array in self._arrays().items():
-            array[: self.size] = state[name]
+            array[: self.size] = state.get(name, 0)  # Version 0.1.0 kept no results.
 
     def _arrays(self) -> dict[str, np.ndarray]:
         arrays: dict[str, np.ndarray] = {"scores": self.scores, "max_returns": self.max_returns}
-        arrays |= {"timestamps": self.timestamps, "hashes": self._hashes}
+        arrays |= {"timestamps": self.timestamps, "hashes": self._hashes, "results": self.results}
         return arrays | {f"level.{index}": leaf for index, leaf in enumerate(self._leaves)}
 
 

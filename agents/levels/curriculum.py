@@ -1,7 +1,8 @@
 """Choose each cycle's levels, and score them when it ends.
 
 A cycle puts each game on one level for `outer_rollout_steps` rollouts. Its levels are new, replayed
-from the buffer, or (ACCEL, Parker-Holder et al. 2022) children of those just replayed.
+from the buffer, or (ACCEL, Parker-Holder et al. 2022) children of those just replayed. A mixed cycle
+replays in some of the games, and gives the others new levels.
 """
 
 import logging
@@ -21,6 +22,7 @@ from playloop.plugins.jax.batch import game_keys
 
 _KINDS = ("new", "replay", "mutate")
 _PICTURES = 4
+_COLLAPSED_SHARE = 1 / 8  # Of the replaying games: fewer effective levels than this earn a warning.
 
 
 def check_curriculum(game: Game, settings: CurriculumSettings, n_envs: int, cycles: float) -> None:
@@ -32,7 +34,7 @@ def check_curriculum(game: Game, settings: CurriculumSettings, n_envs: int, cycl
     level = jax.tree.leaves(jax.eval_shape(game.generate_level, game_keys(0, 1)[0]))
     level_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in level)
     require_memory(
-        (level_bytes + 24) * (settings.level_buffer_capacity + 4 * n_envs),
+        (level_bytes + 48) * (settings.level_buffer_capacity + 4 * n_envs),
         f"A buffer of {settings.level_buffer_capacity:,} levels",
         "Lower --level_buffer_capacity.",
     )
@@ -76,16 +78,28 @@ class Curriculum:
     def learns(self) -> bool:
         return self._kind == "replay" or self._settings.exploratory_grad_updates
 
+    @property
+    def _replayed(self) -> int:
+        """How many of this cycle's games replay a level. They come first."""
+        if self._kind != "replay":
+            return 0
+        share = self._settings.replay_prob if self._settings.mixed_cycles else 1
+        return round(share * self._n_envs)
+
     def begin_cycle(self, random: np.random.Generator) -> None:
+        settings, buffer = self._settings, self.buffer
         keys = game_keys(int(random.integers(2**62)), self._n_envs)
-        if self._settings.use_accel and self._kind == "replay":
+        if settings.use_accel and self._kind == "replay":
             self._kind, levels = "mutate", self._mutate(keys, self.levels)
-        elif self.buffer.should_replay(random):
-            self._slots = self.buffer.draw(self._n_envs, random)
-            self._kind, levels = "replay", self.buffer.levels(self._slots)
         else:
-            self._kind, levels = "new", self._generate(keys)
-        self._leaves = [np.asarray(leaf) for leaf in jax.tree.leaves(levels)]
+            replays = buffer.is_ready if settings.mixed_cycles else buffer.should_replay(random)
+            self._kind = "replay" if replays else "new"
+            levels = self._generate(keys) if self._replayed < self._n_envs else self.levels
+        self._leaves = [np.array(leaf) for leaf in jax.tree.leaves(levels)]
+        if count := self._replayed:
+            self._slots[:count] = buffer.draw(count, random)
+            for leaf, drawn in zip(self._leaves, buffer.levels(self._slots[:count]), strict=True):
+                leaf[:count] = drawn
         self._tally = scores.empty_tally(self._n_envs)
         self._rollouts_left = self._settings.outer_rollout_steps
 
@@ -101,6 +115,11 @@ class Curriculum:
         report.ends_update = not self.within_cycle
         if self.within_cycle:
             return
+        if self._replayed and self.buffer.effective_count < _COLLAPSED_SHARE * min(self._replayed, self.buffer.size):
+            report.warnings.append(
+                "Replay has collapsed onto a few levels, so most games repeat each other "
+                "(see levels/effective_count). Raise --temperature, --topk_k or --staleness_coeff."
+            )
         self._score_levels()
         report.scalars |= self._statistics()
         if not self._tally.episodes.any():
@@ -111,14 +130,21 @@ class Curriculum:
             )
 
     def _score_levels(self) -> None:
-        tally, replayed = self._tally, self._kind == "replay"
-        best = scores.best_returns(tally, self.buffer.max_returns[self._slots] if replayed else -np.inf)
-        by_returns = self._settings.score_function == "MaxMC"
-        regrets = scores.max_monte_carlo(tally, best) if by_returns else scores.positive_value_loss(tally)
-        if replayed:
-            self.buffer.update(self._slots, regrets, best)
+        tally, buffer, count = self._tally, self.buffer, self._replayed
+        slots, results = self._slots[:count], tally.results
+        best = scores.best_returns(tally, np.append(buffer.max_returns[slots], np.zeros(self._n_envs - count)))
+        if self._settings.score_function == "learnability":
+            usual_variance = scores.variance_across_levels(results)
+            buffer.add_results(slots, results[:count])
+            results[:count] = buffer.results[slots]
+            found = scores.learnability(results, usual_variance)
+        elif self._settings.score_function == "MaxMC":
+            found = scores.max_monte_carlo(tally, best)
         else:
-            self.buffer.insert(self._leaves, regrets, best)
+            found = scores.positive_value_loss(tally)
+        buffer.update(slots, found[:count], best[:count])
+        entered = buffer.insert([leaf[count:] for leaf in self._leaves], found[count:], best[count:])
+        buffer.results[entered[entered >= 0]] = results[count:][entered >= 0]
         self._cycles[_KINDS.index(self._kind)] += 1
 
     def _statistics(self) -> dict[str, float]:
@@ -135,6 +161,7 @@ class Curriculum:
                 "mean_score": held.mean(),
                 "max_score": held.max(),
                 "weighted_score": held @ buffer.weights()[scored],
+                "effective_count": buffer.effective_count,
                 "mean_age": np.mean(buffer.clock - buffer.timestamps[scored]),
             }
         return {f"levels/{name}": float(value) for name, value in statistics.items()}
@@ -158,7 +185,7 @@ class Curriculum:
                 "cycles": self._cycles,
                 "cycle.kind": np.array(self._kind),
                 "cycle.rollouts_left": np.array(self._rollouts_left),
-                "cycle.slots": self._slots,
+                "cycle.slots": self._slots.copy(),
                 "cycle.tally": np.array(self._tally),
             }
         )
@@ -176,5 +203,7 @@ class Curriculum:
         self._cycles = state["cycles"]
         if len(state["cycle.slots"]) == self._n_envs:
             self._kind, self._rollouts_left = str(state["cycle.kind"]), int(state["cycle.rollouts_left"])
-            self._slots, self._tally = state["cycle.slots"], scores.Tally(*state["cycle.tally"])
+            sums = state["cycle.tally"]  # Version 0.1.0 kept none of the last two.
+            self._slots = state["cycle.slots"].copy()
+            self._tally = scores.Tally(*sums, *scores.empty_tally(self._n_envs)[len(sums) :])
             self._leaves = [state[f"cycle.level.{index}"] for index in range(len(self._leaves))]

@@ -27,6 +27,7 @@ _REFERENCE = {
     "exploratory_grad_updates": False,
     "replay_prob": 0.8,
     "outer_rollout_steps": 1,
+    "temperature": 0.3,
 }
 
 _FAST = {
