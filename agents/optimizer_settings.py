@@ -50,7 +50,7 @@ def _reads(name: str) -> str:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OptimizerSettings:
     """The optimiser, its step size and the schedule of that."""
 

@@ -11,7 +11,7 @@ from playloop.plugins.settings import setting
 from playloop.plugins.specs import GameSpec
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AgentSettings(OptimizerSettings):
     """What every agent has, and what the trainer asks of its settings."""
 

@@ -32,6 +32,13 @@ def test_adding_a_game(tmp_path, monkeypatch):
     assert run("eval", output_dir=tmp_path / "_files", episodes=20)["mean_score"] > 0.85
 
 
+def test_adding_an_algorithm(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "reinforce.py").write_text(blocks("adding-an-algorithm.md", "python")[0])
+    line = "".join(blocks("adding-an-algorithm.md", "")).splitlines()[0]
+    assert run(*shlex.split(line)[1:], **QUICK)["mean_score"] > 60  # Random play scores 22.
+
+
 @pytest.mark.slow
 def test_the_tutorial(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -25,8 +25,11 @@ WITH_PUBLIC_METHODS = {"JaxGame", "HostGames", "SoloGame", "Referee", "LiveAgent
 
 
 def parameters(thing):
-    is_plain = not callable(thing) or (isinstance(thing, type) and issubclass(thing, Exception))
-    return [] if is_plain else [name for name in inspect.signature(thing).parameters if name != "self"]
+    """One that can be given only by its name ends with =, and has no place in the order."""
+    if not callable(thing) or (isinstance(thing, type) and issubclass(thing, Exception)):
+        return []
+    found = inspect.signature(thing).parameters.values()
+    return [one.name + "=" * (one.kind is one.KEYWORD_ONLY) for one in found if one.name != "self"]
 
 
 def python_names():
@@ -70,7 +73,10 @@ def listed(part):
 def test_every_public_name_keeps_its_parameters_in_their_order():
     promised, found = listed("python"), python_names()
     assert found.keys() == promised.keys()
-    assert {name: found[name][: len(promised[name])] for name in promised} == promised
+    for name, listed_parameters in promised.items():
+        in_order = [word for word in listed_parameters if not word.endswith("=")]
+        assert found[name][: len(in_order)] == in_order, name
+        assert set(listed_parameters) <= set(found[name]), name
 
 
 def test_every_flag_is_still_taken():

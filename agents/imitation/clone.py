@@ -21,7 +21,7 @@ _BUDGETS = {"total_steps", "num_updates", "K_batches"}
 _ROUND = 4096  # Recorded steps between reports.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CloneSettings(CloningSettings, AgentSettings):
     """Cloning alone. A step of the budget is one recorded step learnt from."""
 

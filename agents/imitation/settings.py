@@ -7,7 +7,7 @@ from playloop.plugins.settings import setting
 CLONING_RATE, CLONING_STEPS = 2e-3, 2_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DemonstrationSettings:
     """For any agent that can learn from recorded play."""
 
@@ -28,7 +28,7 @@ class DemonstrationSettings:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CloningSettings(DemonstrationSettings):
     """How a policy is fitted to the demonstrations."""
 
@@ -68,7 +68,7 @@ class CloningSettings(DemonstrationSettings):
         return length, replicas * max(1, self.clone_batch_size // (length * replicas))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FineTuningSettings(CloningSettings):
     """How an on-policy agent clones the demonstrations, and then improves on the clone."""
 

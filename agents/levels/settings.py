@@ -27,7 +27,7 @@ def _level_setting(default: Any, help: str, needs: str = "", **rules: Any) -> An
     return setting(default, help, needs=f"curriculum {needs}", **rules)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CurriculumSettings:
     """How levels are generated, scored, kept and replayed."""
 

@@ -25,7 +25,7 @@ _OWN_CHOICES |= {"batch_size", "memory", "normalize_observations", "normalize_re
 _OWN_CHOICES |= {"num_updates", "K_batches", "eval_freq", "checkpoint_interval", "checkpoint_seconds"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DQNSettings(DemonstrationSettings, QSettings):
     """How DQN looks ahead, explores, varies its pictures and uses demonstrations."""
 

@@ -12,7 +12,7 @@ from playloop.plugins.contract import Game, JaxGame
 from playloop.plugins.settings import setting
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DRQNSettings(QSettings):
     """How DRQN learns from sequences, and what becomes of the states stored with them."""
 

@@ -18,7 +18,7 @@ from playloop.plugins.specs import Continuous, GameSpec
 MOST = {"n_envs": 8, "total_steps": 100_000}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class QSettings(AgentSettings):
     """How a Q-learning agent explores, what it keeps for replay, and how often it learns from that."""
 

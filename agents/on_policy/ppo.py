@@ -15,7 +15,7 @@ from playloop.plugins.errors import UserError
 from playloop.plugins.settings import setting
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MinibatchSettings(OnPolicySettings):
     """How an agent makes several passes over each rollout, a minibatch at a time."""
 
@@ -95,7 +95,7 @@ class MinibatchSettings(OnPolicySettings):
         return games * (1 if recurrent or self.minibatch_by_game else self.n_steps_per_batch)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PPOSettings(MinibatchSettings):
     """How far PPO's loss lets the policy and the values move."""
 

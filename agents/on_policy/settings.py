@@ -24,7 +24,7 @@ class Passes(NamedTuple):
     target_kl: float | None = None  # Stop early once the policy has moved well past this.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OnPolicySettings(FineTuningSettings, CurriculumSettings, AgentSettings):
     """What the agents that learn from their latest rollout have in common."""
 

@@ -283,11 +283,13 @@ def _general(config: Config, chosen: Values, must_build: bool) -> Values:
             raise
         return {}
     groups = {settings[name].group for name in chosen} - {None}
-    return {
+    left_open = {
         name: value
         for name, value in defaults.items()
         if name not in chosen and settings[name].group not in groups
     }
+    in_force = config.values | left_open
+    return {name: value for name, value in left_open.items() if not settings[name].unmet_need(in_force)}
 
 
 def _of_training(given: list[Given], catalogue: Catalogue, selection: Selection) -> list[Given]:

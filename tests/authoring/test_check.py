@@ -70,7 +70,7 @@ def problems(game):
     ("right", "wrong", "words"),
     [
         ("labels=tuple(MOVES)", "labels=('up',)", "4 actions but 1 labels"),
-        ("3e-3", "-1 if choice.preset == 'reference' else 1", "preset of"),
+        ("30_000", "-1 if choice.preset == 'reference' else 1", "preset of"),
         ("time=jnp.int32(0)", "time=jax.random.key(0)", "typed random key"),
         ("state.time + 1", "state.time + 0.5", ".time is int32[] from reset but float32[] from step"),
         ("jax.random.choice(key, self.size**2", "np.random.choice(10**6", "reset differs from one call"),
@@ -129,8 +129,8 @@ def test_a_slip_in_a_solo_game_is_named(tmp_path, right, wrong, words):
 @pytest.mark.parametrize(
     ("right", "wrong", "words"),
     [
-        ('"learning_rate"', '"init_from": "a", "learning_rate"', "Give it as --init_from"),
-        ('"learning_rate"', '"Run-Name": "a", "learning_rate"', "Give it as --model_name"),
+        ('"total_steps"', '"init_from": "a", "total_steps"', "Give it as --init_from"),
+        ('"total_steps"', '"Run-Name": "a", "total_steps"', "Give it as --model_name"),
         ('maps=("coin",)', 'maps=("coin")', "maps are a tuple"),
         (
             '{"sim": Backend("its simulator", lambda launch: Game(launch.settings))}',
@@ -162,7 +162,7 @@ def test_a_map_that_the_backend_refuses_is_passed_over_but_a_broken_one_is_not(s
 @pytest.mark.parametrize(
     ("right", "wrong", "words"),
     [
-        ("3e-3", "3e-3 if choice.map_name == 'coin' else -1", "later: learning_rate in the preset"),
+        ("30_000", "30_000 if choice.map_name == 'coin' else -1", "later: total_steps in the preset"),
         (
             ": Game(launch.settings)",
             ": Game(launch.settings) if launch.map_name == 'coin' else 1",
@@ -177,7 +177,7 @@ def test_a_slip_on_a_later_map_is_a_fault(slip, right, wrong, words):
 
 def test_a_presets_own_network_opens_again_from_any_folder(slip, tmp_path):
     (tmp_path / "net.py").write_text("def build(inputs, settings): ...")
-    game = slip('"learning_rate"', '"network": "net.py:build", "learning_rate"')
+    game = slip('"total_steps"', '"network": "net.py:build", "total_steps"')
     stored = resolve(COMMANDS["train"], flags.from_values({"game": str(game)}, "--")).remembered
     assert stored["network"] == f"{tmp_path.resolve() / 'net.py'}:build"
     trust.require(stored)

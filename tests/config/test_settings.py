@@ -272,7 +272,8 @@ def test_help_lists_the_settings(word):
     code, out, _ = call(word, "--help")
     assert code == 0
     assert "--output_dir" in out
-    assert ("--resolution" in out) == (word in ("train", "eval", "record", "stream", "export", "check"))
+    plays = word in ("train", "eval", "record", "stream", "export", "check", "demonstrate")
+    assert ("--resolution" in out) == plays
 
 
 def test_help_and_slips_import_nothing_heavy():

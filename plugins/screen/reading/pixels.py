@@ -27,9 +27,9 @@ def matches(pixels: np.ndarray, colors: Sequence[Sequence[int]], tolerance: int)
     # Readers run at every step, and NumPy is many times faster on whole planes than along an axis of three.
     planes = np.ascontiguousarray(np.moveaxis(pixels, -1, 0))
     found = np.zeros(planes.shape[1:], bool)
-    for color in colors:
+    for color in np.reshape(colors, (-1, 3)).tolist():
         red, green, blue = (
-            (plane >= max(int(level) - tolerance, 0)) & (plane <= min(int(level) + tolerance, 255))
+            (plane >= max(level - tolerance, 0)) & (plane <= min(level + tolerance, 255))
             for plane, level in zip(planes, color, strict=True)
         )
         found |= red & green & blue

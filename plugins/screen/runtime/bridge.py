@@ -134,7 +134,8 @@ class ScreenGames(HostGames):
             return step
         heads = self.game.heads.items()
         chosen = ((head.action(actions[name][index]) for name, head in heads) for index in range(self.count))
-        return self._advance([together(each) for each in chosen])
+        with self._closing_on_failure():
+            return self._advance([together(each) for each in chosen])
 
     def step_hands_off(self, at_tick: Callable[[], object]) -> Step:
         """A step with no key sent, while a person plays. `at_tick` is called as it ends, before any restart."""
