@@ -42,6 +42,7 @@ _BASE = _LANDMARKS | {
     "discount": 0.97,
 }
 _FAST_BY_MAP: dict[str, dict[str, Any]] = {
+    "MoveToBeacon": _LANDMARKS | {"total_steps": 61_440},
     "CollectMineralShards": _LANDMARKS | {"total_steps": 614_400, "discount": 0.9, "entropy_coef": 0.003},
     "FindAndDefeatZerglings": _BATTLE
     | {

@@ -1,4 +1,4 @@
-"""Choose the network's precision, and whether XLA compiles it, by timing it on the device."""
+"""Choose the network's precision, and whether XLA compiles it. A large network is timed on the device."""
 
 import contextlib
 import hashlib
@@ -13,15 +13,15 @@ from playloop import __version__
 from playloop.agents.graphs import compiled
 from playloop.compute.devices import Devices
 from playloop.models.policy import Policy
-from playloop.models.settings import NetworkSettings
 from playloop.models.timestep import Timestep, blank_timestep
 from playloop.plugins.cache import cache_folder
 from playloop.plugins.errors import RunError
-from playloop.plugins.specs import GameSpec
 from playloop.runs.checkpoints import describe_specs
 from playloop.system.files import replacing
 
 _LARGEST_TIMED_BATCH = 1024
+# Below this many weights, a dense network's time goes on starting operations. XLA saves that, and bfloat16 cannot.
+_FEW_WEIGHTS = 100_000
 # A later candidate must be clearly faster, so that noise seldom changes the choice.
 _MARGIN = 0.9
 
@@ -36,22 +36,17 @@ class Compute(NamedTuple):
         return f"{self.precision}{' with XLA' * self.xla}"
 
 
-def choose_compute(
-    spec: GameSpec,
-    network: NetworkSettings,
-    devices: Devices,
-    batch: int,
-    precision: str,
-    xla: str,
-    in_a_loop: bool = False,
-) -> Compute:
-    """Settle whichever of `precision` and `xla` is auto. The answer is cached for this device and network.
-
-    `in_a_loop` says that XLA would compile a loop of many small gradients, which gains far more than one shows.
-    """
+def choose_compute(policy: Policy, devices: Devices, batch: int, precision: str, xla: str) -> Compute:
+    """Settle whichever of `precision` and `xla` is auto. A timed answer is cached for this device and network."""
+    if not policy.convolves and policy.model.count_params() < _FEW_WEIGHTS:
+        return Compute(precision.replace("auto", "float32"), xla != "off")
+    # XLA compiles a Q-network's whole loop of small gradients, which gains far more than timing one would show.
+    spec, network, in_a_loop = policy.spec, policy.settings, policy.q_network
     precisions = [precision] if precision != "auto" else ["float32", "bfloat16"][: 1 + devices.has_bfloat16]
     compilations = {"auto": [True] if in_a_loop else [False, True], "on": [True], "off": [False]}[xla]
-    if len(precisions) == 1 and xla != "auto":
+    if xla == "auto" and devices.kind == "CPU" and policy.convolves:
+        compilations = [False]  # There, XLA's convolutions measure up to a hundred times slower.
+    if len(precisions) == len(compilations) == 1:
         return Compute(precisions[0], compilations[0])
     batch = min(batch, _LARGEST_TIMED_BATCH)
     question = [describe_specs(spec), repr(network), devices.model, batch, precision, xla, in_a_loop]
@@ -63,12 +58,9 @@ def choose_compute(
     best, best_seconds = Compute(precisions[0], compilations[0]), float("inf")
     with tf.device(devices.strategy.extended.worker_devices[0]):
         for candidate in precisions:
-            policy = Policy(spec, network, candidate)
-            # On a CPU, XLA's convolutions measure up to a hundred times slower: too slow even to time here.
-            for compile_it in (
-                [False] if xla == "auto" and devices.kind == "CPU" and policy.convolves else compilations
-            ):
-                seconds = time_gradients(policy, batch, compile_it)
+            timed = Policy(spec, network, candidate)
+            for compile_it in compilations:
+                seconds = time_gradients(timed, batch, compile_it)
                 if seconds < _MARGIN * best_seconds:
                     best, best_seconds = Compute(candidate, compile_it), seconds
     with contextlib.suppress(OSError, RunError):

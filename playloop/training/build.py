@@ -88,7 +88,7 @@ def assemble(
     policy = build_policy(precision)
     preflight.check_network(policy, learning, n_envs, minibatch // devices.team.size)
     compute = compute or choose_compute(
-        spec, network, devices, minibatch // devices.count, settings.precision, settings.xla, mode.q_network
+        policy, devices, minibatch // devices.count, settings.precision, settings.xla
     )
     compute = Compute(*devices.team.broadcast(compute))
     if compute.precision != precision:
