@@ -115,7 +115,9 @@ class Curriculum:
         report.ends_update = not self.within_cycle
         if self.within_cycle:
             return
-        if self._replayed and self.buffer.effective_count < _COLLAPSED_SHARE * min(self._replayed, self.buffer.size):
+        if self._replayed and self.buffer.effective_count < _COLLAPSED_SHARE * min(
+            self._replayed, self.buffer.size
+        ):
             report.warnings.append(
                 "Replay has collapsed onto a few levels, so most games repeat each other "
                 "(see levels/effective_count). Raise --temperature, --topk_k or --staleness_coeff."
@@ -132,7 +134,9 @@ class Curriculum:
     def _score_levels(self) -> None:
         tally, buffer, count = self._tally, self.buffer, self._replayed
         slots, results = self._slots[:count], tally.results
-        best = scores.best_returns(tally, np.append(buffer.max_returns[slots], np.zeros(self._n_envs - count)))
+        best = scores.best_returns(
+            tally, np.append(buffer.max_returns[slots], np.zeros(self._n_envs - count))
+        )
         if self._settings.score_function == "learnability":
             usual_variance = scores.variance_across_levels(results)
             buffer.add_results(slots, results[:count])

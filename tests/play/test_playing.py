@@ -134,7 +134,9 @@ def test_precision_and_xla_are_chosen_by_timing_once(tmp_path, monkeypatch):
     monkeypatch.setenv("PLAYLOOP_CACHE_DIR", str(tmp_path))
     counts = []
     for width in (8, 256, 256):  # A small network is not timed at all.
-        result = run(game=TOYS, map_name="recall", num_updates=1, output_dir=tmp_path, tower_sizes=f"{width},256")
+        result = run(
+            game=TOYS, map_name="recall", num_updates=1, output_dir=tmp_path, tower_sizes=f"{width},256"
+        )
         assert (result["precision"], result["xla"]) == ("float32", True)
         counts.append(len(timed))
     assert counts[0] == 0 and counts[1] == counts[2] >= 2
