@@ -11,7 +11,7 @@ from PIL import Image
 
 from playloop.config.commands import all_commands
 
-# tests/test_docs.py runs the code of these, except that tests/plugins/screen/test_capture.py takes the screen guide's steps.
+# tests/test_docs.py runs the code of these. The screen guide's steps are taken by the tests of `capture`.
 TESTED_APART = {"adding-a-game.md", "tutorial.md", "screen-guide.md", "adding-an-algorithm.md"}
 # These wait for a person, or stand for something of the reader's own.
 NOT_RUN = ("bogwick", "my_package", "my_play")

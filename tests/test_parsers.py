@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,16 +109,31 @@ def refusals_name(path):
         assert path.name in str(error)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("game", ["starcraft", "terra", "tmaze", "craftax", "isaac", "maze"])
-def test_any_value_of_any_flag(game):
-    names = resolve(COMMANDS["train"], flags.from_arguments(["--game", game])).catalogue.settings
-    for name in names:
+@pytest.mark.parametrize(
+    "game",
+    ["maze"]
+    + [
+        pytest.param(name, marks=pytest.mark.slow)
+        for name in ("starcraft", "terra", "tmaze", "craftax", "isaac")
+    ],
+)
+def test_any_value_of_any_flag_is_taken_or_refused_by_name(game):
+    settings = resolve(COMMANDS["train"], flags.from_arguments(["--game", game])).catalogue.settings
+    wrong = []
+    for name, setting in settings.items():
         for text in EDGES[len(name) % 3 :: 3]:
             try:
-                resolve(COMMANDS["train"], flags.from_arguments([f"--game={game}", f"--{name}={text}"]))
+                config = resolve(
+                    COMMANDS["train"], flags.from_arguments([f"--game={game}", f"--{name}={text}"])
+                )
             except UserError as error:
-                assert "\n" not in str(error)
+                message = str(error)
+                if "\n" in message or not (name in message or text in message or str(Path.home()) in message):
+                    wrong.append((name, text, message))
+            else:
+                if setting.read(text, name) not in (config.value_of(setting), None):  # None asks for the default.
+                    wrong.append((name, text, config.value_of(setting)))
+    assert not wrong, "\n".join(map(str, wrong))
 
 
 @seeded

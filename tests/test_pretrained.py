@@ -9,6 +9,8 @@ from playloop.plugins import registry
 from playloop.runs import checkpoints
 
 _EPISODES = 32
+# A maze is solved or not, so its scores vary as much as their mean. Its episodes are cheap.
+_MORE_EPISODES = {"Maze.npz": 1600}
 # Each of the others takes 15 s to minutes, mostly to compile its game.
 _QUICK = {"MoveToBeacon.npz", "Maze.npz", "CartPole-v1.npz", "plain.npz"}
 SHIPPED = [
@@ -25,9 +27,10 @@ def test_shipped_weights_score_as_recorded(path):
     recorded = header["result"]
     assert path.stat().st_size <= 2_000_000
     assert header["command"].startswith("python run_agent.py")
-    result = run("eval", checkpoint_directory=path, episodes=_EPISODES, seed=1)
+    episodes = _MORE_EPISODES.get(path.name, _EPISODES)
+    result = run("eval", checkpoint_directory=path, episodes=episodes, seed=1)
     assert result["backend"] == recorded["backend"]
-    noise = recorded["std_score"] * math.sqrt(1 / _EPISODES + 1 / recorded["episodes"])
+    noise = recorded["std_score"] * math.sqrt(1 / episodes + 1 / recorded["episodes"])
     assert result["mean_score"] == pytest.approx(recorded["mean_score"], abs=4 * noise, rel=0.03)
 
 

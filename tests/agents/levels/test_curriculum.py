@@ -8,6 +8,7 @@ import toys
 from helpers import QUICK, TOYS, assert_same_arrays, assert_same_training, call, charts, refusal, saved, train
 
 from playloop.agents.contract import Outcomes, Report, Setup
+from playloop.agents.levels import scores
 from playloop.agents.levels.buffer import LevelBuffer
 from playloop.agents.levels.curriculum import Curriculum
 from playloop.agents.levels.settings import RECIPES, CurriculumSettings
@@ -76,6 +77,54 @@ def test_accel_mutates_what_it_just_replayed_and_learns_only_from_replays():
             assert_same_arrays(weights, policy.get_weights())
     assert set(kinds) == {"new", "replay", "mutate"}
     assert all((before == "replay") == (after == "mutate") for before, after in itertools.pairwise(kinds))
+
+
+def test_sfl_replays_levels_of_mixed_results_in_half_of_the_games():
+    """Only the first eight levels can be won, and a policy that has not learnt wins them one time in six."""
+    agent, _ = make_agent(
+        curriculum="sfl",
+        level_buffer_capacity=32,
+        staleness_coeff=0.1,
+        outer_rollout_steps=1,
+        learning_rate=1e-9,
+        **RECIPES["sfl"],
+    )
+    played = []
+    for _ in range(40):
+        assert "loss/total" in agent.iterate(0.0).scalars
+        played.append(played_levels(agent) < 8)
+    replayed, new = np.split(np.array(played[20:]), 2, axis=1)
+    assert replayed.mean() > 0.5
+    assert new.mean() < 0.25
+
+
+def test_learnability_is_the_variance_of_a_level_s_returns():
+    wins = np.array([0, 100, 500, 1000])
+    results = np.stack([np.full(4, 1000), wins, wins], axis=-1)
+    assert scores.learnability(results, 0) == pytest.approx([0, 0.09, 0.25, 0], abs=1e-3)
+    once, never = scores.learnability(np.array([[1, 1, 1], [0, 0, 0]]), usual_variance=0.2)
+    assert (once, never) == (pytest.approx(0.1), -np.inf)
+
+
+@pytest.mark.parametrize(("temperature", "count", "warns"), [(0.3, 1.3, True), (1.0, 20.0, False)])
+def test_replay_that_collapses_onto_a_few_levels_is_charted_and_warned_of(temperature, count, warns):
+    """Ranks r have weights r^(-1 / temperature), so the count is (sum of weights)^2 / sum of squares."""
+    settings = CurriculumSettings(
+        curriculum="plr",
+        temperature=temperature,
+        staleness_coeff=0,
+        replay_prob=1,
+        level_buffer_capacity=175,
+        outer_rollout_steps=1,
+    )
+    curriculum = Curriculum(toys.Locks(), settings, n_envs=64)
+    curriculum.buffer.insert([np.arange(175, dtype=np.int32)], np.arange(175.0), np.zeros(175))
+    curriculum.begin_cycle(np.random.default_rng(0))
+    ended, numbers = np.ones((1, 64), bool), np.ones((1, 64, 1))
+    report = Report(Outcomes(*[ended] * 7))
+    curriculum.observe(report, numbers, 0 * numbers, numbers)
+    assert report.scalars["levels/effective_count"] == pytest.approx(count, rel=0.05)
+    assert any("collapsed" in warning for warning in report.warnings) == warns
 
 
 def test_each_game_keeps_its_level_through_its_episodes():
