@@ -131,7 +131,10 @@ def test_any_value_of_any_flag_is_taken_or_refused_by_name(game):
                 if "\n" in message or not (name in message or text in message or str(Path.home()) in message):
                     wrong.append((name, text, message))
             else:
-                if setting.read(text, name) not in (config.value_of(setting), None):  # None asks for the default.
+                if setting.read(text, name) not in (
+                    config.value_of(setting),
+                    None,
+                ):  # None asks for the default.
                     wrong.append((name, text, config.value_of(setting)))
     assert not wrong, "\n".join(map(str, wrong))
 

@@ -8,10 +8,13 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
+from playloop.plugins.cache import cache_folder
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.screen.description.actions import Action
 from playloop.plugins.screen.description.conditions import Readings
@@ -48,6 +51,22 @@ class Sight(NamedTuple):
     frame: Frame
     view: np.ndarray  # The network's stack.
     readings: Readings
+
+
+class _WillNotRestart(Closed):
+    """The game is between episodes, and must be launched again to start the next."""
+
+
+def _keep_picture(session: Session) -> str:
+    """Save what the window shows, which a headless game's user cannot see. Returns a sentence that says where."""
+    path = cache_folder() / "failed_restart.png"
+    picture = Image.fromarray(session.frame().pixels)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        picture.save(path)
+    except OSError as error:
+        return f" Its picture could not be saved: {error.strerror}."
+    return f" It looks like this: {path}"
 
 
 class Driver:
@@ -177,7 +196,8 @@ class Driver:
                 # A launch that only ever failed to restart was not healthy, however long that took.
                 has_played = self.episode and self.episode.session is session
                 lifetime = time.monotonic() - began if has_played else 0
-                self._note_failure(f"{trouble.strip()} Its episode is cut.", lifetime)
+                cut = "" if isinstance(closed, _WillNotRestart) else " Its episode is cut."
+                self._note_failure(trouble.strip() + cut, lifetime)
             except (Stopped, UserError):
                 self._leave_unpaused(session)
                 raise
@@ -242,10 +262,10 @@ class Driver:
 
     def _restart(self, session: Session) -> None:
         try:
-            restart(session, self._note_failed_restart)
+            restart(session, partial(self._note_failed_restart, session))
         except NotRestarted as failure:
             if self.episode and session.process:  # It has worked before, and can be launched again.
-                raise Closed(failure) from None
+                raise _WillNotRestart(failure) from None
             if not session.frame().pixels.any():
                 raise UserError(
                     f"The window {self.name} has turned all black. {session.desktop.black_advice}"
@@ -255,12 +275,12 @@ class Driver:
                 "and no ending may show. Check the restart steps and the readers with `playloop capture`."
             ) from None
 
-    def _note_failed_restart(self, shown: str) -> None:
+    def _note_failed_restart(self, session: Session, shown: str) -> None:
         self.timing.failed_restarts += 1
         if self.timing.failed_restarts in _FAILED_RESTARTS_TO_WARN:
             logger.warning(
                 f"The window {self.name} was not ready {self._game.restart.wait_seconds:g} seconds after its "
-                f"restart steps (failure {self.timing.failed_restarts:,}). It reads: {shown}."
+                f"restart steps (failure {self.timing.failed_restarts:,}). It reads: {shown}.{_keep_picture(session)}"
             )
 
     def _play(self, session: Session) -> None:

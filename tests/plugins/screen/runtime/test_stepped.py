@@ -1,6 +1,7 @@
 """Real windows under the stepped clock."""
 
 import os
+import re
 import shutil
 import threading
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 from screen.helpers import needs_programs
 from screen.paced import opening, paced_game, step
 from screen.toy import PATIENCE, events, is_running, launches, play, toy_game
@@ -183,3 +185,5 @@ def test_a_failed_restart_is_reported_and_counted(start, tmp_path, caplog):
         "was not ready 0.5 seconds after its restart steps (failure 1). It reads: points = 0" in caplog.text
     )
     assert games.facts()["failed_restarts"] == 1
+    with Image.open(re.search(r"It looks like this: (.*)", caplog.text)[1]) as picture:
+        assert game.read(np.asarray(picture))["alive"] == 1
