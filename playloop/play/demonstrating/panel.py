@@ -41,7 +41,7 @@ class Panel:
         for name, pad in self.pads.items():
             drawn.append(s.Text(pad.box.left, pad.box.top - _LINE / 2, f"{name}: point here", 12, s.MUTED))
             pixels = self._pad(name, view)
-            pixels[divmod(choices.get(name, 0), pad.columns)] = 255
+            pixels[divmod(choices.get(name, 0), pixels.shape[1])] = 255
             drawn.append(s.Picture(pad.box.left, pad.box.top, _PAD_SIDE, _PAD_SIDE, pixels))
         for index, (text, color) in enumerate(self._lines(view, choices)):
             column, row = divmod(index, _LINES)
