@@ -96,11 +96,11 @@ COMMANDS = {
     ),
     "demonstrate": CommandSpec(
         "Record your own play, or a script's, for an agent to learn from.",
-        "playloop.play.demonstrating.command:demonstrate",
+        "playloop.demonstrating.command:demonstrate",
         (
             PlaySettings,
             RunSettings,
-            "playloop.play.demonstrating.settings:DemonstrateSettings",
+            "playloop.demonstrating.settings:DemonstrateSettings",
             NetworkSettings,
         ),
         _PLAYING_ALIASES | {"o": "out_path"},

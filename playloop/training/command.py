@@ -13,7 +13,7 @@ from playloop.compute.cluster.layout import read_layout
 from playloop.compute.cluster.team import Team
 from playloop.config.resolution import Config
 from playloop.config.settings import SeedSettings, TrainSettings
-from playloop.play.demonstrating.origin import check_origin
+from playloop.demonstrating.origin import check_origin
 from playloop.play.screen_check import require_screen
 from playloop.plugins.contract import conditions
 from playloop.plugins.errors import UserError

@@ -26,9 +26,9 @@ class OfferTakeOver(Callback):
             if "take_over_key" in config.changed:
                 raise UserError("--take_over_key would be ignored: it needs a game's window on your desktop.")
             return
-        from playloop.play.demonstrating.origin import origin_of
-        from playloop.play.demonstrating.recorder import Recorder
-        from playloop.play.demonstrating.take_over import TakeOver
+        from playloop.demonstrating.origin import origin_of
+        from playloop.demonstrating.recorder import Recorder
+        from playloop.demonstrating.take_over import TakeOver
 
         assert settings.demonstrations
         path, self._memory = Path(settings.demonstrations), training.parts.policy.first_memory(1)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from playloop.agents.imitation.demonstrations import Demonstrations
-from playloop.play.demonstrating.recorder import Recorder
+from playloop.demonstrating.recorder import Recorder
 from playloop.plugins import Categorical, Continuous, GameSpec, Image, Layer, RewardTerm, UserError, View
 from playloop.plugins.contract import Step
 

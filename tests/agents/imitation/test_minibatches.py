@@ -9,7 +9,7 @@ from playloop.agents.imitation import minibatches
 from playloop.agents.imitation.demonstrations import Demonstrations
 from playloop.agents.imitation.minibatches import Minibatches, Span, split
 from playloop.agents.imitation.settings import CloningSettings
-from playloop.play.demonstrating.recorder import Recorder
+from playloop.demonstrating.recorder import Recorder
 from playloop.plugins import Categorical, GameSpec, Vector, View
 from playloop.plugins.contract import Step
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import playloop
 from playloop.agents.off_policy.dqn import DQNSettings
 from playloop.agents.off_policy.transitions import demonstrated
-from playloop.play.demonstrating.recorder import Recorder
+from playloop.demonstrating.recorder import Recorder
 from playloop.plugins.jax.batch import JaxGames
 
 LOCK = {"game": Path(q_toys.__file__), "map_name": "lock", "agent_mode": "dqn", **QUICK}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from playloop.play.demonstrating.recorder import Recorder
+from playloop.demonstrating.recorder import Recorder
 from playloop.plugins.contract import Arrays, Step, View
 from playloop.plugins.errors import UserError
 from playloop.plugins.screen.description.keys import key_name

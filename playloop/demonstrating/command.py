@@ -14,12 +14,12 @@ from playloop.agents.actor import HostPlay
 from playloop.agents.contract import Outcomes
 from playloop.agents.imitation import layout
 from playloop.config.resolution import Config
-from playloop.play.demonstrating.bindings import bind
-from playloop.play.demonstrating.keyboard import PersonAtViewer, usual_pace
-from playloop.play.demonstrating.origin import origin_of
-from playloop.play.demonstrating.recorder import Recorder
-from playloop.play.demonstrating.settings import DemonstrateSettings
-from playloop.play.demonstrating.take_over import TakeOver, report_misfits
+from playloop.demonstrating.bindings import bind
+from playloop.demonstrating.keyboard import PersonAtViewer, usual_pace
+from playloop.demonstrating.origin import origin_of
+from playloop.demonstrating.recorder import Recorder
+from playloop.demonstrating.settings import DemonstrateSettings
+from playloop.demonstrating.take_over import TakeOver, report_misfits
 from playloop.play.episodes import EpisodeCounter
 from playloop.play.players import chosen_player, on_host
 from playloop.plugins.contract import Arrays, HostGames, JaxGame, Step

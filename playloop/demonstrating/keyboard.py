@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from playloop.play.demonstrating.bindings import Bindings, as_buttons, number_names
-from playloop.play.demonstrating.panel import Panel, spelt
+from playloop.demonstrating.bindings import Bindings, as_buttons, number_names
+from playloop.demonstrating.panel import Panel, spelt
 from playloop.play.viewer import Viewer
 from playloop.plugins.contract import Arrays, HostGames, View
 from playloop.plugins.errors import UserError

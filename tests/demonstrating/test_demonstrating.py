@@ -13,8 +13,8 @@ from toys import Pointing
 
 from playloop.agents.imitation import layout
 from playloop.agents.imitation.demonstrations import Demonstrations
-from playloop.play.demonstrating.bindings import bind
-from playloop.play.demonstrating.panel import Panel
+from playloop.demonstrating.bindings import bind
+from playloop.demonstrating.panel import Panel
 from playloop.plugins import Categorical, Continuous, GameSpec, UserError, Vector
 from playloop.plugins.screen.description.picture import Point
 from playloop.plugins.screen.desktop.x11 import X11Desktop

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from playloop.play.demonstrating.bindings import Bindings, choice_labels
+from playloop.demonstrating.bindings import Bindings, choice_labels
 from playloop.plugins.contract import View
 from playloop.plugins.screen.description.actions import Pointer
 from playloop.plugins.screen.description.picture import Box
