@@ -115,7 +115,7 @@ def test_curriculum_recipes(line, wanted):
         ("--gamma 0.5 --discount 0.6", "--gamma and --discount"),
         ("--agent_mode a2c --ppo_epochs 3", "--agent_mode ppo"),
         ("--memory_size 3", "needs --memory"),
-        ("--temperature 1", "needs --curriculum"),
+        ("--temperature 0.5", "needs --curriculum"),
         ("--game maze --replay_prob 0", "learns only from replays"),
         ("--game maze --spatial_entropy_coef 0.1", "no spatial head"),
         (

@@ -48,6 +48,7 @@ def test_plr_concentrates_on_the_levels_that_teach(score_function):
     """One level in eight pays anything."""
     recipe = RECIPES["robust_plr"] | {
         "level_buffer_capacity": 64,
+        "temperature": 0.3,
         "staleness_coeff": 0.1,
         "outer_rollout_steps": 1,
     }
