@@ -105,7 +105,8 @@ class Restart:
     ready: tuple[str, ...] = ()
     wait_seconds: float = 10.0
     attempts: int = 3
-    relaunch: bool = False  # Start every episode in a new process.
+    # Whether every episode starts in a new process. With None, a stepped game's does now and then.
+    relaunch: bool | None = None
 
     def __post_init__(self) -> None:
         within(self, 0.1, 3600, "wait_seconds")

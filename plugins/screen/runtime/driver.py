@@ -245,8 +245,11 @@ class Driver:
                 continue
             self._count_false_start(decisions, "showed an ending")
             self._failed_launches = 0
-            if self._game.restart.relaunch:
+            if self._wants_new_launch(session):
                 return
+
+    def _wants_new_launch(self, session: Session) -> bool:
+        return bool(self._game.restart.relaunch)
 
     def _count_false_start(self, decisions_before: int, cause: str) -> None:
         """A game that undoes each restart, as by resizing itself, would be restarted for ever."""

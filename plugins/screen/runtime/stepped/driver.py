@@ -14,6 +14,9 @@ from playloop.plugins.screen.runtime.session import Session
 from playloop.plugins.screen.runtime.stepped.session import SteppedSession
 from playloop.plugins.screen.runtime.timing import Clock
 
+# Few games were tested for thousands of episodes in one process, and a fault in one can spoil all the later ones.
+_LAUNCH_GAME_SECONDS = 600.0
+
 
 class SteppedDriver(Driver):
     """A step is `send`, then `go_on` for each capture that falls between two ticks, then `look`."""
@@ -58,6 +61,10 @@ class SteppedDriver(Driver):
         """A game in play may stand still for as long as the agent likes."""
         if not self.episode or self.episode.over:
             super().free_if_stuck()
+
+    def _wants_new_launch(self, session: Session) -> bool:
+        relaunch = self._game.restart.relaunch
+        return session.now() > _LAUNCH_GAME_SECONDS if relaunch is None else relaunch
 
     def _capture(self) -> np.ndarray:
         pixels = self._playing.pixels()

@@ -176,6 +176,21 @@ def test_restarts_that_keep_failing_stop_the_run_however_slowly_they_fail(start,
         play(games, "x", until=lambda _: False)
 
 
+@pytest.mark.parametrize(("relaunch", "count"), [(None, 2), (False, 1)])
+def test_a_launch_that_has_played_long_is_renewed_between_episodes(
+    start, tmp_path, monkeypatch, relaunch, count
+):
+    monkeypatch.setattr("playloop.plugins.screen.runtime.stepped.driver._LAUNCH_GAME_SECONDS", 20)
+    game = toy_game(tmp_path)
+    games = start(replace(game, restart=replace(game.restart, relaunch=relaunch)))
+    play(games, "x", until=lambda step: step.terminated[0])
+    play(games, "none", until=lambda _: games.session(0).now() > 20)
+    assert len(launches(tmp_path)) == 1
+    assert play(games, "x", until=lambda step: step.terminated[0])[-1].valid[0]
+    play(games, "none", until=lambda step: step.valid[0])
+    assert len(launches(tmp_path)) == count
+
+
 def test_a_failed_restart_is_reported_and_counted(start, tmp_path, caplog):
     game = toy_game(tmp_path)
     # The first attempt revives the toy, and only the second scores the point that is asked for.
