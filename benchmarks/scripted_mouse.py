@@ -26,7 +26,7 @@ from playloop.plugins.screen.runtime.processes import VirtualDisplay
 GAME = Path(__file__).parents[1] / "examples" / "madbomber" / "madbomber.toml"
 WALL_TOP, WALL_BOTTOM, WALL_LEFT, WALL_RIGHT = 130, 430, 34, 606
 MOUSE_ROW = 400
-LOOK_SECONDS = 0.05
+LOOK_SECONDS = 0.02
 CLOSE_SECONDS = 60
 
 
@@ -41,7 +41,7 @@ def lowest_bomb(wall: np.ndarray) -> int | None:
 def play(desktop: X11Desktop, seconds: float, delay: float) -> None:
     grabber, end = desktop.grabber(), time.monotonic() + seconds
     seen = deque[tuple[float, int | None]]()
-    while (now := time.monotonic()) < end:
+    while time.monotonic() < end:
         time.sleep(LOOK_SECONDS)
         if not (box := next((window.box for window in desktop.windows()), None)):
             continue
@@ -51,7 +51,7 @@ def play(desktop: X11Desktop, seconds: float, delay: float) -> None:
         if red < blue + 30:  # No bricks: this is the menu, where Playloop is restarting the game.
             seen.clear()
             continue
-        seen.append((now, lowest_bomb(wall)))
+        seen.append((time.monotonic(), lowest_bomb(wall)))
         while seen and seen[0][0] <= time.monotonic() - delay:
             if (column := seen.popleft()[1]) is not None:
                 desktop.move_pointer(Point(0, 0), Point(box.top + MOUSE_ROW, area[0] + column), False)

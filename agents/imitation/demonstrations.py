@@ -29,9 +29,12 @@ class Entry(NamedTuple):
     seconds_per_step: float  # 0 if the game waited for the player.
 
     def delay(self, reaction_seconds: float) -> int:
-        """How many steps the player's actions lag behind the views that prompted them."""
+        """How many steps the player's actions lag behind the views that prompted them.
+
+        A step's action is what the player had done by that step's end, which already allows one step for reacting.
+        """
         reacts = self.player == "human" and self.seconds_per_step > 0
-        return int(reaction_seconds / self.seconds_per_step + 1e-6) if reacts else 0
+        return max(0, round(reaction_seconds / self.seconds_per_step) - 1) if reacts else 0
 
 
 class Demonstrations:

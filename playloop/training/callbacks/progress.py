@@ -17,6 +17,7 @@ class Progress(Callback):
 
     def __init__(self, deadline: Deadline, charts_folder: Path) -> None:
         self._deadline, self._charts_folder = deadline, charts_folder
+        self._held_out_loss: float | None = None
 
     def on_start(self, training: Training) -> None:
         parts, game = training.parts, training.game
@@ -33,6 +34,10 @@ class Progress(Callback):
         steps, budget, tracker = training.steps, training.parts.budget, training.tracker
         score = "-" if training.mean_score is None else f"{training.mean_score:.2f}"
         words = [f"{steps:,} steps", f"score {score} ({training.config.selected.choice.backend})"]
+        if training.report.recorded_steps:  # No game is played, and cloning ends when it stops improving.
+            self._held_out_loss = training.scalars.get("loss/held_out", self._held_out_loss)
+            loss = "-" if self._held_out_loss is None else f"{self._held_out_loss:.3f}"
+            return self._bar.show(f"{steps:,} recorded steps | held-out loss {loss}", None)
         if tracker.is_up_to_speed:
             words.append(f"{tracker.steps_per_second:,.0f} steps/s")
             by_steps = (budget - steps) / tracker.steps_per_second if budget else math.inf

@@ -134,7 +134,8 @@ def test_a_folder_that_is_in_use_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("player", "pace", "delay"), [("human", 0.1, 2), ("human", 0, 0), ("scripted", 0.1, 0)]
+    ("player", "pace", "delay"),
+    [("human", 0.1, 1), ("human", 0.05, 3), ("human", 1, 0), ("human", 0, 0), ("scripted", 0.1, 0)],
 )
 def test_only_a_person_in_real_time_has_a_reaction_delay(tmp_path, player, pace, delay):
     record(tmp_path, 2, player=player, seconds_per_step=pace)

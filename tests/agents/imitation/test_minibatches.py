@@ -44,7 +44,7 @@ def steps_of(epoch):
     return np.concatenate([np.stack(row, -1)[each.valid] for row, each in zip(rows, epoch, strict=True)]).T
 
 
-@pytest.mark.parametrize(("player", "delay"), [("scripted", 0), ("human", 2)])
+@pytest.mark.parametrize(("player", "delay"), [("scripted", 0), ("human", 1)])
 def test_small_pools_give_each_view_once_with_the_action_that_it_prompted(
     tmp_path, monkeypatch, player, delay
 ):
