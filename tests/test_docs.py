@@ -35,7 +35,7 @@ def test_adding_a_game(tmp_path, monkeypatch):
 def test_adding_an_algorithm(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "reinforce.py").write_text(blocks("adding-an-algorithm.md", "python")[0])
-    line = "".join(blocks("adding-an-algorithm.md", "")).splitlines()[0]
+    line = "".join(blocks("adding-an-algorithm.md", "sh")).splitlines()[0]
     assert run(*shlex.split(line)[1:], **QUICK)["mean_score"] > 60  # Random play scores 22.
 
 

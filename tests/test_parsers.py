@@ -109,14 +109,8 @@ def refusals_name(path):
         assert path.name in str(error)
 
 
-@pytest.mark.parametrize(
-    "game",
-    ["maze"]
-    + [
-        pytest.param(name, marks=pytest.mark.slow)
-        for name in ("starcraft", "terra", "tmaze", "craftax", "isaac")
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("game", ["starcraft", "terra", "tmaze", "craftax", "isaac", "maze"])
 def test_any_value_of_any_flag_is_taken_or_refused_by_name(game):
     settings = resolve(COMMANDS["train"], flags.from_arguments(["--game", game])).catalogue.settings
     wrong = []

@@ -109,15 +109,9 @@ def test_only_memory_recalls_the_cue(tmp_path, flags, low, high):
     assert low <= result["mean_score"] <= high
 
 
-@pytest.mark.parametrize(
-    ("precision", "xla"),
-    [
-        pytest.param("float32", True, marks=pytest.mark.slow),
-        ("bfloat16", False),
-        pytest.param("float32", False, marks=pytest.mark.slow),
-        pytest.param("bfloat16", True, marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_the_ratio_is_one_before_the_first_step(precision, xla):
     """On two replicas, in shuffled minibatches of whole games. At the schedule's end the rate is 0."""
     settings = PPOSettings(

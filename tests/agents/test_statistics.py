@@ -51,6 +51,7 @@ def started(game, settings=SETTINGS, devices=1, factory=ppo, **network):
     return agent, policy
 
 
+@pytest.mark.slow
 def test_a_continuous_head_learns_alike_in_any_units_and_on_any_replicas():
     curves = {}
     for scale, devices in ((2.0**-20, 1), (2.0**20, 1), (1.0, 2)):
@@ -168,7 +169,7 @@ EXTRAS = {
     [
         pytest.param("dropout", 1, marks=pytest.mark.slow),
         ("dropout batch_norm", 2),
-        ("add_loss", 1),
+        pytest.param("add_loss", 1, marks=pytest.mark.slow),
         pytest.param("regulariser", 2, marks=pytest.mark.slow),
     ],
 )

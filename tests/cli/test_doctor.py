@@ -3,6 +3,7 @@
 import json
 from types import SimpleNamespace
 
+import pytest
 from helpers import TOYS, call, refusal
 
 from playloop.agents.on_policy.agent import OnPolicyAgent
@@ -17,6 +18,7 @@ def speeds(monkeypatch, folder, *names):
     return code, json.loads(out.splitlines()[-1])["checks"]
 
 
+@pytest.mark.slow
 def test_an_agent_is_timed_or_skipped_and_no_run_is_written(monkeypatch, tmp_path):
     code, checks = speeds(monkeypatch, tmp_path, "a2c", "clone")
     assert (code, list(tmp_path.iterdir())) == (0, [])

@@ -111,6 +111,7 @@ def test_every_preset_runs_on_any_number_of_gpus(monkeypatch, agent, preset):
                 assert share.replicas == (1 if learning.q_network else gpus)
 
 
+@pytest.mark.slow
 def test_a_run_takes_fewer_devices_than_it_sees_unless_it_was_told_how_many(tmp_path, monkeypatch):
     monkeypatch.setattr(build, "find_devices", lambda count, team=None: find_devices(count or 2, team))
     assert train(tmp_path, game=TOYS, n_envs=3, num_updates=1)["replicas"] == 1

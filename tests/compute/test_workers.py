@@ -27,6 +27,7 @@ def shared_result(workers):
     return chief
 
 
+@pytest.mark.slow
 def test_a_killed_worker_stops_the_chief_and_the_run_goes_on_on_one_machine(launch):
     chief, other = launch(**ENDLESSLY, checkpoint_interval=5)
     chief.wait_for("models/run/checkpoint-*.npz")

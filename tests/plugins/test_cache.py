@@ -29,6 +29,7 @@ def own_cache(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.mark.slow
 def test_a_damaged_program_is_deleted_so_that_it_is_compiled_again():
     subprocess.run([sys.executable, "-c", COMPILE], check=True, capture_output=True, timeout=300)
     folder = cache.compiled_folder()

@@ -56,6 +56,7 @@ def test_an_unreachable_server_and_a_taken_port_are_warnings(run):
     assert page_url(run).startswith("http://127.0.0.1:")
 
 
+@pytest.mark.slow
 def test_the_broadcast_keeps_the_ingest_rules_and_reconnects(run):
     for attempt, seconds in enumerate((4.5, 2.5), 1):
         path = run.folder.parent / f"received-{run.pid}-{attempt}.flv"

@@ -50,9 +50,8 @@ def episode(seed, player):
             return
 
 
-@pytest.mark.parametrize(
-    ("player", "wins"), [pytest.param(RANDOM, False, marks=pytest.mark.slow), (DODGE, True)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("player", "wins"), [(RANDOM, False), (DODGE, True)])
 def test_a_whole_fight_has_the_frames_and_rewards_that_the_bridge_gets_from_the_window(player, wins):
     steps = episode(1, player)
     session, surface = Session(), pygame.Surface((960, 540), depth=32)

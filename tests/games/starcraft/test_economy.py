@@ -190,9 +190,10 @@ def test_a_marine_needs_a_depot_and_then_a_barracks():
     assert match.call("select_army").selected == match.slots(MARINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("map_name", "low", "high", "length"),
-    [(GAS, 3000, 5500, 840), pytest.param(MARINES, 90, 140, 1800, marks=pytest.mark.slow)],
+    [(GAS, 3000, 5500, 840), (MARINES, 90, 140, 1800)],
 )
 def test_scripted_play(map_name, low, high, length):
     match = Match(map_name)

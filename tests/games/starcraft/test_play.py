@@ -42,7 +42,7 @@ class Episodes:
         return scores.mean(), worlds
 
 
-@pytest.fixture(scope="module", params=[BEACON, SHARDS])
+@pytest.fixture(scope="module", params=[BEACON, pytest.param(SHARDS, marks=pytest.mark.slow)])
 def episodes(request):
     return Episodes(request.param)
 
@@ -86,7 +86,7 @@ def test_the_picture_shows_the_game(episodes):
         assert (episodes.game.draw(world._replace(**{name: value})) != picture).any(), name
 
 
-@pytest.mark.parametrize(("step_mul", "steps"), [(1, 1920), (50, 39)])
+@pytest.mark.parametrize(("step_mul", "steps"), [pytest.param(1, 1920, marks=pytest.mark.slow), (50, 39)])
 def test_game_time_is_the_same_at_any_step_mul(step_mul, steps):
     scene = Scene(BEACON, [at(5, 10), at(50, 40)], step_mul=step_mul, arguments="spatial")
     scene.call("select_army").call("Move_screen", point=(58, 10))

@@ -51,13 +51,10 @@ def stand_ins():
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("map_name", "arguments"),
-    [
-        (BEACON, "all"),
-        pytest.param(BEACON, "spatial", marks=pytest.mark.slow),
-        *(pytest.param(name, "all", marks=pytest.mark.slow) for name in MINIGAMES if name != BEACON),
-    ],
+    [(BEACON, "spatial"), *((name, "all") for name in MINIGAMES)],
 )
 def test_the_same_choices_play_the_same_game_as_in_the_simulator(map_name, arguments, program):
     settings = StarCraftSettings(
@@ -300,6 +297,7 @@ def test_doctor_checks_the_game_and_its_maps(program):
     assert "has no CollectMineralShards.SC2Map" in checked()["detail"]
 
 
+@pytest.mark.slow
 def test_a_simulator_run_mentions_an_installed_game(program):
     code, _, err = call("eval", map_name=BEACON, policy="random", episodes=1, num_eval_steps=1)
     assert code == 0 and f"in {program.parents[2]}. This run does not use it; --backend real would" in err

@@ -50,6 +50,7 @@ def test_seeds_share_a_program_yet_each_is_the_run_it_would_be_alone_and_continu
     assert "cannot stand in" in refusal(init_from="b-seed0", agent_mode="ppo", output_dir=tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("memory", "least", "most"), [("MAGRU", 0.93, 1), ("none", 0.42, 0.58)])
 def test_the_maze_takes_memory(tmp_path, memory, least, most):
     result = train(tmp_path, game="tmaze", memory=memory, size=4, truncation=5, steps=60_000, xla="on")
