@@ -125,7 +125,7 @@ def test_a_missing_gymnasium_names_its_extra(monkeypatch, forget):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"map_name": "MoveToBeacon", "resolution": 16},
+        pytest.param({"map_name": "MoveToBeacon", "resolution": 16}, marks=pytest.mark.slow),
         {"game": "Pendulum-v1"},
         {"game": "gym:FrozenLake-v1", "workers": "off"},
         *(
