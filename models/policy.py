@@ -15,6 +15,7 @@ import tensorflow as tf
 
 from playloop.models.assembly import Assembly
 from playloop.models.distributions import Heads
+from playloop.models.heads import WithDeviation
 from playloop.models.inputs import Tensor
 from playloop.models.q_network import best_actions, channel_values
 from playloop.models.settings import NetworkSettings
@@ -102,6 +103,11 @@ class Policy:
                 name: tf.one_hot(best[name], head.size, True, False) for name, head in self.spec.heads.items()
             }
         return Prediction(Heads(self.spec, parameters, masks), values, memory, features)
+
+    @property
+    def log_deviations(self) -> list[keras.Variable]:
+        """The learnt spread of each continuous head."""
+        return [layer.log_deviation for layer in self.model.layers if isinstance(layer, WithDeviation)]
 
     def values(self, timestep: Timestep, memory: Tensor) -> Tensor:
         """The critic's `[B, C]` estimates."""

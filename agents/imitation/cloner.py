@@ -22,7 +22,6 @@ from playloop.agents.imitation.minibatches import Examples, Minibatches, Span, s
 from playloop.agents.imitation.settings import CloningSettings
 from playloop.agents.optimizer import Optimizer
 from playloop.agents.optimizer_settings import OptimizerSettings
-from playloop.models.heads import WithDeviation
 from playloop.models.inputs import Tensor
 from playloop.models.normalizers import Moments
 from playloop.models.policy import Policy
@@ -79,9 +78,7 @@ class Cloner:
         self._learn = compiled(lambda *batch: self._strategy.run(self._gradient_step, batch))
         self._judge = compiled(lambda *batch: self._strategy.run(self._held_out_step, batch))
         self._has_compiled = False
-        self._log_deviations = [
-            layer.log_deviation for layer in self._policy.model.layers if isinstance(layer, WithDeviation)
-        ]
+        self._log_deviations = self._policy.log_deviations
 
     def start(self, demonstrations: Demonstrations, saved: SavedState) -> None:
         """Go on from `saved`. If the recording has changed since, begin again from the policy as it is."""

@@ -116,6 +116,7 @@ class OnPolicyAgent:
                 report.scalars = update(rollout, shared_advantages, progress, random)
             if not all(map(math.isfinite, report.scalars.values())):
                 raise DivergedError(self._blame(rollout, report.scalars))
+            self._keep_exploring(progress)
             explained = explained_variance(values[outcomes.valid], targets)
             by_tag = by_channel(self._setup.policy.spec, "value/explained_variance", explained)
             report.scalars |= {tag: float(share) for tag, share in by_tag.items() if np.isfinite(share)}
@@ -145,6 +146,12 @@ class OnPolicyAgent:
 
     def pictures(self) -> Mapping[str, list[np.ndarray]]:
         return self._curriculum.pictures() if self._curriculum else {}
+
+    def _keep_exploring(self, progress: float) -> None:
+        """Hold up the noise of continuous actions. A price on force would end it before any skill is found."""
+        if (least := self._settings.least_deviation * (1 - 2 * progress)) > 0:
+            for variable in self._setup.policy.log_deviations:
+                variable.assign(np.maximum(variable.numpy(), math.log(least)))
 
     def _bonus(self, rollout: Rollout, outcomes: Outcomes, random: np.random.Generator) -> Tensor | None:
         strategy, steps = self._setup.strategy, rollout.steps

@@ -27,6 +27,7 @@ def on_policy_defaults(game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
         "final_learning_rate_share": 0.05,
         # A Gaussian's entropy can grow without bound, and it narrows by itself as the agent learns.
         "continuous_entropy_coef": 0.0 if is_continuous and "entropy_coef" not in chosen else None,
+        "least_deviation": 0.5 if is_continuous and has_end and not chosen.get("demonstrations") else 0.0,
     }
 
 

@@ -61,6 +61,13 @@ class OnPolicySettings(FineTuningSettings, CurriculumSettings, AgentSettings):
     continuous_entropy_coef: float | None = setting(
         None, "Another entropy weight for continuous heads.", at_least=0
     )
+    least_deviation: float = setting(
+        0.0,
+        "Continuous actions keep this much noise, as a share of half their range. It falls to 0 by half of the budget.",
+        at_least=0,
+        at_most=1,
+        formerly=0.0,
+    )
     head_entropy_coef: dict[str, float] = setting({}, "Other entropy weights for named heads.", at_least=0)
     entropy_schedule: Literal["constant", "linear"] = setting(
         "constant", "linear fades the entropy weights to 0 over schedule_steps."
@@ -122,6 +129,10 @@ class OnPolicySettings(FineTuningSettings, CurriculumSettings, AgentSettings):
                 raise UserError(
                     f"--{word}_entropy_coef would be ignored: this game has no {word} head. Leave it out."
                 )
+        if self.least_deviation and Continuous not in kinds:
+            raise UserError(
+                "--least_deviation would be ignored: this game has no continuous head. Leave it out."
+            )
 
     def check_run(self, game: Game, n_envs: int, budget: int | None) -> None:
         if self.curriculum != "none":

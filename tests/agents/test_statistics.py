@@ -65,6 +65,15 @@ def test_a_continuous_head_learns_alike_in_any_units_and_on_any_replicas():
     assert_allclose(curves[2.0**-20][:5], curves[2.0**20][:5], rtol=1e-2)
 
 
+def test_the_noise_of_continuous_actions_keeps_above_a_floor_that_falls():
+    agent, policy = started(Aiming(1.0), replace(SETTINGS, least_deviation=0.9), **NORMALISED)
+    (log_deviation,) = policy.log_deviations
+    for progress, wanted in ((0.5, 0.1), (0.25, 0.45), (0.0, 0.9)):
+        log_deviation.assign(np.full(log_deviation.shape, np.log(0.1)))
+        agent.iterate(progress)
+        assert_allclose(np.exp(log_deviation.numpy()), wanted, rtol=0.2)
+
+
 class Unreadable(Aiming):
     """Half of its steps are invalid, and their rewards are NaN."""
 

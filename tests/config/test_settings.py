@@ -118,6 +118,7 @@ def test_curriculum_recipes(line, wanted):
         ("--temperature 0.5", "needs --curriculum"),
         ("--game maze --replay_prob 0", "learns only from replays"),
         ("--game maze --spatial_entropy_coef 0.1", "no spatial head"),
+        ("--game maze --least_deviation 0.1", "no continuous head"),
         (
             "--learning_rate_schedule constant --entropy_schedule constant --schedule_steps 5",
             "needs a --learning_rate_schedule other",
