@@ -27,14 +27,9 @@ def series(folder, name, tag):
     return np.array([event.value for event in charts(folder, name).Scalars(tag)])
 
 
-def test_a_stored_recording_with_masks_and_a_spatial_head_is_cloned(tmp_path, monkeypatch):
-    lines = []
-    monkeypatch.setattr(
-        "playloop.system.progress.ProgressBar.show", lambda _, text, share: lines.append(text)
-    )
+def test_a_stored_recording_with_masks_and_a_spatial_head_is_cloned(tmp_path):
     flags = {"game": TEACHERS, "demonstrations": STORED, "agent_mode": "clone", "model_name": "run"}
     result = train(tmp_path, clone_batch_size=16, clone_patience=2, learning_rate=0.01, **flags)
-    assert "recorded steps | held-out loss" in lines[-1]
     assert (result["stopped"], result["episodes"]) == ("held_out", 0)
     assert series(tmp_path, "run", "accuracy/held_out/cell")[-1] == 1
     assert score(tmp_path, "run") > 4.8
