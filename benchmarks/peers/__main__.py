@@ -11,6 +11,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import runpy
 import statistics
 import subprocess
 import sys
@@ -27,6 +28,7 @@ from playloop.system.tables import print_table
 
 _TITLES = {
     "ours": "Playloop",
+    "other": "other version",
     "limit": "limit",
     "all_jax": "all-JAX PPO",
     "stable_baselines": "Stable-Baselines3",
@@ -37,15 +39,19 @@ _DEADLINE_SECONDS = 1800
 
 
 class Contestant:
-    def __init__(self, module: str, flags: list[str], folder: Path, cold: bool) -> None:
+    """A process that trains when it is given a turn. With `checkout`, it is that version's Playloop."""
+
+    def __init__(
+        self, module: str, flags: list[str], folder: Path, cold: bool, checkout: Path | None = None
+    ) -> None:
         self.module, self._answers, self._log = module, folder / f"{module}.json", folder / f"{module}.log"
-        script, cache = (
-            Path(__file__).with_name("contestant.py"),
-            {"PLAYLOOP_CACHE_DIR": str(folder / module)},
-        )
+        command = [sys.executable, Path(__file__).with_name("contestant.py"), module]
+        if checkout:
+            command = [checkout / ".venv/bin/python", checkout / "benchmarks/peers/contestant.py", "ours"]
+        cache = {"PLAYLOOP_CACHE_DIR": str(folder / module)}
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, str(script), module, str(self._answers), *flags, f"--output_dir={folder}"],
+                [*command, self._answers, *flags, f"--output_dir={folder / module}-runs"],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -81,7 +87,8 @@ class Contestant:
         return answer
 
 
-def compare(comparison: Comparison, options: argparse.Namespace) -> dict[str, Any]:
+def compare(name: str, options: argparse.Namespace) -> dict[str, Any]:
+    comparison = COMPARISONS[name]
     flags = [*comparison.flags.split(), *_ENDLESS.split(), *options.flags]
     with contextlib.ExitStack() as stack:
         folder, contestants = Path(stack.enter_context(tempfile.TemporaryDirectory())), []
@@ -98,13 +105,25 @@ def compare(comparison: Comparison, options: argparse.Namespace) -> dict[str, An
         counts = {_TITLES[contestant.module]: contestant.first["parameters"] for contestant in contestants}
         if len(set(counts.values())) > 1:
             sys.exit(f"The networks are not equal. Their weights number: {counts}")
+        other = None
+        if own_flags := options.other and _flags_in(options.other, name):
+            own_flags += [*_ENDLESS.split(), *options.flags]
+            other = Contestant("other", own_flags, folder, not options.warm, options.other)
+            stack.enter_context(contextlib.closing(other)).start()
         for index in range(options.rounds):
-            for contestant in contestants[:: -1 if index % 2 else 1]:
+            for contestant in filter(None, [other, *contestants][:: -1 if index % 2 else 1]):
                 contestant.take_turn(options.seconds)
-    return _summary(contestants, options.clock) | {"target": comparison.target, "flags": " ".join(flags)}
+    summary = _summary(contestants, options.clock, other)
+    return summary | {"target": comparison.target, "flags": " ".join(flags)}
 
 
-def _summary(contestants: list[Contestant], clock: str) -> dict[str, Any]:
+def _flags_in(checkout: Path, name: str) -> list[str]:
+    """The command line of that version's comparison of this name, if it has one."""
+    comparisons = runpy.run_path(str(checkout / "benchmarks/peers/comparisons.py"))["COMPARISONS"]
+    return comparisons[name].flags.split() if name in comparisons else []
+
+
+def _summary(contestants: list[Contestant], clock: str, other: Contestant | None = None) -> dict[str, Any]:
     ours, limit, *peers = contestants
 
     def ratio(over: Contestant, under: Contestant) -> dict[str, float]:
@@ -120,10 +139,11 @@ def _summary(contestants: list[Contestant], clock: str) -> dict[str, Any]:
 
     parts = limit.turns[-1]["parts"][clock]
     return {name: ours.first[name] for name in ("parameters", "precision", "xla")} | {
-        "contestants": {_TITLES[contestant.module]: row(contestant) for contestant in (ours, *peers, limit)},
+        "contestants": {_TITLES[each.module]: row(each) for each in (ours, other, *peers, limit) if each},
         "limit_parts": {name: seconds / sum(parts.values()) for name, seconds in parts.items()},
         "against": _TITLES[contestants[-1].module],
         "ratio": ratio(ours, contestants[-1]),
+        "over_other": other and ratio(ours, other),
     }
 
 
@@ -138,12 +158,17 @@ def _print(name: str, result: dict[str, Any]) -> None:
         "The limit's time: "
         + ", ".join(f"{share:.0%} {part}" for part, share in result["limit_parts"].items())
     )
-    ratio, verdict = result["ratio"], "met" if result["ratio"]["median"] >= result["target"] else "SHORT"
+    if result["over_other"]:
+        print(f"Playloop / {_TITLES['other']} = {_with_range(result['over_other'])}.")
+    verdict = "met" if result["ratio"]["median"] >= result["target"] else "SHORT"
     print(
-        f"Playloop / {result['against']} = {ratio['median']:.2f} ({ratio['least']:.2f} to {ratio['most']:.2f}). "
-        f"Target {result['target']}: {verdict}.",
+        f"Playloop / {result['against']} = {_with_range(result['ratio'])}. Target {result['target']}: {verdict}.",
         flush=True,
     )
+
+
+def _with_range(ratio: dict[str, float]) -> str:
+    return f"{ratio['median']:.2f} ({ratio['least']:.2f} to {ratio['most']:.2f})"
 
 
 def _obstacle(comparison: Comparison) -> str | None:
@@ -168,6 +193,9 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--clock", choices=("wall", "cpu"), default="wall", help="cpu suits one shared core (wall)"
     )
+    parser.add_argument(
+        "--other", type=Path, metavar="CHECKOUT", help="another version, with its own .venv, takes turns too"
+    )
     parser.add_argument("--warm", action="store_true", help="use your cache of compiled programs")
     parser.add_argument("--json", action="store_true", help="end with one line of JSON")
     own = arguments.index("--") if "--" in arguments else len(arguments)
@@ -187,7 +215,7 @@ def main() -> None:
         if obstacle := _obstacle(COMPARISONS[name]):
             print(f"\n{name}: not run, since {obstacle}.", flush=True)
         else:
-            results[name] = compare(COMPARISONS[name], options)
+            results[name] = compare(name, options)
             _print(name, results[name])
     if options.json:
         print(json.dumps({"machine": machine, "clock": options.clock, "comparisons": results}))

@@ -80,7 +80,5 @@ class Turns:
 if __name__ == "__main__":
     module, answers, *arguments = sys.argv[1:]
     turns = Turns(Path(answers))
-    if module == "all_jax":  # As its users run it, without Playloop's choice of compiler flags.
-        os.environ.setdefault("XLA_FLAGS", "")
-    environment.prepare()
+    environment.prepare()  # So the all-JAX PPO gets Playloop's compiler flags too.
     importlib.import_module(module).train(resolve(COMMANDS["train"], flags.from_arguments(arguments)), turns)

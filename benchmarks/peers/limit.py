@@ -14,6 +14,7 @@ import numpy as np
 from contestant import Sizes, Turns
 
 from playloop.config.resolution import Config
+from playloop.games.gym.suites import make_atari
 from playloop.models.settings import NetworkSettings
 from playloop.models.timestep import first_timestep
 from playloop.plugins.contract import HostGames, JaxGame, View
@@ -125,7 +126,10 @@ def _jax_steps(game: JaxGame, sizes: Sizes) -> tuple[Work, View]:
 
 def _gym_steps(config: Config, games: HostGames, sizes: Sizes) -> tuple[Work, View]:
     """Gymnasium's own `step`, with nothing read from what it returns but the ending."""
-    envs = [gymnasium.make(config.selected.game.partition(":")[2]) for _ in range(sizes.games)]
+    env_id = config.selected.game.partition(":")[2]
+    if env_id.startswith("ALE/"):
+        return _atari_steps(env_id, games, sizes)
+    envs = [gymnasium.make(env_id) for _ in range(sizes.games)]
     for seed, env in enumerate(envs):
         env.reset(seed=seed)
     choices = _random_actions(games, sizes)["action"].tolist()
@@ -137,3 +141,11 @@ def _gym_steps(config: Config, games: HostGames, sizes: Sizes) -> tuple[Work, Vi
                     env.reset()
 
     return work, games.start()
+
+
+def _atari_steps(env_id: str, games: HostGames, sizes: Sizes) -> tuple[Work, View]:
+    """ale-py's own vector environment, which also shrinks and stacks the frames."""
+    envs = make_atari(gymnasium.spec(env_id), sizes.games, {}, None, pictures=False)
+    envs.reset(seed=0)
+    choices = _random_actions(games, sizes)["action"]
+    return lambda: [envs.step(actions) for actions in choices], games.start()

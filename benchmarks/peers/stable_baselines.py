@@ -8,8 +8,9 @@ import torch
 from contestant import Sizes, Turns, cores
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecMonitor
 
 from playloop.config.resolution import Config
 from playloop.plugins.settings import declared
@@ -62,17 +63,20 @@ def train(config: Config, turns: Turns) -> None:
         config.selected.game.partition(":"),
     )
     network = {"net_arch": list(settings["tower_sizes"]), "activation_fn": torch.nn.Tanh}
-    if family == "gym":
-        policy, make = "MlpPolicy", partial(gymnasium.make, env_id)
+    if env_id.startswith("ALE/"):
+        policy, games = "CnnPolicy", _atari(env_id, sizes.games)
+    elif family == "gym":
+        policy, games = "MlpPolicy", DummyVecEnv([partial(gymnasium.make, env_id)] * sizes.games)
     else:
         named = ("game", "map_name", *declared(config.selected.plugin.settings))
         own = {name: settings[name] for name in named if name in config.typed}
-        policy, make = "MultiInputPolicy", partial(gymnasium.make, "playloop.gym_env:Playloop-v0", **own)
+        make = partial(gymnasium.make, "playloop.gym_env:Playloop-v0", **own)
+        policy, games = "MultiInputPolicy", DummyVecEnv([make] * sizes.games)
         network |= {"features_extractor_class": Widen, "normalize_images": False}
         network["features_extractor_kwargs"] = {"spec": config.build_game(1, evaluation=False).spec}
     agent = PPO(
         policy,
-        VecMonitor(DummyVecEnv([make] * sizes.games)),
+        VecMonitor(games),
         learning_rate=settings["learning_rate"],
         n_steps=sizes.length,
         batch_size=sizes.steps // sizes.minibatches,
@@ -90,6 +94,12 @@ def train(config: Config, turns: Turns) -> None:
         turns.facts["threads"] = _choose_threads(agent)
     turns.finished(sizes.steps)
     agent.learn(2**62, TakingTurns(turns, sizes.steps), reset_num_timesteps=False)
+
+
+def _atari(env_id: str, count: int) -> VecEnv:
+    """Its usual preprocessing, which skips the frames itself."""
+    make = partial(gymnasium.make, f"ale_py:{env_id}", frameskip=1)
+    return VecFrameStack(make_atari_env(make, count), 4)
 
 
 def _choose_threads(agent: PPO) -> int:
