@@ -74,26 +74,10 @@ def page() -> None:
 
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        command = [
-            sys.executable,
-            "-m",
-            "playloop",
-            "--map_name",
-            "MoveToBeacon",
-            "--agent_mode",
-            "ppo",
-            "--stream",
-        ]
-        command += [
-            "--model_name",
-            "beacon",
-            "--clip_minutes",
-            "0",
-            "--output_dir",
-            folder,
-            "--rtmp_url",
-            "none",
-        ]
+        # The preset's own budget would end the run before the picture is taken.
+        training = "--map_name MoveToBeacon --agent_mode ppo --model_name beacon --total_steps 1e6"
+        training += " --stream --stream_port 0 --rtmp_url none --clip_minutes 0"
+        command = [sys.executable, "-m", "playloop", *training.split(), "--output_dir", folder]
         process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
         stack.callback(process.terminate)
         assert process.stderr
@@ -101,7 +85,8 @@ def page() -> None:
         next(line for line in process.stderr if re.search(r"score 2[4-9]\.", line))
         offline = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
         chromium = stack.enter_context(sync_playwright()).chromium
-        tab = chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
+        browser = chromium.launch(executable_path=shutil.which("chromium"), args=offline)
+        tab = browser.new_page(viewport={"width": 1280, "height": 756})  # The panels, and the toolbar.
         tab.goto(url)
         tab.locator("#rewards span", has_text=re.compile(r"step [7-9]\d")).wait_for(
             state="attached", timeout=120_000
