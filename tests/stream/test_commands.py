@@ -256,9 +256,12 @@ def test_a_continued_run_shows_its_whole_curve(tmp_path, scenes):
     assert scenes[-1]["curve"][-1][0] == 96
 
 
-def test_the_stream_has_its_own_weights_and_outlives_a_failure_to_draw(tmp_path, scenes, monkeypatch):
+def test_the_stream_has_its_own_weights_shows_a_take_over_and_outlives_a_failure_to_draw(
+    tmp_path, scenes, monkeypatch
+):
     game = tmp_path / "clocked.py"
-    game.write_text(f"{TOYS.read_text()}\nRestless.real_time = True\nRestless.draw = lambda *_: 1 / 0\n")
+    changes = "Restless.real_time, Restless.in_control, Restless.draw = True, 'person', lambda *_: 1 / 0"
+    game.write_text(f"{TOYS.read_text()}\n{changes}\n")
     trained, watched, twin = [], [], Policy.twin
     monkeypatch.setattr(Policy, "twin", lambda policy: trained.append(policy) or twin(policy))
     monkeypatch.setattr(stream, "Predictor", watched.append)
@@ -267,6 +270,7 @@ def test_the_stream_has_its_own_weights_and_outlives_a_failure_to_draw(tmp_path,
     code, _, err = call("--stream", output_dir=tmp_path, model_name="toy", n_steps_per_batch=4, **flags)
     assert code == 0 and err.count("ZeroDivisionError") == 1, err
     assert scenes.plays[-1]["frame"] is None and scenes[-1]["figures"][0]["value"] != "0"
+    assert {scene["state"] for scene in scenes if scene["is_moving"]} == {"Taken over"}
     # A thread that read the weights being trained would wait for the end of each compiled round.
     assert watched[0] is not trained[0]
     assert_same_arrays(watched[0].get_weights(), saved(tmp_path, "toy").parts["weights"])
