@@ -155,14 +155,33 @@ class Catalogue:
             value = setting.read({key: given.value} if key else given.value, given.origin)
             if get_origin(setting.kind) is dict:
                 value = values.get(name, {}) | value
-            elif (
-                earlier := origins.setdefault(setting.group or name, given)
-            ).spelling != given.spelling and (
-                name not in values or values[name] != (not value if negated else value)
-            ):
-                raise UserError(f"{earlier.origin} and {given.origin} set the same thing. Give only one.")
-            values[name] = not value if negated else value
+            else:
+                value, earlier = (
+                    not value if negated else value,
+                    origins.setdefault(setting.group or name, given),
+                )
+                agrees = name in values and values[name] == value
+                if earlier.spelling != given.spelling and not agrees:
+                    raise UserError(f"{earlier.origin} and {given.origin} set the same thing. Give only one.")
+            values[name] = value
         return values
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {name: setting.default for name, setting in self.settings.items()}
+
+    def merge(self, *layers: Mapping[str, Any]) -> dict[str, Any]:
+        """Later layers win. Tables merge by key, and a setting displaces the others of its group."""
+        merged: dict[str, Any] = {}
+        for layer in layers:
+            groups = {self.settings[name].group for name in layer} - {None}
+            for name in merged:
+                setting = self.settings[name]
+                if setting.group in groups:
+                    merged[name] = None if setting.is_optional else setting.default
+            for name, value in layer.items():
+                merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
+        return merged
 
     def suggest(self, given: Given) -> str | None:
         return nearest(given.spelling, (spelling for spelling in self.spellings if len(spelling) > 2))

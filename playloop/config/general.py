@@ -15,7 +15,7 @@ _BUDGETS = {"total_steps", "num_updates", "K_batches"}
 def games_at_once(game: Game) -> int:
     if not isinstance(game, HostGames):
         return _GAMES
-    if game.count > 1:  # One was asked for, so it has a size of its own, as a vector environment does.
+    if game.count > 1:  # It was built for one game, so its size is fixed, as a vector environment's is.
         return game.count
     return min(_GAMES, game.most_useful or (1 if game.real_time else _GAMES))
 

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from playloop.agents import registry as agents
-from playloop.agents.levels.settings import RECIPES
-from playloop.config import flags, general, refusals, saved_runs, trust
+from playloop.config import flags, general, presets, refusals, saved_runs, trust
 from playloop.config.commands import COMMANDS, CommandSpec
 from playloop.config.flags import Catalogue, Given
 from playloop.config.selection import Selection, select
-from playloop.config.settings import PlaySettings, RunSettings, TrainSettings, WatchSettings
+from playloop.config.settings import PlaySettings, RunSettings, TrainSettings
 from playloop.config.source import Source
 from playloop.models.settings import NetworkSettings
 from playloop.plugins import registry
@@ -105,16 +104,6 @@ class Config:
         return self.source is not None and self.source.purpose == "continue"
 
     @property
-    def is_tuned(self) -> bool:
-        """Whether the game's preset says how this agent learns it. If not, the general defaults do."""
-        selection, declares = self.selected, self.selected.plugin.tuned
-        if not selection.agent.settings.borrows_tuning:  # Its defaults fill whatever the preset leaves out.
-            return False
-        if selection.choice.preset == "reference":
-            return True
-        return "learning_rate" in _preset(selection, COMMANDS["train"]) if declares is None else declares
-
-    @property
     def remembered(self) -> Values:
         """What a run stores."""
         return {
@@ -177,93 +166,113 @@ def resolve(
     lenient: bool = False,
     below: Sequence[Given] = (),
 ) -> Config:
-    """Check what can be checked without JAX or TensorFlow. `lenient` passes over training's settings.
+    """Settle a command's settings, and check what can be checked without JAX or TensorFlow.
 
-    `below` are settings that count as a file's do, so that `given` overrides them.
+    `lenient` passes over training's settings. `below` count as a file's do, so that `given` overrides them.
     """
     catalogue = Catalogue(command.sections, command.aliases)
     file_name = (catalogue.read(below) | catalogue.read(given)).get("config")
-    layers = [flags.from_file(Path(file_name)) if file_name else [], list(below), given]
-    layers.insert(0, flags.from_values(command.implied, "--"))
+    from_file = flags.from_file(Path(file_name)) if file_name else []
+    layers = [flags.from_values(command.implied, "--"), from_file, list(below), given]
     with refusals.naming_files([item for layer in layers for item in layer]):
-        return _settle(command, layers, find_source, lenient)
+        if PlaySettings in command.sections:
+            return _settle(command, layers, find_source, lenient)
+        return _settle_without_game(command, layers, announce=find_source)
+
+
+def _settle_without_game(command: CommandSpec, layers: list[list[Given]], announce: bool) -> Config:
+    catalogue = Catalogue(command.sections, command.aliases)
+    typed = catalogue.merge(*map(catalogue.read, layers))
+    refusals.refuse_unknown(itertools.chain(*layers), catalogue)
+    values = catalogue.merge(catalogue.defaults, typed)
+    changed = [name for name in typed if values[name] != catalogue.settings[name].default]
+    values |= _from_variables(catalogue, values, typed, announce)
+    if not command.passes_on:  # A sweep checks this later, together with its own file.
+        refusals.refuse_ignored(catalogue, values, changed)
+    return Config(catalogue, values, typed)
 
 
 def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, lenient: bool) -> Config:
-    catalogue = Catalogue(command.sections, command.aliases)
-    everything = [item for layer in layers for item in layer]
-    early = _merge(catalogue, *map(catalogue.read, layers))
-    if PlaySettings not in command.sections:
-        refusals.refuse_unknown(everything, catalogue)
-        values = _merge(catalogue, _defaults(catalogue), early)
-        differing = [name for name in early if values[name] != catalogue.settings[name].default]
-        values |= _from_variables(catalogue, values, early, announce=find_source)
-        if not command.passes_on:  # Its own file may meet a flag's need.
-            refusals.refuse_ignored(catalogue, values, differing)
-        return Config(catalogue, values, early)
-
-    code, has_source = trust.approve(early), find_source and RunSettings in command.sections
-    try:
-        request = Config(catalogue, _merge(catalogue, _defaults(catalogue), early), early)
-        source: Source | None = registry.load(command.find_source)(request) if has_source else None
-    except UserError:
-        # If --pretrained was misspelt, say so, and not that there is no run.
-        refusals.refuse_nonexistent(layers[-1], catalogue)
-        raise
+    # The command's own settings choose the run, the game and the agent, which bring the other settings.
+    own = Catalogue(command.sections, command.aliases)
+    early = own.merge(*map(own.read, layers))
+    code = trust.approve(early)
+    source = _source(command, own, early, layers[-1]) if find_source else None
     selection = select(saved_runs.inherited(source, early) | early)
-    catalogue = selection.catalogue(command)
+    catalogue, everything = selection.catalogue(command), list(itertools.chain(*layers))
     unused = _of_training(everything, catalogue, selection) if lenient else []
     refusals.refuse_unknown([item for item in everything if item not in unused], catalogue, selection)
 
-    typed_layers = [catalogue.read(layer) for layer in layers]
-    # A later layer's one seed displaces an earlier layer's several.
-    for earlier, later in itertools.combinations(typed_layers, 2):
-        if "seed" in later:
-            earlier.pop("seeds", None)
-    settled = code | selection.values()
-    typed = {name: settled.get(name, value) for name, value in _merge(catalogue, *typed_layers).items()}
+    # Read what the user, the saved run and the preset each give.
+    typed_layers, settled = _read_layers(catalogue, layers), code | selection.values()
+    typed = {name: settled.get(name, value) for name, value in catalogue.merge(*typed_layers).items()}
     source = source and source.variant_for(typed)
-    saved, preset = saved_runs.restored(source, early, catalogue, selection), _preset(selection, command)
+    saved = saved_runs.restored(source, early, catalogue, selection)
+    preset = presets.preset_values(selection, command)
     if "network" not in saved | typed:  # Trusting a game includes the network that its preset names.
         preset |= trust.approve(preset)
     trust.approve({"agent_mode": selection.choice.agent_mode})  # It may be the game's own choice.
     if source:
         saved_runs.refuse_misfits(source.purpose, catalogue, saved, typed)
-        if source.purpose == "play" and not lenient and ":" not in str(typed.get("agent_mode", ":")):
-            problem = "The weights are another agent's"
-            refusals.refuse_changes(["agent_mode"], source.settings, typed, problem, "Leave that out.")
+        if source.purpose == "play" and not lenient:
+            saved_runs.refuse_another_agent(source, typed)
     elif typed.get("policy", "network") != "network" and (
         names := typed.keys() & declared(NetworkSettings).keys()
     ):
         raise UserError(f"--policy {typed['policy']} plays without a network. Leave out --{min(names)}.")
 
+    # Lay them over each other. `base` is what would hold had the user typed nothing.
     # A saved table replaces the preset's, so that a run gains no key that the preset has gained since.
-    base = _merge(catalogue, _defaults(catalogue), preset, saved) | saved
+    base = catalogue.merge(catalogue.defaults, preset, saved) | saved
     new_curriculum = {typed.get("curriculum")} - {saved.get("curriculum")}
     expanded = [
-        _with_recipe(layer) if layer.get("curriculum") in new_curriculum else layer for layer in typed_layers
+        presets.with_recipe(layer) if layer.get("curriculum") in new_curriculum else layer
+        for layer in typed_layers
     ]
-    values = _merge(catalogue, base, *expanded) | settled
+    values = catalogue.merge(base, *expanded) | settled
     if not (source and source.purpose == "continue"):
         values |= _from_variables(catalogue, values, typed, announce=find_source)
-    if any("seed" in layer and layer.get("seeds") for layer in typed_layers):
-        raise UserError("--seed and --seeds set the same thing. Give only one.")
     # JaxUED's command lines choose a curriculum by these flags alone.
     asks_for_levels = typed.get("use_accel") or typed.keys() & {"replay_prob", "exploratory_grad_updates"}
     if values.get("curriculum") == "none" and "curriculum" not in typed and asks_for_levels:
         values["curriculum"] = "custom"
-    config = Config(catalogue, values, typed, selection, source, (), tuple(layers))
-    if TrainSettings in command.sections and not (config.continues or config.is_tuned):
+    config = Config(catalogue, values, typed, selection, source, given=tuple(layers))
+    if TrainSettings in command.sections and not (config.continues or presets.is_tuned(selection)):
         _check_sections(config, selection.plugin.settings, selection.backend.settings)
-        fitting = _general(config, _merge(catalogue, preset, saved, *expanded), must_build=find_source)
-        base, values = _merge(catalogue, base, fitting), _merge(catalogue, values, fitting)
+        fitting = _general(config, catalogue.merge(preset, saved, *expanded), must_build=find_source)
+        base, values = catalogue.merge(base, fitting), catalogue.merge(values, fitting)
+
     changed = () if lenient else tuple(name for name in typed if values[name] != base[name])
     refusals.refuse_ignored(catalogue, values, changed)
     if source and source.purpose != "start":
         saved_runs.mention_lost_text(source, selection, values, typed)
-    config = Config(catalogue, values, typed, selection, source, changed, tuple(layers))
+    config = replace(config, values=values, changed=changed)
     _check_sections(config, *selection.sections(command))
     return config
+
+
+def _source(command: CommandSpec, catalogue: Catalogue, early: Values, given: list[Given]) -> Source | None:
+    """The run or the weights that the command names, if it takes any."""
+    if RunSettings not in command.sections:
+        return None
+    request = Config(catalogue, catalogue.merge(catalogue.defaults, early), early)
+    try:
+        return registry.load(command.find_source)(request)
+    except UserError:
+        # If --pretrained was misspelt, say so, and not that there is no run.
+        refusals.refuse_nonexistent(given, catalogue)
+        raise
+
+
+def _read_layers(catalogue: Catalogue, layers: list[list[Given]]) -> list[Values]:
+    """Each layer's values. A later layer's --seed displaces an earlier layer's --seeds."""
+    values = [catalogue.read(layer) for layer in layers]
+    for earlier, later in itertools.combinations(values, 2):
+        if "seed" in later:
+            earlier.pop("seeds", None)
+    if any("seed" in layer and layer.get("seeds") for layer in values):
+        raise UserError("--seed and --seeds set the same thing. Give only one.")
+    return values
 
 
 def _check_sections(config: Config, *sections: type) -> None:
@@ -273,7 +282,10 @@ def _check_sections(config: Config, *sections: type) -> None:
 
 
 def _general(config: Config, chosen: Values, must_build: bool) -> Values:
-    """The general defaults for the settings that nobody has `chosen`. --help does without a game that fails."""
+    """The general defaults for the settings that nobody has `chosen`.
+
+    They depend on the game. Without `must_build`, as for --help, a game that cannot be built gives none.
+    """
     settings = config.catalogue.settings
     try:
         game = config.build_game(1, evaluation=False)
@@ -314,43 +326,3 @@ def _from_variables(catalogue: Catalogue, values: Values, typed: Values, announc
             if announce:
                 say(f"Taking --{name} {taken[name]} from {setting.variable}.")
     return taken
-
-
-def _preset(selection: Selection, command: CommandSpec) -> Values:
-    """The preset's values for the command's settings. A game file may use any spelling of them."""
-    given = [
-        Given(flags.normalize(name), value, f"{name} in the preset of {selection.game}")
-        for name, value in selection.preset.items()
-    ]
-    training = selection.catalogue(COMMANDS["train"])
-    refusals.refuse_nonexistent(given, training, selection)
-    refusals.refuse_choosing(given, training)
-    catalogue = selection.catalogue(command)
-    values = _with_recipe(_merge(catalogue, *(catalogue.read([item]) for item in given)))
-    if selection.is_tuned_for_another:
-        values = selection.agent.settings.without_tuning(values)
-    # eval has settings of the same names as training's periodic evaluation, with defaults of its own.
-    foreign = {} if WatchSettings in command.sections else declared(WatchSettings)
-    return {name: value for name, value in values.items() if name not in foreign}
-
-
-def _with_recipe(values: Values) -> Values:
-    return RECIPES.get(values.get("curriculum", ""), {}) | values
-
-
-def _defaults(catalogue: Catalogue) -> Values:
-    return {name: setting.default for name, setting in catalogue.settings.items()}
-
-
-def _merge(catalogue: Catalogue, *layers: Values) -> Values:
-    """Later layers win. Tables merge by key, and a setting displaces the others of its group."""
-    merged: Values = {}
-    for layer in layers:
-        groups = {catalogue.settings[name].group for name in layer} - {None}
-        for name in merged:
-            setting = catalogue.settings[name]
-            if setting.group in groups:
-                merged[name] = None if setting.is_optional else setting.default
-        for name, value in layer.items():
-            merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
-    return merged

@@ -82,7 +82,15 @@ def _read_saved(setting: Setting, source: Source) -> Any:
     return setting.read(source.settings[setting.name], f"{source.path}: the saved setting {setting.name}")
 
 
+def refuse_another_agent(source: Source, typed: Values) -> None:
+    """An agent given as code is let through, since its file may have moved."""
+    if ":" not in str(typed.get("agent_mode")):
+        problem = "The weights are another agent's"
+        refusals.refuse_changes(["agent_mode"], source.settings, typed, problem, "Leave that out.")
+
+
 def refuse_misfits(purpose: Purpose, catalogue: Catalogue, saved: Values, typed: Values) -> None:
+    """Refuse to change what the run or the weights depend on. A file of code may have moved."""
     moved = {name for name, _ in trust.code(typed)} & {name for name, _ in trust.code(saved)}
     if purpose == "continue":
         fixed = [name for name, setting in catalogue.settings.items() if setting.fixed and name not in moved]

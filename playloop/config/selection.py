@@ -31,30 +31,6 @@ class Selection:
     def agent(self) -> agents.AgentPlugin:
         return agents.find(self.choice.agent_mode)
 
-    @property
-    def preset(self) -> Mapping[str, Any]:
-        """The game's preset. An agent that the game has never heard of gets that of its built-in relative."""
-        return self._preset_for("ppo" if self.is_tuned_for_another else self.agent.settings.preset_of)
-
-    @property
-    def is_tuned_for_another(self) -> bool:
-        """Whether the agent borrows no tuning, and the game has only that of the on-policy agents to offer."""
-        settings = self.agent.settings
-        if (
-            settings.borrows_tuning
-            or self.plugin.tuned is False
-            or self.plugin.agent_mode == self.choice.agent_mode
-        ):
-            return False
-        try:
-            own = self._preset_for(settings.preset_of)
-            return any(own == self._preset_for(mode) for mode in ("ppo", "a2c"))
-        except KeyError:  # The preset looks agents up in a table of those that it knows.
-            return True
-
-    def _preset_for(self, agent_mode: str) -> Mapping[str, Any]:
-        return self.plugin.preset(dataclasses.replace(self.choice, agent_mode=agent_mode))
-
     def sections(self, command: CommandSpec) -> tuple[type, ...]:
         agent = (self.agent.settings,) if TrainSettings in command.sections else ()
         return (*command.sections, *agent, self.plugin.settings, self.backend.settings)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from playloop.config.general import games_at_once
+from playloop.config.presets import is_tuned
 from playloop.config.resolution import Config
 from playloop.config.settings import EvalSettings, PlayerSettings
 from playloop.play.episodes import Episodes
@@ -96,7 +97,7 @@ def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:
             )
         if isinstance(game, HostGames) and issubclass(config.selected.backend.settings, ScreenSettings):
             _require_an_ending(game)
-        if not (settings.n_envs or config.is_tuned):
+        if not (settings.n_envs or is_tuned(config.selected)):
             game = config.build_game(min(count, games_at_once(game)), evaluation=True)
         return on_host(game, count, 0), count
     if settings.n_eval_levels:
