@@ -7,8 +7,8 @@ with a loss of their own.
 from typing import TYPE_CHECKING
 
 from playloop.agents.contract import Agent, Outcomes, Report, Setup
-from playloop.agents.on_policy.ppo import MinibatchSettings, PPOSettings
-from playloop.agents.on_policy.settings import OnPolicySettings
+from playloop.agents.on_policy.ppo import PPOSettings
+from playloop.agents.on_policy.settings import MinibatchSettings, OnPolicySettings
 from playloop.agents.settings import AgentSettings
 from playloop.plugins.lazy import on_first_use
 
