@@ -27,6 +27,10 @@ from playloop.plugins.specs import GameSpec
 _DTYPE_POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 # These take Keras's `training` argument, but only pass it on or ignore it.
 _ALIKE_IN_TRAINING = (keras.Model, keras.layers.Dense, keras.layers.GRUCell, keras.layers.LSTMCell)
+_CONVOLUTIONS = (
+    *(keras.layers.Conv1D, keras.layers.Conv2D, keras.layers.Conv3D),
+    *(keras.layers.Conv2DTranspose, keras.layers.DepthwiseConv2D, keras.layers.SeparableConv2D),
+)
 
 
 class Outputs(NamedTuple):
@@ -81,6 +85,7 @@ class Policy:
         self.first_state = built.memory.first_state if built.memory else None
         layers = self.model._flatten_layers()  # Keras has no public list of nested layers.
         self.has_training_mode = any(map(_has_training_mode, layers))
+        self.convolves = any(isinstance(layer, _CONVOLUTIONS) for layer in layers)
 
     def predict(self, timestep: Timestep, memory: Tensor) -> Prediction:
         """For `[B]` timesteps, or for `[T * B]` with time first. `memory` is from before the first step."""
@@ -209,10 +214,6 @@ class Policy:
     def feature_size(self) -> int:
         """The width of the features that the heads read."""
         return self.model.output["features"].shape[-1]
-
-    @property
-    def convolves(self) -> bool:
-        return any(isinstance(layer, keras.layers.Conv2D) for layer in self.model.layers)
 
     @property
     def activations_per_step(self) -> int:

@@ -5,6 +5,8 @@ import tensorflow as tf
 
 from playloop.models.inputs import Tensor
 
+_ROUNDING = 1e-6  # Of a float32, as a share of its size.
+
 
 def generalized_advantages(
     rewards: Tensor,
@@ -37,4 +39,6 @@ def generalized_advantages(
 def explained_variance(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """`[C]`: the share of the `[N, C]` targets' variance that the values account for. NaN if there is none."""
     variance = targets.var(0, np.float64)
-    return 1 - (targets - values).var(0, np.float64) / np.where(variance > 0, variance, np.nan)
+    # A target is a value plus an advantage, so equal targets still differ by the rounding of that sum.
+    rounding = _ROUNDING * np.abs([values, targets]).max((0, 1))
+    return 1 - (targets - values).var(0, np.float64) / np.where(variance > rounding**2, variance, np.nan)

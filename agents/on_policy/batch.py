@@ -96,7 +96,7 @@ LossFunction = Callable[[Batch, Prediction], Loss]
 
 
 def checked(loss: LossFunction) -> LossFunction:
-    """`loss`, refusing a result that is no `Loss` or that has a weight for a term which it lacks."""
+    """`loss`, with a check for the slips that would otherwise train on something else than was meant."""
 
     def checked_loss(batch: Batch, prediction: Prediction) -> Loss:
         result = loss(batch, prediction)
@@ -107,6 +107,13 @@ def checked(loss: LossFunction) -> LossFunction:
         for name in result.weights:
             if name not in result.terms:
                 raise unknown("term in the loss's weights", name, result.terms)
+        for name, term in result.terms.items():
+            if name in ("total", "network"):
+                raise UserError(f"The chart loss/{name} is Playloop's own. Give your term another name.")
+            if any(len(getattr(part, "shape", ())) > 1 for part in tf.nest.flatten(term)):
+                raise UserError(
+                    f"The loss's term {name!r} has a number for each step. Pass it through batch.mean."
+                )
         return result
 
     return checked_loss

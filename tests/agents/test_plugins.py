@@ -53,9 +53,18 @@ def test_its_settings_are_checked_like_any_others():
     assert tuned["ppo_epochs"] == playloop.default_config(game="maze")["ppo_epochs"]
 
 
-def test_a_weight_for_a_misspelt_term_is_refused():
-    with pytest.raises(UserError, match="Did you mean 'value'"):
-        checked(lambda *_: Loss({"value": 1.0}, {"valeu": 0.5}))(None, None)
+@pytest.mark.parametrize(
+    ("loss", "advice"),
+    [
+        (Loss({"value": 1.0}, {"valeu": 0.5}), "Did you mean 'value'"),
+        (Loss({"value": np.ones((1, 8, 1))}), "batch.mean"),
+        (Loss({"entropy": {"move": np.ones((1, 8))}}), "batch.mean"),
+        (Loss({"network": 1.0}), "another name"),
+    ],
+)
+def test_a_slip_in_a_loss_is_refused(loss, advice):
+    with pytest.raises(UserError, match=advice):
+        checked(lambda *_: loss)(None, None)
 
 
 def test_an_agent_that_keeps_no_statistics_is_given_no_normaliser():

@@ -14,10 +14,12 @@ from playloop.agents import Loss, OnPolicyAgent, PPOSettings, Setup, statistics
 from playloop.agents.on_policy.advantages import explained_variance
 from playloop.agents.on_policy.ppo import ppo
 from playloop.compute.devices import find_devices
+from playloop.compute.precision import choose_compute
 from playloop.models import Features
 from playloop.models.normalizers import Moments, PopArt, Standardize
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
+from playloop.models.timestep import blank_timestep
 from playloop.plugins import Continuous, GameSpec, Image, JaxGame, Outcome, UserError, Vector, registry
 
 NORMALISED = {"normalize_observations": True, "normalize_returns": True}
@@ -137,6 +139,10 @@ def test_a_picture_loses_its_still_background_whatever_its_colours():
 def test_constant_targets_have_no_explained_variance():
     targets = np.array([[1.0, 0.0], [1.0, 4.0]])
     assert_allclose(explained_variance(np.array([[0, 1], [0, 3]]), targets), [np.nan, 0.75])
+    values = np.random.default_rng(0).normal(size=(100, 1)).astype(np.float32)
+    rounded = values + (np.float32(0.3) - values)  # As the agent adds up its targets.
+    assert rounded.var() > 0
+    assert np.isnan(explained_variance(values, rounded))
 
 
 def test_target_kl_ends_an_update_early():
@@ -161,6 +167,26 @@ def test_a_subclass_of_a_plain_layer_may_have_a_training_mode(monkeypatch, layer
         registry, "load_function", lambda *_: lambda inputs, _: Features(*[layer(4)(inputs.vectors[0])] * 2)
     )
     assert Policy(Aiming(1.0).spec, NetworkSettings()).has_training_mode == differs
+
+
+def test_nested_layers_count_as_a_networks_own(monkeypatch):
+    """XLA would make their convolutions far slower on a CPU, and their penalties belong in the loss."""
+
+    def network(inputs, settings):
+        convolution = keras.layers.DepthwiseConv2D(
+            1, depthwise_regularizer="l2", depthwise_initializer="ones"
+        )
+        features = keras.Sequential([convolution, keras.layers.Flatten(), Shy()])(inputs.grids["screen"])
+        return Features(features, features)
+
+    monkeypatch.setattr(registry, "load_function", lambda *_: network)
+    spec = replace(Aiming(1.0).spec, observations={"picture": Image((2, 2, 1))})
+    policy = Policy(spec, NetworkSettings())
+    assert not choose_compute(policy, find_devices(1), 8, "float32", "auto").xla
+    timestep = blank_timestep(spec, 2)
+    timestep.view.observation["picture"][:] = 255
+    policy.outputs(timestep, policy.first_memory(2), learning=True)
+    assert_allclose(policy.penalty(), 0.01 + 1, rtol=1e-5)
 
 
 EXTRAS = {
