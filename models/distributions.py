@@ -158,11 +158,9 @@ class Heads(Mapping[str, Distribution]):
 
     def log_prob(self, actions: Arrays) -> Tensor:
         """`[..., C]`: for each channel, the joint log-probability of its heads that are in use."""
-        spec = self._spec
         chosen = tf.stack([head.log_prob(actions[name]) for name, head in self.items()], axis=-1)
-        membership = [[head.channel == channel for channel in spec.channels] for head in spec.heads.values()]
-        counted = chosen * heads_in_use(spec, actions)
-        return tf.reduce_sum(counted[..., None] * np.array(membership, np.float32), axis=-2)
+        counted = chosen * heads_in_use(self._spec, actions)
+        return tf.reduce_sum(counted[..., None] * head_channels(self._spec), axis=-2)
 
     def entropy(self) -> Arrays:
         """Each step's entropy, by head."""
@@ -181,6 +179,12 @@ def clipped_normal(mean: Tensor, deviation: Tensor, head: Continuous, seed: Tens
 def _clipped(numbers: Tensor, head: Continuous) -> Tensor:
     low, high = head.bounds
     return ops.minimum(ops.maximum(numbers, low), high)
+
+
+def head_channels(spec: GameSpec) -> np.ndarray:
+    """`[H, C]`: 1 where a head learns from a channel."""
+    rows = [[head.channel == channel for channel in spec.channels] for head in spec.heads.values()]
+    return np.array(rows, np.float32)
 
 
 def heads_in_use(spec: GameSpec, actions: Arrays) -> Tensor:

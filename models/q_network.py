@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras import ops
 
 from playloop.models import heads
-from playloop.models.distributions import heads_in_use
+from playloop.models.distributions import head_channels, heads_in_use
 from playloop.models.inputs import Features, Tensor
 from playloop.plugins.contract import Arrays
 from playloop.plugins.specs import Categorical, GameSpec
@@ -97,7 +97,7 @@ def chosen_values(spec: GameSpec, q_values: Arrays, actions: Arrays) -> Tensor:
 
 def heads_counted(spec: GameSpec, actions: Arrays) -> Tensor:
     """`[..., H]` floats: 1 for the heads in use. If none of a channel's is, they all stand for its value."""
-    in_use, membership = heads_in_use(spec, actions), _membership(spec)
+    in_use, membership = heads_in_use(spec, actions), head_channels(spec)
     return ops.where(ops.equal(ops.matmul(in_use, membership @ membership.T), 0), 1.0, in_use)
 
 
@@ -106,11 +106,5 @@ def channel_values(spec: GameSpec, q_values: Arrays, actions: Arrays) -> Tensor:
     values = chosen_values(spec, q_values, actions)
     if len(spec.heads) == len(spec.channels):
         return values
-    weights = ops.expand_dims(heads_counted(spec, actions), -1) * _membership(spec)
+    weights = ops.expand_dims(heads_counted(spec, actions), -1) * head_channels(spec)
     return ops.sum(weights * ops.expand_dims(values, -1), axis=-2) / ops.sum(weights, axis=-2)
-
-
-def _membership(spec: GameSpec) -> np.ndarray:
-    """`[H, C]`: 1 where a head learns from a channel."""
-    rows = [[head.channel == channel for channel in spec.channels] for head in spec.heads.values()]
-    return np.array(rows, np.float32)

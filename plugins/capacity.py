@@ -48,7 +48,7 @@ def free_memory() -> int:
 def usable_cores() -> int:
     """The cores that this process may run on, within its container's share of time if it has one."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):  # No share is written as "max".
+    with contextlib.suppress(OSError, ValueError):  # A container without a share holds "max".
         quota, period = map(int, (_GROUPS / "cpu.max").read_text().split())
         return max(1, min(cores, round(quota / period)))
     return cores
@@ -89,9 +89,8 @@ def _cgroup_limits() -> Iterator[Limit]:
             continue
         own = Path(group.lstrip("/"))
         for file in (root / folder / name for folder in (own, *own.parents)):
-            with contextlib.suppress(
-                OSError, ValueError
-            ):  # No limit is written as "max", or as a huge number.
+            # A group without a limit holds "max", or a huge number.
+            with contextlib.suppress(OSError, ValueError):
                 if (size := int(file.read_text())) < psutil.virtual_memory().total:
                     yield Limit(
                         f"the cgroup setting {file}", size, psutil.Process().memory_info().rss, _LEAST_BYTES

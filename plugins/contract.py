@@ -115,30 +115,40 @@ class JaxGame(Game):
 
 @runtime_checkable
 class Draws(Protocol):
+    """A `JaxGame` that can be watched and recorded."""
+
     def draw(self, state: State) -> np.ndarray:
         """An RGB uint8 picture for people, of one fixed size. `state` holds NumPy arrays."""
 
 
 @runtime_checkable
 class Describes(Protocol):
+    """A `JaxGame` whose states can be written into `eval --plan`."""
+
     def describe(self, state: State) -> dict[str, Any]:
         """Facts about a state for a written plan, as JSON values. `state` holds NumPy arrays."""
 
 
 @runtime_checkable
 class HoldsKeys(Protocol):
+    """A `JaxGame` whose keys the stream can show."""
+
     def keys(self, state: State) -> dict[str, bool]:
         """For a simulator of a keyboard game: whether each key is held. `state` holds NumPy arrays."""
 
 
 @runtime_checkable
 class Scripted(Protocol):
+    """A `JaxGame` that `--policy scripted` can play."""
+
     def scripted(self, key: Array, state: State) -> Arrays:
         """A scripted player's choice for each head, as a pure JAX function."""
 
 
 @runtime_checkable
 class HasLevels(Protocol):
+    """A `JaxGame` that a level curriculum can train on."""
+
     def generate_level(self, key: Array) -> Level:
         """A new level. The same key always gives the same level."""
 

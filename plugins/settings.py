@@ -67,9 +67,7 @@ class Setting:
     synonyms: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Other words for its values.
     variable: str = ""  # An environment variable that gives it where no flag or file does.
     secret: bool = False  # True for what no message or help text may repeat.
-    is_path: bool = (
-        False  # True for text that is made absolute, so that a run means the same from any folder.
-    )
+    is_path: bool = False  # It is made absolute, so that a run means the same from any folder.
     # For a setting that is newer than some runs: the value that stands for what those runs did.
     formerly: Any = dataclasses.field(default_factory=lambda: dataclasses.MISSING)
     name: str = ""

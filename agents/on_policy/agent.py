@@ -148,7 +148,7 @@ class OnPolicyAgent:
         return self._curriculum.pictures() if self._curriculum else {}
 
     def _keep_exploring(self, progress: float) -> None:
-        """Hold up the noise of continuous actions. A price on force would end it before any skill is found."""
+        """Keep continuous actions noisy. A game that charges for force would otherwise end exploration early."""
         if (least := self._settings.least_deviation * (1 - 2 * progress)) > 0:
             for variable in self._setup.policy.log_deviations:
                 variable.assign(np.maximum(variable.numpy(), math.log(least)))

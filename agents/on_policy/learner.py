@@ -181,7 +181,7 @@ class Learner:
             advantages,
             targets,
             valid,
-            valid[..., :0],
+            valid[..., :0],  # An empty memory, unless whole games are kept below.
             parameters,
             rollout.extras,
         )

@@ -23,7 +23,7 @@ _LONGEST_SIDE = 32  # A larger picture is thinned to about this size.
 
 
 class Novelty:
-    """Counts the steps whose reward was news, and gives the bonus until there have been enough."""
+    """Gives the bonus until enough steps have been news: steps that earned more or less than the usual cost."""
 
     def __init__(self, spec: GameSpec, weight: float, discount: float) -> None:
         self._spec, self._weight, self._discount = spec, weight, discount

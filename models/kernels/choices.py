@@ -46,7 +46,7 @@ def _pick(weights: Tensor, draw: Tensor) -> Tensor:
     """Invert the cumulative distribution at `[B, 1]` uniform numbers. Rounding never picks a weight of 0."""
     sums = tf.cumsum(weights, axis=-1)
     reached = (sums > draw * sums[:, -1:]) & (weights > 0)
-    # The first reached, or failing any the likeliest. Each has its own rank, since argmax may break ties anyhow.
+    # Take the first option reached or, if none is, the likeliest. Falling ranks leave argmax no tie to break.
     ranks = np.arange(weights.shape[-1] + 1, 1, -1, dtype=np.float32)
     return tf.argmax(tf.where(reached, ranks, weights), -1, tf.int32)
 

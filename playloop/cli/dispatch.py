@@ -38,7 +38,7 @@ class _Label:
     machine: str | None = setting(None, "As given when it was trained.")
 
 
-# The line was written to train, so it names its run as training does, and -n and -d mean what they mean there.
+# For a training command with --mode eval or --notraining added. It keeps training's --machine, -n and -d.
 _EVAL_OF_TRAINING_LINE = replace(
     COMMANDS["eval"],
     own_sections=(*COMMANDS["eval"].own_sections, _Label),

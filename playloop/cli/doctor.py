@@ -163,7 +163,8 @@ def _extra(name: str, package: str | None = None) -> str:
 def _pygame() -> str:
     """The two projects install the same files, so removing or upgrading one breaks the other."""
     found = [each for name in ("pygame", "pygame-ce") for each in importlib.metadata.distributions(name=name)]
-    installed = {each.name for each in found if not each.version.endswith("+ce")}  # That one has no files.
+    # A version that ends in +ce is an empty stand-in for pygame.
+    installed = {each.name for each in found if not each.version.endswith("+ce")}
     if len(installed) != 1:
         problem = "Both pygame and pygame-ce are" if installed else "Neither pygame nor pygame-ce is"
         raise UserError(

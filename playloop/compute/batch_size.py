@@ -58,7 +58,7 @@ class _Plan(NamedTuple):
 
 
 def share_out(config: Config, devices: Devices) -> Share:
-    """A batch that nothing can make fit is returned as it is, for the agent's `check_batch` to refuse."""
+    """Choose the batch and build the games. If no batch fits, the agent's `check_batch` refuses it later."""
     team, asked = devices.team, _Plan(config, devices.count).n_envs
     n_first = asked if _preset_scales(config) else max(asked // team.size, 1)
     game = config.build_game(n_first, evaluation=False)
@@ -102,7 +102,7 @@ def _choose_plan(config: Config, devices: Devices, on_host: bool) -> _Plan:
 
 
 def _scaled(plan: _Plan, factor: int) -> _Plan:
-    """As many updates as before, each on more games: what was tuned still holds, and takes as long."""
+    """Multiply the games and the budget alike, so that the run makes as many updates as it was tuned for."""
     config, settings = plan.config, plan.config.section(TrainSettings)
     if not _preset_scales(config):
         return plan
@@ -113,7 +113,7 @@ def _scaled(plan: _Plan, factor: int) -> _Plan:
 
 
 def _fitted(plan: _Plan, may_add_games: bool) -> _Plan | None:
-    """With a few more games, or other minibatches, where those are not the user's or a reference's."""
+    """Make the batch divisible, by a few more games or other minibatches. The user's values are kept."""
     config, replicas = plan.config, plan.replicas
     if replicas == 1 or config.continues or config.selected.choice.preset == "reference":
         return None

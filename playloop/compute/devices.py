@@ -74,13 +74,15 @@ def _strategy(kind: str, count: int) -> tf.distribute.Strategy:
 
 @functools.cache
 def _mirrored(kind: str, count: int) -> tf.distribute.Strategy:
-    """Runs in one process share a strategy. A new one would reuse the numbers of the first one's collective
-    operations, and TensorFlow would abort on finding that their shapes differ."""
+    """One strategy for all the runs of a process.
+
+    A second would give its collective operations the same ids as the first, and TensorFlow would abort.
+    """
     if kind == "CPU":
         split_cpu(count)
 
     class Mirrored(tf.distribute.MirroredStrategy):
-        """Numbers its group of devices apart from those of other sizes. There is no public way to."""
+        """Strategies over different counts of devices need different group ids. No public option sets those."""
 
         _collective_key_base = count
 

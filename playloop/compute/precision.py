@@ -40,16 +40,21 @@ def choose_compute(policy: Policy, devices: Devices, batch: int, precision: str,
     """Settle whichever of `precision` and `xla` is auto. A timed answer is cached for this device and network."""
     if not policy.convolves and policy.model.count_params() < _FEW_WEIGHTS:
         return Compute(precision.replace("auto", "float32"), xla != "off")
-    # XLA compiles a Q-network's whole loop of small gradients, which gains far more than timing one would show.
-    spec, network, in_a_loop = policy.spec, policy.settings, policy.q_network
-    precisions = [precision] if precision != "auto" else ["float32", "bfloat16"][: 1 + devices.has_bfloat16]
-    compilations = {"auto": [True] if in_a_loop else [False, True], "on": [True], "off": [False]}[xla]
-    if xla == "auto" and devices.kind == "CPU" and policy.convolves:
+    spec, network = policy.spec, policy.settings
+    supported = ["float32", "bfloat16"] if devices.has_bfloat16 else ["float32"]
+    precisions = supported if precision == "auto" else [precision]
+    if xla != "auto":
+        compilations = [xla == "on"]
+    elif devices.kind == "CPU" and policy.convolves:
         compilations = [False]  # There, XLA's convolutions measure up to a hundred times slower.
+    elif policy.q_network:
+        compilations = [True]  # XLA compiles its whole loop of gradients, which timing one would not show.
+    else:
+        compilations = [False, True]
     if len(precisions) == len(compilations) == 1:
         return Compute(precisions[0], compilations[0])
     batch = min(batch, _LARGEST_TIMED_BATCH)
-    question = [describe_specs(spec), repr(network), devices.model, batch, precision, xla, in_a_loop]
+    question = [describe_specs(spec), repr(network), devices.model, batch, precision, xla, policy.q_network]
     question += [__version__, tf.__version__]
     cached = cache_folder() / "compute" / hashlib.sha256(json.dumps(question).encode()).hexdigest()
     with contextlib.suppress(OSError, ValueError, TypeError):

@@ -51,6 +51,8 @@ class Episodes(NamedTuple):
 
 
 class EpisodeCounter:
+    """Keeps each game's running totals, and hands out its episodes as they end."""
+
     def __init__(self, spec: GameSpec, games: int) -> None:
         self._spec = spec
         self.running = np.zeros((games, 2 + len(spec.terms)))  # Score, length and terms so far.

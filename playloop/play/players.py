@@ -68,6 +68,8 @@ def on_host(game: Game, count: int, seed: int, repeats: int = 1, step_limit: int
 
 
 class Turn(NamedTuple):
+    """One step of every game."""
+
     actions: Arrays
     outcomes: Outcomes  # [B]
     finished: Episodes

@@ -25,6 +25,8 @@ _LONGEST_SIDE = 1280
 
 @runtime_checkable
 class _ShowsEndings(Protocol):
+    """Games that keep the picture from before a restart."""
+
     def draw_last(self, index: int) -> np.ndarray | None: ...
 
 

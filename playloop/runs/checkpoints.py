@@ -34,7 +34,7 @@ _TO_CONTINUE = {
     "run_id": (str,),
     "compute": (list,),
 }
-_OF_A_RUN = {"weights", "episodes"}  # Parts. A copy of best.npz in a checkpoint's place lacks the second.
+_OF_A_RUN = {"weights", "episodes"}  # The parts that a run needs to continue. best.npz has only weights.
 
 
 class DamagedError(UserError):

@@ -53,7 +53,7 @@ def as_flags(point: Point) -> str:
 
 
 def _samples(plan: Plan) -> Iterator[Point]:
-    """Every combination of the choices and the ranges' ends, if they are few. Otherwise each beside the first."""
+    """The points to check: all combinations of choices and range ends or, if too many, one change at a time."""
     is_grid = plan.settings.method == "grid"
     axes = (
         {name: spaces.values(kind) or () for name, kind in plan.space.items()}
@@ -91,7 +91,7 @@ def _check_budget_and_batch(config: Config) -> None:
     settings = config.section(TrainSettings)
     if not settings.step_budget(1) and not settings.max_minutes:
         raise UserError("A trial would never end. Give total_steps or max_minutes.")
-    # Where num_devices is 0, only the run can count them. What one device cannot divide, no more can.
+    # With num_devices 0 the count is not known yet. A batch that fails on one device fails on any number.
     devices = settings.num_devices or 1
     n_envs = settings.num_envs_per_device * devices if settings.num_envs_per_device else settings.n_envs
     learning = config.section(config.selected.agent.settings)

@@ -36,6 +36,8 @@ _RESERVED = {
 
 @dataclass(frozen=True)
 class Plan:
+    """A sweep: its own settings, those that every run shares, and those that it searches."""
+
     file: Path
     output_dir: Path
     settings: SweepSettings
@@ -180,7 +182,7 @@ def _catalogue(
 
 
 def _slot(item: Given, catalogue: Catalogue) -> str | None:
-    """What a setting fills, so that another must give way. Tables merge instead."""
+    """The name or group under which a flag overrides the file's line. None for a table, since tables merge."""
     ((name, value),) = catalogue.read([item]).items()
     return None if isinstance(value, dict) else catalogue.settings[name].group or name
 

@@ -21,6 +21,8 @@ _TPE_DRAWS = 8  # When TPE offers only what has been tried, chance takes over.
 
 
 class Trial(NamedTuple):
+    """One point of the search, and how its runs went."""
+
     number: int  # From 1. A trial that is tried again keeps it.
     point: Point
     state: str  # complete, failed or unfinished.
@@ -53,7 +55,7 @@ class _AlreadyLocked:
 
 
 class Study:
-    """Open it only under the sweep's lock."""
+    """Proposes trials and records their results. Open it only under the sweep's lock."""
 
     def __init__(self, plan: Plan) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)

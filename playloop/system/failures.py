@@ -19,7 +19,7 @@ _LIBRARY_PREFIXES = ("JAX_", "TF_", "XLA_", "KERAS_")
 
 
 def explained(error: Exception) -> UserError | RunError | None:
-    """None for a cause that is not known, or when PLAYLOOP_TRACEBACK asks for the traceback."""
+    """The error as a message, or None if its cause is unknown or PLAYLOOP_TRACEBACK asks for the traceback."""
     if isinstance(error, UserError | RunError):
         return error
     if wants_traceback():

@@ -43,7 +43,7 @@ class Parts:
     @property
     def has_curriculum(self) -> bool:
         """Whether the training episodes get easier or harder as the agent learns."""
-        return bool(self.config.curriculum) or (isinstance(self.game, JaxGame) and self.game.has_curriculum)
+        return _has_curriculum(self.config, self.game)
 
 
 def assemble(
@@ -52,7 +52,7 @@ def assemble(
     team: Team | None = None,
     reusable: list[Parts] | None = None,
 ) -> Parts:
-    """Pass the same `reusable` list again, and a run that differs only in its seed can reuse the compiled agent."""
+    """Build a run. `reusable` keeps its compiled agent for a later run that differs only in its seed."""
     devices = find_devices(config.section(TrainSettings).num_devices, team)
     config, game, n_envs, replicas = share_out(config, devices)
     if replicas < devices.count:
@@ -67,6 +67,11 @@ def assemble(
     learning.check_batch(n_envs, devices.count, recurrent=network.memory != "none")
     budget = settings.step_budget(learning.steps_per_update(n_envs))
     config.refuse_ignored(network=architecture_name(spec, network))
+    if settings.target_score is not None and _has_curriculum(config, game) and not watch.eval_freq:
+        raise UserError(
+            "Under a curriculum, training episodes do not show whether --target_score is reached. "
+            "Add --eval_freq, such as 10, so that evaluations can."
+        )
     preflight.check_game(
         game, learning, watch, n_envs // devices.team.size, budget, config.schedules_follow_clock
     )
@@ -75,24 +80,7 @@ def assemble(
         weights.require_specs(spec)
         _require_same_outputs(weights, mode)
 
-    minibatch = learning.steps_per_gradient(n_envs)
-
-    def build_policy(precision: str) -> Policy:
-        keras.utils.set_random_seed(seed)
-        with devices.strategy.scope():
-            return Policy(spec, network, precision, mode.q_network)
-
-    # The network is checked before it is timed, since timing one that does not fit would exhaust the memory.
-    compute = saved and _saved_compute(saved, settings, devices)
-    precision = compute.precision if compute else settings.precision.replace("auto", "float32")
-    policy = build_policy(precision)
-    preflight.check_network(policy, learning, n_envs, minibatch // devices.team.size)
-    compute = compute or choose_compute(
-        policy, devices, minibatch // devices.count, settings.precision, settings.xla
-    )
-    compute = Compute(*devices.team.broadcast(compute))
-    if compute.precision != precision:
-        policy = build_policy(compute.precision)
+    policy, compute = _build_policy(config, spec, devices, n_envs, saved)
     # Timing draws random numbers unless it is cached, so any layers of the agent's own are seeded anew.
     keras.utils.set_random_seed(seed + 2**31)
     if weights:
@@ -116,14 +104,38 @@ def assemble(
         agent = mode.build(setup, learning)
     schedule_steps = learning.schedule_steps or budget or float("inf")
     parts = Parts(config, game, policy, agent, devices, compute, n_envs, budget, schedule_steps, listeners)
-    if settings.target_score is not None and parts.has_curriculum and not watch.eval_freq:
-        raise UserError(
-            "Under a curriculum, training episodes do not show whether --target_score is reached. "
-            "Add --eval_freq, such as 10, so that evaluations can."
-        )
     if reusable is not None and isinstance(agent, Reseedable):
         reusable.append(parts)
     return parts
+
+
+def _build_policy(
+    config: Config, spec: GameSpec, devices: Devices, n_envs: int, saved: Checkpoint | None
+) -> tuple[Policy, Compute]:
+    """The network with new weights, in the precision that was asked for, saved or measured to be fastest."""
+    settings, mode = config.section(TrainSettings), config.selected.agent
+    learning = config.section(mode.settings)
+    minibatch = learning.steps_per_gradient(n_envs)
+
+    def build(precision: str) -> Policy:
+        keras.utils.set_random_seed(config.seed)
+        with devices.strategy.scope():
+            return Policy(spec, config.section(NetworkSettings), precision, mode.q_network)
+
+    # The network is checked before it is timed, since timing one that does not fit would exhaust the memory.
+    compute = saved and _saved_compute(saved, settings, devices)
+    precision = compute.precision if compute else settings.precision.replace("auto", "float32")
+    policy = build(precision)
+    preflight.check_network(policy, learning, n_envs, minibatch // devices.team.size)
+    compute = compute or choose_compute(
+        policy, devices, minibatch // devices.count, settings.precision, settings.xla
+    )
+    compute = Compute(*devices.team.broadcast(compute))
+    return policy if compute.precision == precision else build(compute.precision), compute
+
+
+def _has_curriculum(config: Config, game: Game) -> bool:
+    return bool(config.curriculum) or (isinstance(game, JaxGame) and game.has_curriculum)
 
 
 def _without_absent_heads(config: Config, spec: GameSpec) -> Config:

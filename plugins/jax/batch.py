@@ -28,6 +28,8 @@ from playloop.plugins.errors import UserError
 
 
 class BatchState(NamedTuple):
+    """B games and their random keys."""
+
     games: State  # Each leaf has a leading axis B.
     keys: Array  # [B, 2] uint32. Each game has its own stream, so batches can be split anywhere.
 

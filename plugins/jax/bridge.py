@@ -26,10 +26,10 @@ def probe() -> None:
         if result != 6:
             raise ArithmeticError(f"2 x 3 gave {result}")
     except (tf.errors.ResourceExhaustedError, MemoryError, OSError):
-        raise  # No fault of the versions.
+        raise  # A lack of memory or disk says nothing about the versions.
     except Exception as error:
         if str(cache_folder()) in str(error):
-            raise  # Nor is a damaged cache.
+            raise  # Nor does a damaged cache, whose path TensorFlow gives only in its message.
         fault = textwrap.shorten(reason(error), 200)
         raise UserError(
             f"Programs of JAX {jax.__version__} do not run in TensorFlow {tf.__version__} ({fault}). "

@@ -67,15 +67,12 @@ class ProcessGames(HostGames):
         self._pool.close()
 
     def _check(self, view: View) -> None:
-        declared = (
-            (
-                "observation",
-                view.observation,
-                {name: kind.shape for name, kind in self.spec.observations.items()},
-            ),
-            ("mask", view.masks, {name: (head.size,) for name, head in self.spec.masked_heads.items()}),
-        )
-        for role, arrays, shapes in declared:
+        observations = {name: kind.shape for name, kind in self.spec.observations.items()}
+        masks = {name: (head.size,) for name, head in self.spec.masked_heads.items()}
+        for role, arrays, shapes in (
+            ("observation", view.observation, observations),
+            ("mask", view.masks, masks),
+        ):
             for name, shape in shapes.items():
                 given = np.shape(arrays[name]) if name in arrays else f"only {sorted(arrays)}"
                 if given != tuple(shape):

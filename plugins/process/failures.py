@@ -8,11 +8,11 @@ from playloop.plugins.errors import RunError, own_trail
 logger = logging.getLogger(__name__)
 
 _MOST_FAILURES = 3  # In a row, with no finished episode between them.
-_FORGIVEN_SECONDS = 600.0  # Of play, for games whose episodes are longer than their lives.
+_FORGIVEN_SECONDS = 600.0  # A game that played this long before it failed starts a new count.
 
 
 class GameFailed(Exception):
-    """The message goes on from "Game 3 ..."."""
+    """A game crashed or stalled. The message completes a sentence that begins with the game's name."""
 
     @classmethod
     def by_exception(cls, error: Exception) -> "GameFailed":

@@ -48,12 +48,12 @@ def guard(folder: Path, command: list[str]) -> None:
         # The group holds children whose parent has exited, and the family those that left the group.
         family = psutil.Process().children(recursive=True)
         for force in (False, True):
-            if watcher.is_alive():  # The number of an empty group may since have gone to another.
+            if watcher.is_alive():  # Once a group is empty, the system may reuse its id.
                 _signal_group(child.pid, 9 if force else signal.SIGTERM)
             for process in family:
                 with suppress(psutil.Error):
                     process.kill() if force else process.terminate()
-                    process.resume()  # A frozen process acts on no signal but the last.
+                    process.resume()  # A frozen process does not act on SIGTERM until it runs again.
             watcher.join(_GRACE_SECONDS)
 
 

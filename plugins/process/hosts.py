@@ -31,7 +31,7 @@ _EXIT_SECONDS = 2.0  # For the exit code of a worker whose connection has closed
 
 
 class Host(Protocol):
-    """Its methods raise `GameFailed`, or the game's own `UserError`."""
+    """One launch of a game. Its methods raise `GameFailed`, or the game's own `UserError`."""
 
     def first_view(self) -> View | None:
         """None until the game has started."""

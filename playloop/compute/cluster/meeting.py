@@ -18,7 +18,7 @@ _NO_ANSWER = (OSError, ValueError, KeyError, TypeError)
 
 
 def listen(layout: Layout) -> socket.socket:
-    """On this worker's port. A machine's own name can mean loopback to it alone, so it is not bound by name."""
+    """Listen on this worker's port. Its host name is not bound, since that may resolve to loopback here."""
     own, is_local = layout.own, all(worker.is_on_loopback for worker in layout.workers)
     both = not is_local and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in own.host else socket.AF_INET
@@ -93,7 +93,7 @@ def _greet(connection: socket.socket, layout: Layout, arrived: dict[int, Channel
         _tell(channel, answer)
         if not hello["joins"]:
             return
-        # The later one stays, since it may be the first one started again.
+        # Of two processes with one rank, keep the later: it may be the same worker, restarted.
         if earlier := arrived.get(rank):
             refusal = (
                 f"Another process joined as {layout.workers[rank]}. Give each its own index in TF_CONFIG."
@@ -136,5 +136,5 @@ def _tell(channel: Channel, message: dict[str, Any]) -> None:
 
 
 def _ports(layout: Layout) -> list[int]:
-    """What all must agree on. Each machine may know the others by names of its own."""
+    """The workers compare only ports, since each machine may know the others by different names."""
     return [worker.port for worker in layout.workers]

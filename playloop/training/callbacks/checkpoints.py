@@ -32,10 +32,8 @@ class Checkpoints(Callback):
         self._note_saved(training, training.steps)
         training.cleanup.push(functools.partial(self._explain_divergence, training))
         # Training's scores and evaluation's cannot be compared, and a run may have gained a curriculum since.
-        counters, best_by = (
-            training.tracker.counters,
-            "evaluation" if training.parts.has_curriculum else "training",
-        )
+        counters = training.tracker.counters
+        best_by = "evaluation" if training.parts.has_curriculum else "training"
         if counters.best_by != best_by:
             counters.best_by, counters.best_score = best_by, None
 

@@ -27,11 +27,8 @@ def default_callbacks(
 ) -> list[Callback]:
     """For `train`. The chief alone shows the run and writes its files."""
     config, is_chief = training.config, training.team.is_chief
-    settings, watch, stream = (
-        config.section(TrainSettings),
-        config.section(WatchSettings),
-        config.section(TrainStreamSettings),
-    )
+    settings, watch = config.section(TrainSettings), config.section(WatchSettings)
+    stream = config.section(TrainStreamSettings)
     charts_folder = config.summaries_folder / folder.name
     evaluation, charts = Evaluation(watch), Charts(charts_folder, watch)
     callbacks = [
