@@ -95,10 +95,13 @@ def _name(head: Head, cell: Area) -> list[Shape]:
     notes = notes if head["used"] else ["unused"]
     notes += [] if head["earned"] is None else [f"earned {compact(head['earned'])}"]
     name = clipped(head["name"], 12, cell.width)
-    note = s.joined_to_fit(notes, 12, cell.width - s.text_width(name, 12) - 6)
+    after_name = cell.x + s.text_width(name, 12) + 6
+    text = s.joined_to_fit(notes, 12, cell.right - after_name)
+    note = Text(after_name, cell.y + 7, text, 12, s.AMBER if head["used"] else s.FAINT)
     return [
         Text(cell.x, cell.y + 7, name, 12, s.INK if head["used"] else s.MUTED),
-        Text(cell.right, cell.y + 7, note, 12, s.AMBER if head["used"] else s.FAINT, "end"),
+        # At the cell's right edge, a head's earnings would seem to be those of the next head.
+        note._replace(x=cell.right, anchor="end") if head["earned"] is None else note,
     ]
 
 

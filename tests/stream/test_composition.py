@@ -92,6 +92,8 @@ def test_each_head_and_channel_says_what_it_has_earned():
         "aim",
         "earned 3",
     ]
+    texts = {text.text: text for text in drawn(Text, "actions", heads=heads)}
+    assert texts["earned -1"].x - texts["move"].x < 50 < texts["aim"].x - texts["earned -1"].x
     channels = [
         channel("move", earned=-1.0, terms={"survival": 1.0, "damage": -2.0}, earned_before=4.0),
         channel("hits", heads=["aim", "fire"], earned=3.0, values=[]),
