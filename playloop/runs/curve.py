@@ -64,10 +64,10 @@ def _write(path: Path, mode: str, rows: Iterable[Iterable[object]]) -> None:
 
 def _read_file(path: Path, backend: str) -> list[Point]:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = list(csv.DictReader(file))
-        if rows and rows[-1]["backend"] != backend:  # A kill cut the last row short.
-            rows.pop()
+        text = path.read_text(encoding="utf-8-sig")
+        rows = list(csv.DictReader(line for line in text.split("\n") if line.strip(", \t")))
+        if rows and rows[-1]["backend"] != backend and not text.endswith("\n"):
+            rows.pop()  # A kill cut it short.
         kinds = get_type_hints(Point)
         points = [Point(**{name: kind(row[name]) for name, kind in kinds.items()}) for row in rows]
     except (ValueError, KeyError, TypeError, csv.Error):

@@ -9,6 +9,7 @@ from typing import Any
 from playloop.config.flags import as_typed
 from playloop.config.resolution import Config
 from playloop.plugins.errors import UserError
+from playloop.plugins.registry import names_code
 from playloop.runs.run_folder import RunFolder
 from playloop.system.environment import say
 from playloop.system.tables import print_table
@@ -30,6 +31,7 @@ class Summary:
     @classmethod
     def read(cls, folder: RunFolder) -> "Summary":
         settings = dict.fromkeys(_COLUMNS, "?") | folder.settings()
+        settings["game"] = str(settings["game"]).replace(":@", ":")  # However it was passed, it is one game.
         header = folder.load(parts=()).header if folder.saved_steps() else {}
         # Screen games, which alone have --headless, always ran on the real clock before there was a choice.
         is_older_screen_run = "headless" in settings and "clock" not in settings
@@ -46,8 +48,10 @@ class Summary:
     @functools.cached_property
     def played(self) -> str:
         """The game and the map. A game's file goes by its name alone."""
-        game, map_name = Path(str(self.settings["game"])).name, str(self.settings["map_name"])
-        names_the_map = Path(map_name).name in (Path(game).stem, game.rpartition(":")[2])
+        game, map_name = self.settings["game"], str(self.settings["map_name"])
+        member = game.rpartition(":")[2].replace("/", "-")
+        game = Path(game).name if names_code(game) else game
+        names_the_map = Path(map_name).name in (Path(game).stem, member)
         return game if names_the_map else f"{game} {map_name}"
 
 

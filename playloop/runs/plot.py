@@ -22,6 +22,7 @@ from playloop.system.environment import say
 from playloop.system.files import prepare_output, replacing
 
 _FORMATS = (".png", ".svg", ".pdf")
+_SEED_SUFFIX = re.compile(r"-seed\d+$")
 _MOST_POINTS = 100
 _NOTABLY_SHORTER = 0.9
 _X_LABELS = {"steps": "Steps", "episodes": "Episodes", "seconds": "Seconds, compilation included"}
@@ -97,9 +98,9 @@ def _curves(game: str, runs: list[Run], x_axis: str) -> list[dict[str, Any]]:
     for run in runs:
         settings = run.summary.settings
         key = json.dumps([settings | {"seed": None}, run.source_of_scores], sort_keys=True)
-        # A run that repeats a seed is not one more sample, so it is drawn alone.
+        # A run that repeats a seed is not one more sample. It goes with the seeds of its own name, if any.
         is_repeat = any(other.summary.settings.get("seed") == settings.get("seed") for other in groups[key])
-        groups[str(run.summary.folder.path) if is_repeat else key].append(run)
+        groups[key + _SEED_SUFFIX.sub("", str(run.summary.folder.path)) * is_repeat].append(run)
     differences = differing_settings([group[0].summary for group in groups.values()])
     return [
         {"game": game, "label": _label(group, differing), "runs": [run.summary.folder.name for run in group]}
@@ -111,7 +112,7 @@ def _curves(game: str, runs: list[Run], x_axis: str) -> list[dict[str, Any]]:
 def _label(group: list[Run], differing: dict[str, Any]) -> str:
     names = ", ".join(dict.fromkeys(run.summary.folder.name for run in group))
     if len(group) > 1:
-        names = ", ".join(dict.fromkeys(re.sub(r"-seed\d+$", "", run.summary.folder.name) for run in group))
+        names = ", ".join(dict.fromkeys(_SEED_SUFFIX.sub("", run.summary.folder.name) for run in group))
     facts = [Path(str(group[0].summary.settings["agent_mode"])).name, group[0].source_of_scores]
     facts += [f"{len(group)} seeds"] * (len(group) > 1)
     differing = {name: value for name, value in differing.items() if name != "seed"}

@@ -85,6 +85,14 @@ def test_plot_draws_the_median_and_quartiles_of_runs_that_differ_only_in_their_s
     } <= set(ET.parse(picture).getroot().itertext())
 
 
+def test_a_gymnasium_game_has_one_panel_however_it_was_passed_and_each_study_one_curve(tmp_path):
+    for name, game in (("first", "gym:ALE/Pong-v5"), ("second", "gym:@ALE/Pong-v5")):
+        for seed in (0, 1):
+            write_run(tmp_path, f"{name}-seed{seed}", game=game, map_name="ALE-Pong-v5", seed=seed)
+    curves = run("plot", "first", "second", "-o", tmp_path / "a.svg", output_dir=tmp_path)["curves"]
+    assert [(one["game"], len(one["runs"])) for one in curves] == [("gym:ALE/Pong-v5", 2)] * 2
+
+
 def test_smoothing_weighs_each_row_by_its_episodes():
     rows = [(1, 1, 0.0), (2, 10, 10.0), (1000, 11, 4.0)]
     steps, means = plot.smooth([curve.Point(*row[:2], 0, row[2], 0, "", "sim") for row in rows], "steps")
@@ -111,6 +119,8 @@ def test_a_row_that_a_kill_cut_short_is_dropped(tmp_path, cut):
 def test_a_curve_that_a_spreadsheet_saved_reads_the_same_or_is_named(tmp_path):
     folder = write_run(tmp_path, "run")
     text, points = folder.curve_file.read_text(), curve.read(folder, tmp_path, "sim")
+    folder.curve_file.write_text(text.replace("sim\n", "\n") + ",,,,,,\n  \n")
+    assert [point.score for point in curve.read(folder, tmp_path, "sim")] == [1, 2, 3]
     folder.curve_file.write_bytes(text.strip().replace("\n", "\r\n").encode("utf-8-sig"))
     assert curve.read(folder, tmp_path, "sim") == points
     assert curve.rewind(folder, tmp_path, "sim", 200) == curve.read(folder, tmp_path, "sim") == points[:2]
