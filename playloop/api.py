@@ -44,7 +44,10 @@ _STEPS = Setting(None, "", at_least=0, kind=int)
 
 def default_config(config: Settings = None, /, **overrides: Any) -> dict[str, Any]:
     """Every setting that a run would store, and any other that was given, as a config to build or train from."""
-    return _resolve("train", config, overrides).restated
+    restated = _resolve("train", config, overrides).restated
+    game = overrides.get("game", config.get("game") if isinstance(config, Mapping) else None)
+    # The name of a passed object may later mean another, so the config holds the object itself.
+    return restated if _is_name(game) or ":@" not in restated["game"] else restated | {"game": game}
 
 
 @overload
@@ -199,17 +202,29 @@ def _resolve(word: str, config: Settings, overrides: Mapping[str, Any]) -> Confi
         below = _given(config or {})
     else:
         raise UserError(f"A config is a mapping or the path of a TOML file, not {type(config).__name__}.")
-    return resolve(COMMANDS[word], _given(overrides), below=below)
+    given = _given(overrides)
+    settled = resolve(COMMANDS[word], given, below=below)
+    if settled.source and not any(item.spelling == "game" for item in (*below, *given)):
+        passed.require_same_game(str(settled.source.settings.get("game")), settled.source.path)
+    return settled
+
+
+def _is_name(game: Any) -> bool:
+    return isinstance(game, str | os.PathLike | None)
 
 
 def _given(values: Mapping[str, Any]) -> list[Given]:
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()
+        if isinstance(value, Mapping):  # Such as gym_options, whose values are words as on the command line.
+            return {
+                key: str(own) if isinstance(own, bool | None) else plain(own) for key, own in value.items()
+            }
         return list(value) if isinstance(value, range) else value
 
     game = values.get("game")
-    named = {} if isinstance(game, str | os.PathLike | None) else {"game": registry.name_of(game)}
+    named = {} if _is_name(game) else {"game": registry.name_of(game)}
     if callable(network := values.get("network")):
         if hasattr(network, "trainable_weights"):
             raise UserError(

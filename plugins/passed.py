@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import os
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from playloop.plugins.errors import UserError
 
 _IN_MEMORY = "@python"  # Takes the module's place, for a function that no other process can import.
 _PASSED: dict[str, Callable[..., Any]] = {}
+_NAMED_AT: dict[str, float] = {}  # When each name of a passed game came to mean the object that it means now.
 
 
 def name_function(function: Callable[..., Any]) -> str:
@@ -44,6 +46,19 @@ def find_function(reference: str) -> Callable[..., Any] | None:
             "Pass it again as network=, or put it in a file and give --network FILE.py:NAME."
         )
     return _PASSED.get(reference)
+
+
+def note_new_game(name: str) -> None:
+    _NAMED_AT[name] = time.time()
+
+
+def require_same_game(name: str, run: Path) -> None:
+    """Many objects get one name, such as that of their class. One passed after a run was saved is not its game."""
+    if name in _NAMED_AT and _NAMED_AT[name] > run.stat().st_mtime:
+        raise UserError(
+            f"The game of {run.name} was passed from Python, and another of the same name has been passed since. "
+            "Give the one that you mean as game=."
+        )
 
 
 def importable_module(thing: Any) -> str | None:

@@ -1,5 +1,6 @@
 """Games passed from Python, and agents that are saved, loaded and asked for actions."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from helpers import QUICK, ROOT, TOYS, refusal, run
 from vector import envs
 
 import playloop
+from playloop.games.gym.settings import GymSettings
 from playloop.plugins import UserError
 from playloop.plugins.conversion.observations import word_counts
 
@@ -78,6 +80,21 @@ def test_a_run_on_an_object_reports_its_metrics_and_is_evaluated_on_another(trai
         playloop.build_agent(game=gymnasium.vector.SyncVectorEnv([Mixed] * 2), n_envs=3)
 
 
+def test_a_later_game_of_the_same_name_is_not_taken_for_an_earlier_one(trained, monkeypatch):
+    monkeypatch.setattr("playloop.plugins.passed._NAMED_AT", {})
+    short, _ = (playloop.default_config(game=Mixed(length), **SMALL) for length in (1, 9))
+    with contextlib.closing(playloop.build_game(short)) as games:
+        assert envs.play(games, 1)[0].view.observation["seen"][:, 0].max() == 0  # All have started anew.
+    with pytest.raises(UserError, match="another of the same name"):
+        playloop.evaluate(model_name="run", output_dir=trained[0])
+
+
+def test_a_games_options_may_be_pythons_own_values():
+    options = {"is_slippery": False, "desc": None, "success_rate": np.float32(0.5)}
+    config = playloop.default_config(game="FrozenLake-v1", gym_options=options)
+    assert GymSettings(config["gym_options"]).options == options
+
+
 def refusal_elsewhere(folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("playloop.games.gym.passed._LATEST", {})
@@ -113,11 +130,32 @@ def test_a_batch_gives_what_its_observations_give_alone(agent):
         ({"seen": np.zeros(3)}, r"'seen' has the shape \(3,\)"),
         ({"seen": [np.nan, 0]}, "not finite"),
         ({"sizes": [1, 6]}, "outside the space"),
+        ({"board": np.full((2, 3, 3), 0.5)}, "holds 0.5"),
     ],
 )
 def test_a_wrong_observation_is_named(agent, change, words):
     with pytest.raises(UserError, match=words):
         agent.predict(observations(1)[0] | change)
+
+
+def test_all_that_reset_returns_is_not_taken_for_an_observation(agent):
+    with pytest.raises(UserError, match="the observation alone"):
+        agent.predict(Mixed().reset())
+
+
+def test_a_batch_of_tuples_is_never_read_across():
+    masks = spaces.Tuple([spaces.MultiBinary(3)] * 2)
+    game = envs.variant(
+        observation_space=spaces.Tuple([spaces.Discrete(3), spaces.Dict(action_mask=masks)]),
+        action_space=spaces.MultiDiscrete([3, 3]),
+        show=lambda self: (0, {"action_mask": np.ones((2, 3))}),
+        step=lambda self, action: (self.show(), 0, True, False, {}),
+    )
+    agent = playloop.build_agent(game=game, n_envs=2, **SMALL)
+    batch = np.zeros(2), {"action_mask": (np.eye(3)[[0, 1]], np.eye(3)[[2, 2]])}
+    assert agent.predict(batch)[0].tolist() == [[0, 2], [1, 2]]
+    with pytest.raises(UserError, match="by rows or by columns"):
+        agent.predict(np.zeros((3, 2)))
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
+from playloop.games.gym.spaces import named_parts
 from playloop.plugins import Categorical, Continuous, UserError
 from playloop.plugins.conversion.actions import ActionArray, ActionGroup, Actions
 from playloop.plugins.specs import Head
@@ -30,7 +31,9 @@ def heads_of(actions: Actions, masked: bool) -> dict[str, Head]:
 def _read(space: spaces.Space, name: str, taken: set[str]) -> Actions:
     """Heads are named after a Dict's keys, or else `action`, with a number for each place within that."""
     if isinstance(space, spaces.Dict):
-        parts = (_read(inner, f"{name}_{key}" if name else str(key), taken) for key, inner in space.items())
+        parts = (
+            _read(inner, f"{name}_{key}" if name else str(key), taken) for key, inner in named_parts(space)
+        )
         return ActionGroup(tuple(parts), tuple(space.keys()))
     name = name or "action"
     if isinstance(space, spaces.Tuple):

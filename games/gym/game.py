@@ -13,7 +13,7 @@ import numpy as np
 from playloop.games.gym import origins, shipping, suites
 from playloop.games.gym.origins import Origin
 from playloop.games.gym.settings import GymSettings
-from playloop.games.gym.survey import Survey, survey
+from playloop.games.gym.survey import Survey, closing, survey
 from playloop.plugins import Launch, RunError, UserError
 from playloop.plugins.capacity import usable_cores
 from playloop.plugins.conversion import Translation
@@ -49,6 +49,13 @@ class Maker:
             spec and suites.is_atari(spec, self.settings.options)
         )
 
+    @property
+    def _longest_episode(self) -> int:
+        """Evaluation must end even if the game has no time limit. 0 is no limit."""
+        spec = self.origin.spec
+        has_limit = self.settings.max_episode_steps or self.is_atari or (spec and spec.max_episode_steps)
+        return _LONGEST_EVALUATION if self.evaluation and not has_limit else 0
+
     def one(self, pictures: bool = False) -> Any:
         """One environment. That of a factory may turn out to be a vector environment."""
         env = self._lent() if self.lends else self.origin.make(self.settings.options, pictures)
@@ -79,7 +86,7 @@ class Maker:
     def native(self, make: Callable[[], Any], places: range, reader: Reader, launches: int = 0) -> Batch:
         # Halved, since a vector environment adds each game's place to it.
         seed = game_seed(self.seed, self.evaluation, places.start, launches) // 2
-        return Native(make, self.release, len(places), seed, reader)
+        return Native(make, self.release, len(places), seed, reader, self._longest_episode)
 
     def copies(self, places: range, reader: Reader, earlier_launches: int = 0) -> Batch:
         def make(place: int, launches: int) -> tuple[Any, int]:
@@ -89,7 +96,7 @@ class Maker:
             _seed_strays(env, seed)
             return env, seed
 
-        limit = self.settings.max_episode_steps or (_LONGEST_EVALUATION if self.evaluation else None)
+        limit = self.settings.max_episode_steps or self._longest_episode
         return Copies(make, self.release, places, reader, limit)
 
     def _lent(self) -> Any:
@@ -183,13 +190,21 @@ def _survey(maker: Maker, is_native: bool, is_fragile: bool) -> Survey:
                 env = maker.vector(1) if is_native else maker.one()
                 origin.adopt_if_held(env)
             is_given = env is origin.instance
-            with contextlib.nullcontext() if is_given else contextlib.closing(env):
+            with contextlib.nullcontext() if is_given else closing(env):
                 origin.surveys[key] = survey(env, maker.settings.spaces_version, is_given, is_fragile)
         except UserError:
             raise
         except Exception as error:
-            raise RunError(f"{origin.name} failed: {own_trail(error)}") from None
+            raise RunError(f"{origin.name} failed: {own_trail(_from_the_game_on(error))}") from None
     return origin.surveys[key]
+
+
+def _from_the_game_on(error: Exception) -> Exception:
+    """Without the calls that led to the game, which would crowd its own out of the message."""
+    calls = error.__traceback__
+    while calls and calls.tb_next and calls.tb_frame.f_globals.get("__name__", "").startswith("playloop."):
+        calls = calls.tb_next
+    return error.with_traceback(calls)
 
 
 def _workers(maker: Maker, found: Survey, launch: Launch, is_native: bool) -> Workers | None:
@@ -216,7 +231,7 @@ def _seed_strays(env: Any, seed: int) -> None:
     """
     random.seed(seed)
     np.random.seed(seed)
-    env.unwrapped.np_random = np.random.default_rng(seed)
+    _ = env.unwrapped.np_random  # Asking makes one, unless the game has put a kind of its own there.
     for layer in layers(env):
         for place, value in enumerate(vars(layer).values()):
             if isinstance(value, np.random.Generator):

@@ -5,7 +5,6 @@ import copy
 import dataclasses
 import importlib
 import inspect
-import re
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,6 +14,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
 from playloop.games.gym import suites
+from playloop.games.gym.passed import is_id
 from playloop.plugins import UserError, registry
 from playloop.plugins.errors import how_to_install
 from playloop.plugins.vector.copies import OLD_API, layers
@@ -130,7 +130,7 @@ def find(env_id: str, passed: Any = None) -> Origin:
 
 def _passed_elsewhere(name: str) -> Origin:
     with contextlib.suppress(UserError):
-        if re.search(r"-v\d+$", name):
+        if is_id(name):
             return find(name)
     raise UserError(
         f"This run's game, {name}, was passed from Python, so it cannot be made here. Pass it again as game=, "
@@ -149,8 +149,8 @@ def require_environment(env: Any, name: str) -> Any:
         return env
     if any(kind.__module__.partition(".")[0] == "gym" for kind in type(env).__mro__):
         raise UserError(OLD_API.format("it derives from gym.Env, not gymnasium.Env"))
-    is_theirs = any(kind.__name__ == "VecEnv" for kind in type(env).__mro__)
-    fix = "Give the function that makes one of its games." if is_theirs else "Derive it from gymnasium.Env."
+    is_maker = callable(env) or any(kind.__name__ in ("VecEnv", "list") for kind in type(env).__mro__)
+    fix = "Give a function that returns one environment." if is_maker else "Derive it from gymnasium.Env."
     raise UserError(f"{name} gives a {type(env).__name__}, which is no Gymnasium environment. {fix}")
 
 

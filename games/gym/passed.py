@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any
 
-from playloop.plugins.passed import importable_module
+from playloop.plugins.passed import importable_module, note_new_game
 
 _LATEST: dict[str, Any] = {}
 
@@ -18,12 +18,18 @@ def name_of(thing: Any) -> str:
     if (module := importable_module(thing)) is not None:
         return f"gym:{module}:{thing.__name__}"
     name = "@" + (re.sub(r"[^\w./-]", "", _title(thing)) or "game")
+    if _LATEST.get(name) is not thing and not is_id(name):
+        note_new_game(f"gym:{name}")
     _LATEST[name] = thing
     return f"gym:{name}"
 
 
 def latest(name: str) -> Any:
     return _LATEST.get(name)
+
+
+def is_id(name: str) -> bool:
+    return bool(re.search(r"-v\d+$", name))
 
 
 def _title(thing: Any) -> str:

@@ -16,6 +16,7 @@ from playloop.plugins.specs import Observable
 
 _MOST_ONE_HOT_CLASSES = 1024
 _EMBEDDING_WIDTH = 64
+_MOST_CLASSES = 2**22  # Their learnt vectors take a gigabyte.
 _LARGEST_REAL_BOUND = 1e4  # A larger one stands for "unbounded", and dividing by it would erase the value.
 _MOST_BOARD_CLASSES = 32
 _MOST_BOARD_PLANES = 8
@@ -34,10 +35,17 @@ class Part(NamedTuple):
 
 def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.Space]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key, inner in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+        for key, inner in named_parts(space) if isinstance(space, spaces.Dict) else enumerate(space):
             yield from leaves(inner, (*path, key))
     else:
         yield path, space
+
+
+def named_parts(space: spaces.Dict) -> list[tuple[Any, spaces.Space]]:
+    """A checkpoint stores the keys as JSON."""
+    if odd := [key for key in space.spaces if not isinstance(key, str | int | np.integer)]:
+        raise UserError(f"A Dict space has the key {odd[0]!r}. Name its parts with text or whole numbers.")
+    return list(space.items())
 
 
 def is_text(space: spaces.Space) -> bool:
@@ -46,6 +54,8 @@ def is_text(space: spaces.Space) -> bool:
 
 def parts_of(space: spaces.Space, path: Path = (), version: int = 2) -> list[Part]:
     """What one array of an observation becomes."""
+    if version > 1 and 0 in (space.shape or ()):  # Such as the places of no obstacles.
+        return []
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return _classes(space, path, version)
     if isinstance(space, spaces.MultiBinary):
@@ -82,6 +92,11 @@ def _classes(space: spaces.Discrete | spaces.MultiDiscrete, path: Path, version:
     start = np.asarray(space.start, np.int64)
     conversion = Conversion(sizes.shape, "int64", path, offset=start if start.any() else None)
     distinct = np.unique(sizes).tolist()
+    if version > 1 and distinct[-1] > _MOST_CLASSES:
+        raise UserError(
+            f"{conversion.title} has {distinct[-1]:,} classes, too many to learn about one by one. "
+            "Declare a Box if it is a quantity, or else split it into the parts that it encodes."
+        )
 
     def layer(shape: tuple[int, ...], classes: int, **grid: Any) -> Layer:
         return Layer(shape, classes, embedding=_EMBEDDING_WIDTH * (classes > _MOST_ONE_HOT_CLASSES), **grid)

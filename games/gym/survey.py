@@ -6,6 +6,7 @@ import math
 import random
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -18,12 +19,11 @@ from playloop.plugins import GameSpec, UserError
 from playloop.plugins.contract import Arrays
 from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import mask_columns
-from playloop.plugins.conversion.observations import Conversion, find, row_of
+from playloop.plugins.conversion.observations import find, row_of
 from playloop.plugins.vector import copies, native
 from playloop.plugins.vector.batch import MASK_NAMES, MaskPlace, mask_in
 
 _STEPS = 8
-_DIM = 32  # A picture with no brighter pixel may be meant to run from 0 to 1.
 _MASK_STEPS, _MASK_SECONDS = 300, 0.3
 _WINDOWS_TICKS_SECONDS = 0.05
 _SLOW_STEPS_SECONDS = 1.0  # After this long, no more steps are tried.
@@ -58,6 +58,8 @@ def survey(env: Any, version: int, try_copying: bool = False, is_fragile: bool =
         for conversion in conversions
         if conversion.is_text
     ]
+    if trial.mask_place == "reset":
+        notices.append("The game gives an action mask only at reset, so it holds for the whole episode.")
     spec = GameSpec(
         {part.name: part.kind for part in trial.parts},
         heads_of(trial.translation.actions, masked=trial.mask_place is not None),
@@ -70,11 +72,21 @@ def survey(env: Any, version: int, try_copying: bool = False, is_fragile: bool =
     return Survey(spec, trial.translation, trial.mask_place, tuple(notices), *found)
 
 
+@contextlib.contextmanager
+def closing(env: Any) -> Iterator[None]:
+    """A game's `close` may fail for want of a window that it never opened, which does no harm."""
+    try:
+        yield
+    finally:
+        with contextlib.suppress(Exception):
+            env.close()
+
+
 class _Trial:
     """Plays the first legal action in a single or a vector environment, and watches its first game."""
 
     def __init__(self, env: Any, version: int) -> None:
-        self.env, self.times = env, list[tuple[float, float]]()
+        self.env, self.times, self._version = env, list[tuple[float, float]](), version
         self.count = env.num_envs if isinstance(env, gymnasium.vector.VectorEnv) else None
         observation_space, action_space = (
             self._space(name) for name in ("observation_space", "action_space")
@@ -96,42 +108,48 @@ class _Trial:
             {part.name: part.conversion for part in self.parts}, actions, mask_path
         )
         self.mask_place: MaskPlace = "observation" if mask_path else None
+        self._held_masks: list[Any] = [None] * (self.count or 1)
         if actions.sizes and self._method():
             self.mask_place = "method"
 
     def play(self, steps: int) -> list[list[np.ndarray]]:
         """What was seen and earned from seed 0, up to the end of the episode."""
         observation, info = copies.reset(self.env, 0)
-        trail, began = [self._read(observation, info)], time.monotonic()
+        self._note_mask(info, is_reset=True)
+        trail, began = [self._read(observation)], time.monotonic()
         for _ in range(steps):
-            choices, actions = self._first_legal(observation, info), self.translation.actions
+            choices, actions = self._legal(observation, info), self.translation.actions
             action = actions.batch(choices) if self.count else actions.each(choices)[0]
             wall, computing = time.perf_counter(), time.process_time()
             returned = native.step_all(self.env, action) if self.count else self.env.step(action)
             self.times.append((time.perf_counter() - wall, time.process_time() - computing))
             observation, reward, *endings, info = returned if self.count else copies.unpack_step(returned)
-            trail.append([*self._read(observation, info), *map(np.array, (reward, *endings))])
-            if any(map(np.any, endings)) or time.monotonic() - began > _SLOW_STEPS_SECONDS:
+            is_over = any(map(np.any, endings))
+            self._note_mask(info, is_reset=bool(self.count and is_over))  # It may have restarted at once.
+            # A terminal state is never acted on, so it may be anything.
+            seen = [] if np.any(endings[0]) else self._read(observation)
+            trail.append([*map(np.array, (reward, *endings)), *seen])
+            if is_over or time.monotonic() - began > _SLOW_STEPS_SECONDS:
                 break
         return trail
 
     def look_for_masks(self) -> None:
         """Play on at random, since some games give a mask in their info only where an action is illegal."""
-        actions, choose = self.translation.actions, np.random.default_rng(0).integers
+        actions, choose = self.translation.actions, np.random.default_rng(0).random
         deadline, is_over = time.monotonic() + _MASK_SECONDS, True
         # Training survives a game that raises now and then, so this must too.
         with contextlib.suppress(Exception):
             for _ in range(_MASK_STEPS):
-                if self.mask_place or not actions.sizes or time.monotonic() > deadline:
+                if self.mask_place not in (None, "reset") or not actions.sizes or time.monotonic() > deadline:
                     return
                 if is_over:
                     (observation, info), is_over = copies.reset(self.env, None), False
+                    self._note_mask(info, is_reset=True)
                 else:
-                    choices = self._first_legal(observation, info)
-                    choices |= dict(zip(mask_columns(actions), choose(actions.sizes)[:, None], strict=True))
+                    choices = self._legal(observation, info, 1 + choose(sum(actions.sizes)))
                     observation, _, *endings, info = self.env.step(actions.each(choices)[0])
                     is_over = any(endings)
-                self._read(observation, info)
+                    self._note_mask(info, is_reset=False)
 
     def _space(self, name: str) -> gymnasium.Space:
         name = f"single_{name}" if self.count else name
@@ -148,14 +166,22 @@ class _Trial:
     def _of_game(self, row: int, observation: Any, info: Any) -> tuple[Any, Any]:
         return (row_of(observation, row), native.info_of(info, row)) if self.count else (observation, info)
 
-    def _read(self, observation: Any, info: Any) -> list[np.ndarray]:
-        """The first game's arrays. This also finds a mask that only a step's info gives."""
-        observation, info = self._of_game(0, observation, info)
-        if self.mask_place is None and self.translation.actions.sizes and mask_in(info) is not None:
-            self.mask_place = "info"
-        return [_kept(source, source.read(observation)) for source in self.translation.sources.values()]
+    def _read(self, observation: Any) -> list[np.ndarray]:
+        """The first game's arrays."""
+        observation = row_of(observation, 0) if self.count else observation
+        return [source.cast(source.read(observation)) for source in self.translation.sources.values()]
 
-    def _first_legal(self, observation: Any, info: Any) -> Arrays:
+    def _note_mask(self, info: Any, is_reset: bool) -> None:
+        info = native.info_of(info, 0) if self.count else info
+        if (
+            self.mask_place in (None, "reset")
+            and self.translation.actions.sizes
+            and mask_in(info) is not None
+        ):
+            self.mask_place = "reset" if is_reset and self._version > 1 else "info"
+
+    def _legal(self, observation: Any, info: Any, liking: Any = 1) -> Arrays:
+        """Each head's first legal choice, or the one for which `liking` is highest."""
         actions, count = self.translation.actions, self.count or 1
         games = [self._of_game(row, observation, info) for row in range(count)]
         if self.mask_place == "method":
@@ -164,30 +190,20 @@ class _Trial:
             masks = [find(own, self.translation.mask_path or ()) for own, _ in games]
         else:
             masks = [mask_in(own) for _, own in games]
-        flat = np.array([actions.flat_mask(mask) for mask in masks])
+        if self.mask_place == "reset":
+            masks = self._held_masks = masks if masks[0] is not None else self._held_masks
+        flat = np.array([actions.flat_mask(mask) for mask in masks]) * liking
         choices = {name: flat[:, columns].argmax(-1) for name, columns in mask_columns(actions).items()}
         sizes = {array.heads[0]: math.prod(array.shape) for array in actions.arrays if array.is_continuous}
         return choices | {name: np.zeros((count, size), np.float32) for name, size in sizes.items()}
 
 
-def _kept(source: Conversion, given: np.ndarray) -> np.ndarray:
-    """A copy in the source's dtype. Fractions in a space of whole numbers would be lost without a word."""
-    with np.errstate(invalid="ignore"):
-        kept = given.astype(source.dtype)
-    # A picture from 0 to 255 can spare its fractions.
-    slack = 1 if source.dtype == "uint8" and np.max(given, initial=0) > _DIM else 1e-6
-    if kept.dtype.kind != "f" and (lost := given[~(np.abs(kept - given.astype(float)) < slack)]).size:
-        raise UserError(
-            f"{source.title} holds {lost[0]}, which its space of whole numbers cannot. "
-            "Make observation_space agree with it, for example with dtype=numpy.float32."
-        )
-    return kept
-
-
 def _same(first: list[list[np.ndarray]], second: list[list[np.ndarray]]) -> bool:
     steps = zip(first, second, strict=False)
     return all(
-        np.array_equal(one, other, equal_nan=True) for step in steps for one, other in zip(*step, strict=True)
+        np.array_equal(one, other, equal_nan=True)
+        for step in steps
+        for one, other in zip(*step, strict=False)
     )
 
 
@@ -198,7 +214,7 @@ def _copies_alike(trial: _Trial) -> bool:
     twin, python_state, numpy_state = copy.copy(trial), random.getstate(), np.random.get_state()
     try:
         twin.env = copy.deepcopy(trial.env)
-        with contextlib.closing(twin.env):
+        with closing(twin.env):
             copied = twin.play(_STEPS)
     except Exception:  # It holds a lock, a socket or a window.
         return False

@@ -12,7 +12,7 @@ from playloop.models.timestep import Timestep, first_timestep
 from playloop.plugins.contract import Arrays, View
 from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import mask_columns
-from playloop.plugins.conversion.observations import Conversion, find, row_of
+from playloop.plugins.conversion.observations import Conversion, Path, find, row_of
 from playloop.plugins.errors import UserError
 from playloop.plugins.specs import Continuous, Layer
 from playloop.system.environment import say
@@ -102,22 +102,24 @@ class Predictor:
     def _read(self, observation: Any) -> tuple[dict[Any, np.ndarray], int | None]:
         """A batch of each of the game's arrays, and its size. None stands for one observation."""
         first = next(iter(self._sources.values()))
-        if (
-            isinstance(observation, tuple)
-            and len(observation) == 2
-            and observation[1] == {}
-            and not first.path
-        ):
+        is_pair = isinstance(observation, tuple) and len(observation) == 2
+        if is_pair and _ends_with_info(observation, self._sources):
             raise UserError(
                 "predict takes the observation alone, not the (observation, info) that reset returns."
             )
         if not _is_listed(observation, first) and (count := _count(find(observation, first.path), first)):
+            if first.path and isinstance(observation, np.ndarray):
+                raise UserError(
+                    "One array of several Tuple observations could be read by rows or by columns. "
+                    "Give a list of tuples, or a tuple with a batch of each part."
+                )
             return {
-                path: source.read_batch(observation, count) for path, source in self._sources.items()
+                path: source.cast(source.read_batch(observation, count))
+                for path, source in self._sources.items()
             }, count
         each = observation if _is_listed(observation, first) else [observation]
         batches = {
-            path: np.array([source.read(own) for own in each], source.dtype)
+            path: source.cast(np.array([source.read(own) for own in each]))
             for path, source in self._sources.items()
         }
         return batches, len(each) if each is observation else None
@@ -137,8 +139,11 @@ class Predictor:
     def _masks(self, observation: Any, given: Any, count: int | None) -> Arrays:
         path, games = self._translation.mask_path, count or 1
         if given is None and path:
-            is_listed = _is_listed(observation, next(iter(self._sources.values())))
-            given = [find(own, path) for own in observation] if is_listed else find(observation, path)
+            if _is_listed(observation, next(iter(self._sources.values()))):
+                given = [find(own, path) for own in observation]
+            else:
+                given = find(observation, path)
+                given = [row_of(given, row) for row in range(count)] if count else given
         if given is None:
             if self._spec.masked_heads and not self._has_warned:
                 say("Warning: this agent learnt with action masks, so give predict its action_masks= too.")
@@ -170,6 +175,11 @@ class Predictor:
         except UserError:
             return False
         return True
+
+
+def _ends_with_info(pair: tuple[Any, Any], sources: Mapping[Path, Conversion]) -> bool:
+    """Whether its second part is a dict where the observation has none."""
+    return isinstance(pair[1], Mapping) and not any(path[:1] == (1,) and path[1:] for path in sources)
 
 
 def _is_listed(observation: Any, first: Conversion) -> bool:

@@ -10,6 +10,13 @@ from playloop.plugins.errors import UserError
 from playloop.plugins.specs import Continuous, Head
 
 
+class _Number(int):
+    """Some games need a Python int, and others call `item` on the NumPy number that `sample` would give."""
+
+    def item(self) -> int:
+        return int(self)
+
+
 class ActionArray(NamedTuple):
     """One array of an action: a categorical head for each of its elements, or one continuous head for all."""
 
@@ -57,7 +64,7 @@ class ActionArray(NamedTuple):
         """Each game's own action."""
         batch = self.batch(choices)
         if self.is_number:
-            return batch.tolist()
+            return list(map(_Number, batch.tolist()))
         return list(batch) if self.shape else [np.array(value) for value in batch]
 
     def one(self, choices: Arrays) -> Any:
@@ -162,5 +169,10 @@ def _checked(flat: np.ndarray, size: int) -> np.ndarray:
         raise UserError(
             f"The action mask does not fit the actions: it has {len(flat):,} entries for {size:,} choices. "
             "Give one true or false for each choice, or give it under another name."
+        )
+    if not (flat >= 0).all():
+        raise UserError(
+            f"The action mask holds {flat.min()}, so it is not clear which choices are legal. "
+            "Give true for each legal choice, and false for the others."
         )
     return flat.astype(bool)

@@ -13,6 +13,7 @@ from playloop.plugins.contract import Array
 from playloop.plugins.errors import UserError
 
 Path = tuple[Any, ...]  # The keys that lead to an array within nested dicts and tuples.
+_DIM = 32  # A picture with no brighter pixel may be meant to run from 0 to 1.
 
 
 class Conversion(NamedTuple):
@@ -42,11 +43,11 @@ class Conversion(NamedTuple):
         return self.fit(value, self.shape)
 
     def read_batch(self, observations: Any, count: int) -> np.ndarray:
-        """A new `[count, *shape]` array, from an observation whose arrays each have a batch's axis."""
+        """As `read`, but `[count, *shape]`, from an observation whose arrays each have a batch's axis."""
         value = find(observations, self.path)
         if self.is_text:
             return np.array([word_counts(str(text), self.shape[0]) for text in value])
-        return np.array(self.fit(value, (count, *self.shape)), self.dtype)
+        return self.fit(value, (count, *self.shape))
 
     def fit(self, value: Any, shape: tuple[int, ...]) -> np.ndarray:
         """`value` in this shape, from which it may differ only by axes of length 1."""
@@ -67,6 +68,21 @@ class Conversion(NamedTuple):
                 "Make it agree with observation_space."
             )
         return array.reshape(shape)
+
+    def cast(self, given: np.ndarray) -> np.ndarray:
+        """A copy in its dtype. Fractions in a space of whole numbers would be lost without a word."""
+        with np.errstate(invalid="ignore"):
+            kept = given.astype(self.dtype)
+        if kept.dtype.kind == "f" or kept.dtype == given.dtype:
+            return kept
+        # A picture from 0 to 255 can spare its fractions.
+        slack = 1 if self.dtype == "uint8" and np.max(given, initial=0) > _DIM else 1e-6
+        if (lost := given[~(np.abs(kept - given.astype(float)) < slack)]).size:
+            raise UserError(
+                f"{self.title} holds {lost[0]}, which its space of whole numbers cannot. "
+                "Make observation_space agree with it, for example with dtype=numpy.float32."
+            )
+        return kept
 
     @property
     def title(self) -> str:

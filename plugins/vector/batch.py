@@ -1,8 +1,8 @@
 """What every way of stepping environments gives. Axes: B games."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,7 +19,8 @@ _NO_METRICS = {"episode", "TimeLimit.truncated", *MASK_NAMES}
 
 # A `[B, ...]` array for each of the translation's sources, and last the flat masks if the game has any.
 Seen = list[np.ndarray]
-MaskPlace = Literal["method", "observation", "info"] | None
+# "reset" is the info of reset alone, whose mask then holds for the whole episode.
+MaskPlace = Literal["method", "observation", "info", "reset"] | None
 
 
 class Stepped(NamedTuple):
@@ -63,6 +64,7 @@ class Reader:
         self._refuses_masks = refuses_late_masks and self._choices and not mask_place
         # With one head, a mask that has the right shape is flat already.
         self._flat_shape = (self._choices,) if len(translation.actions.sizes) == 1 else None
+        self._held_masks: dict[int, np.ndarray] = {}
 
     def blank(self, count: int) -> Seen:
         seen = [np.zeros((count, *source.shape), source.dtype) for source in self.sources]
@@ -76,8 +78,22 @@ class Reader:
             seen[-1][row] = self.flat_mask(method())
         elif self.mask_place == "observation":
             seen[-1][row] = self.flat_mask(find(observation, self.translation.mask_path or ()))
-        elif self.mask_place == "info":
-            seen[-1][row] = self.flat_mask(mask_in(info))
+        elif self.mask_place:
+            seen[-1][row] = self.flat_mask(self.info_mask(row, info))
+
+    def store_ending(self, seen: Seen, row: int, observation: Any) -> None:
+        """Nothing is chosen from a terminal state, so a game may give None there, or have no mask for it."""
+        with contextlib.suppress(UserError):
+            for source, batch in zip(self.sources, seen):  # noqa: B905
+                batch[row] = source.read(observation)
+
+    def info_mask(self, row: int, info: Any) -> Any:
+        mask = mask_in(info)
+        if self.mask_place != "reset":
+            return mask
+        if mask is not None:
+            self._held_masks[row] = self.flat_mask(mask).astype(bool)
+        return self._held_masks.get(row)
 
     def flat_mask(self, mask: Any) -> np.ndarray:
         if type(mask) is np.ndarray and mask.shape == self._flat_shape:
@@ -113,5 +129,5 @@ def _numbers(info: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
             value = value.item()
         if isinstance(value, Mapping):
             yield from _numbers(value, f"{prefix}{key}/")
-        elif isinstance(value, Real) and -_LARGEST <= float(value) <= _LARGEST:
+        elif isinstance(value, int | float) and abs(value) <= _LARGEST:
             yield f"{prefix}{key}", value if isinstance(value, bool) else float(value)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,7 +45,7 @@ class Copies(Batch):
         release: Callable[[Any], None],
         places: range,
         reader: Reader,
-        step_limit: int | None = None,
+        step_limit: int = 0,
     ) -> None:
         self.count, self._places, self._reader = len(places), places, reader
         self._make, self._release, self._step_limit = make, release, step_limit
@@ -72,7 +73,10 @@ class Copies(Batch):
                     rewards[row] = float(reward)
                 except (TypeError, ValueError):
                     observation, rewards[row], ended, cut, info = unpack_step(returned)
-                reader.store(last_seen, row, observation, info, copy.action_masks)
+                if ended:
+                    reader.store_ending(last_seen, row, observation)
+                else:
+                    reader.store(last_seen, row, observation, info, copy.action_masks)
                 if info:
                     reader.refuse_late_mask(info)
                 copy.steps += 1
@@ -114,8 +118,6 @@ class Copies(Batch):
                     "The game's function gave the same environment twice. Have it make a new one each time, "
                     "or pass the environment itself."
                 )
-            if self._reader.mask_place == "method":
-                copy.action_masks = mask_method(copy.env)
             self._reset(row, seen, seed)
             copy.record.note_start()
 
@@ -123,7 +125,10 @@ class Copies(Batch):
         """Later episodes take no seed, and so go on with the stream that the first began."""
         copy = self._copies[row]
         copy.steps = 0
-        self._reader.store(seen, row, *reset(copy.env, seed), copy.action_masks)
+        observation, info = reset(copy.env, seed)
+        if self._reader.mask_place == "method":  # Only now, since reset may be what sets it.
+            copy.action_masks = mask_method(copy.env)
+        self._reader.store(seen, row, observation, info, copy.action_masks)
 
     @contextlib.contextmanager
     def _restarting(self, row: int, seen: Seen) -> Iterator[None]:
@@ -163,11 +168,15 @@ def mask_method(env: Any) -> Callable[[], Any] | None:
 
 def reset(env: Any, seed: int | None) -> tuple[Any, Any]:
     try:
-        returned = env.reset() if seed is None else env.reset(seed=seed)
-    except TypeError as error:
-        for name in ("seed", "options"):
-            if str(error).endswith(f"got an unexpected keyword argument {name!r}"):
-                raise UserError(OLD_API.format(f"its reset takes no {name}")) from None
+        returned = env.reset(seed=seed)
+    except TypeError:
+        for layer in layers(env):
+            # Gymnasium's wrappers pass options on, even when there are none.
+            for name in ("seed",) if layer is env else ("seed", "options"):
+                try:
+                    inspect.signature(layer.reset).bind_partial(**{name: None})
+                except TypeError:
+                    raise UserError(OLD_API.format(f"its reset takes no {name}")) from None
         raise
     is_pair = isinstance(returned, tuple | list) and len(returned) == 2
     # A wrapper may have made a vector environment's infos a list.

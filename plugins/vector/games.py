@@ -17,7 +17,7 @@ from playloop.plugins.vector.workers import Workers
 
 logger = logging.getLogger(__name__)
 
-_LONG_EPISODE = 10_000
+_LONG_EPISODE = 2_000
 # How each reward term that the spec may have is made from the game's reward.
 _TERMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"score": lambda reward: reward, "clipped": np.sign}
 
@@ -56,6 +56,8 @@ class VectorGames(HostGames):
             raise RunError(
                 f"The game gave the reward {rewards[~np.isfinite(rewards)][0]}. It must be finite."
             )
+        if numbers:
+            _blank_divergence(last_seen or seen, terminated)
         view = self._view(seen)
         last_view = view if last_seen is None else self._view(last_seen)
         terms = np.empty((self.count, len(self.spec.terms)), np.float32)
@@ -101,3 +103,10 @@ class VectorGames(HostGames):
                     "Widen observation_space."
                 )
         return View(observation, {name: seen[-1][:, columns] for name, columns in self._mask_columns.items()})
+
+
+def _blank_divergence(last_seen: Seen, terminated: np.ndarray) -> None:
+    """Simulations often end because their state is no longer finite. Nothing is chosen from that state."""
+    for batch in last_seen:
+        if batch.dtype.kind == "f" and not np.isfinite(ended := batch[terminated]).all():
+            batch[terminated] = np.nan_to_num(ended, posinf=0, neginf=0)

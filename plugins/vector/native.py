@@ -9,21 +9,28 @@ import numpy as np
 from playloop.plugins.contract import Arrays
 from playloop.plugins.conversion.observations import find, row_of
 from playloop.plugins.errors import RunError, UserError, own_trail
-from playloop.plugins.vector.batch import Batch, Reader, Seen, Stepped, info_numbers, mask_in
+from playloop.plugins.vector.batch import Batch, Reader, Seen, Stepped, info_numbers
 from playloop.plugins.vector.copies import OLD_API, mask_method, reset
 from playloop.plugins.vector.drawing import Painter
 
 _MOST_DRAWN = 4  # A vector environment draws all its games at once.
+_LAST_OBSERVATION = ("final_obs", "final_observation")  # The second is its name before Gymnasium 1.0.
 
 
 class Native(Batch):
-    """`make` gives the vector environment, and `release` closes it."""
+    """`make` gives the vector environment, and `release` closes it. No episode may last `most_steps`, if given."""
 
     def __init__(
-        self, make: Callable[[], Any], release: Callable[[Any], None], count: int, seed: int, reader: Reader
+        self,
+        make: Callable[[], Any],
+        release: Callable[[Any], None],
+        count: int,
+        seed: int,
+        reader: Reader,
+        most_steps: int = 0,
     ) -> None:
         self.count, self._seed, self._reader = count, seed, reader
-        self._make, self._release = make, release
+        self._make, self._release, self._most_steps = make, release, most_steps
         self._env: Any = None
         self._painter = Painter()
 
@@ -31,7 +38,7 @@ class Native(Batch):
         with _naming_failures():
             self._env = self._make()
             self._mode, self._action_masks = autoreset_mode(self._env), vector_mask_method(self._env)
-            self._restarting = np.zeros(self.count, bool)
+            self._restarting, self._steps = np.zeros(self.count, bool), np.zeros(self.count, int)
             return self._seen(*reset(self._env, self._seed))
 
     def step(self, choices: Arrays) -> Stepped:
@@ -55,12 +62,22 @@ class Native(Batch):
         )
         # A game that restarts on the step after its ending ignores that step's action.
         valid = ~self._restarting
-        rewards = np.array(rewards, np.float32).reshape(self.count) * valid
+        rewards = np.array(rewards, np.float32).reshape(self.count)
+        if self._mode is None and rewards[self._restarting].any():
+            raise UserError(
+                "The vector environment gave a reward on the step after an ending, which should only restart "
+                "that game. If it restarts games at once, set metadata['autoreset_mode'] = 'SameStep'."
+            )
+        rewards = np.where(valid, rewards, np.float32(0))
         terminated = np.array(terminated, bool).reshape(self.count) & valid
         truncated = np.array(truncated, bool).reshape(self.count) & valid & ~terminated
         ended, seen, last_seen = terminated | truncated, self._seen(observations, info), None
         last_infos = {row: info_of(info, row) for row in np.flatnonzero(ended).tolist()}
-        if self._mode == "NextStep":
+        if self._most_steps:
+            self._refuse_endless(ended)
+        if self._mode is None and any(own.keys() & _LAST_OBSERVATION for own in last_infos.values()):
+            self._mode = "SameStep"
+        if self._mode in ("NextStep", None):
             self._restarting = ended
         elif last_infos and self._mode == "Disabled":
             last_seen, seen = seen, self._seen(*self._env.reset(options={"reset_mask": ended.copy()}))
@@ -69,15 +86,32 @@ class Native(Batch):
         elif last_infos:
             last_seen = [batch.copy() for batch in seen]
             for row, own in last_infos.items():
-                for source, batch in zip(reader.sources, last_seen, strict=False):
-                    batch[row] = source.read(own["final_obs"])
+                last = next((own[name] for name in _LAST_OBSERVATION if name in own), None)
+                if terminated[row]:
+                    reader.store_ending(last_seen, row, last)
+                elif last is None:
+                    raise UserError(
+                        "The vector environment restarted a truncated game without giving its last observation, "
+                        "which learning needs. Put that in info['final_obs']."
+                    )
+                else:
+                    for source, batch in zip(reader.sources, last_seen, strict=False):
+                        batch[row] = source.read(last)
             last_infos = {row: own.get("final_info", {}) for row, own in last_infos.items()}
         numbers = [(row, info_numbers(own)) for row, own in last_infos.items()]
         return Stepped(seen, last_seen, rewards, terminated, truncated, valid, numbers)
 
+    def _refuse_endless(self, ended: np.ndarray) -> None:
+        self._steps = np.where(ended, 0, self._steps + 1)
+        if self._steps.max() == self._most_steps:
+            raise UserError(
+                f"An episode of the vector environment has not ended in {self._most_steps:,} steps, so it cannot "
+                "be scored. Give its games a time limit, such as gymnasium.wrappers.TimeLimit."
+            )
+
     def _seen(self, observations: Any, info: Any) -> Seen:
         reader, rows = self._reader, range(self.count)
-        seen = [source.read_batch(observations, self.count) for source in reader.sources]
+        seen = [source.read_batch(observations, self.count).astype(source.dtype) for source in reader.sources]
         if reader.mask_place is None:
             reader.refuse_late_mask(info)
             return seen
@@ -87,13 +121,13 @@ class Native(Batch):
         elif reader.mask_place == "observation":
             masks = [row_of(find(observations, reader.translation.mask_path or ()), row) for row in rows]
         else:
-            masks = [mask_in(info_of(info, row)) for row in rows]
+            masks = [reader.info_mask(row, info_of(info, row)) for row in rows]
         return [*seen, np.array([reader.flat_mask(mask) for mask in masks], bool)]
 
 
-def autoreset_mode(env: Any) -> str:
+def autoreset_mode(env: Any) -> str | None:
     """The attribute comes first, since `metadata` is often one dict that a whole class shares."""
-    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode", "NextStep")
+    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
     return getattr(mode, "value", mode)
 
 

@@ -125,7 +125,7 @@ def assert_is_in(space, action):
         for key, inner in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
             assert_is_in(inner, action[key])
     elif isinstance(space, Discrete):
-        assert type(action) is int
+        assert isinstance(action, int) and action.item() == action
     else:
         assert (type(action), action.dtype, action.shape) == (np.ndarray, space.dtype, space.shape)
 

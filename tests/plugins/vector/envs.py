@@ -76,6 +76,14 @@ class MaskOnlyAtSteps(Masked):
         return {"action_masks": self.legal()} if self.time else {}
 
 
+class MaskOnlyAtReset(Masked):
+    def legal(self):
+        return np.arange(3) != int(3 * self.secret)
+
+    def info(self):
+        return {} if self.time else {"action_mask": self.legal()}
+
+
 def variant(base=Counting, **members):
     return type("Variant", (base,), members)
 

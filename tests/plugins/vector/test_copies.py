@@ -12,7 +12,15 @@ from vector.envs import Counting, act, games, play, registered, showing, times, 
 
 from playloop.plugins import RunError, UserError
 
+
+class MaskInAttribute(envs.Masked):
+    def show(self):
+        self.action_masks = self.legal()
+        return super().show()
+
+
 MASKED = [envs.MaskMethod, envs.MaskInObservation, envs.MaskInInfo, envs.MaskOnlyAtSteps]
+MASKED += [envs.MaskOnlyAtReset, MaskInAttribute]
 
 
 def test_endings_keep_the_last_observation_even_in_an_array_that_all_copies_reuse():
@@ -55,6 +63,17 @@ def test_masks_are_found_wherever_they_are_given(game, wrap):
     assert not all(step.view.masks["action"].all() for step in steps)
 
 
+@pytest.mark.parametrize("last", [None, [np.nan, np.inf], []])
+def test_a_terminal_state_needs_neither_an_observation_nor_a_mask(last):
+    def step(self, action):
+        self.time += 1
+        return last if self.time == 2 else self.show(), 1, self.time == 2, False, {}
+
+    with games(variant(step=step, action_masks=lambda self: np.eye(3)[:2][self.time])) as batch:
+        ending = play(batch, 2)[-1]
+    assert ending.valid.all() and ending.terminated.all() and times(ending.last_view) == [0, 0]
+
+
 def test_a_mask_that_is_rarely_given_is_found_or_else_refused(monkeypatch):
     def info(self):
         return {"action_mask": [1, 1, 0]} if self.time == self.length - 1 else {}
@@ -94,11 +113,15 @@ def test_an_observation_may_be_any_sequence_of_numbers(value):
         (showing(spaces.Box(0, 255, (30, 30), np.uint8), np.full((30, 30), 0.5)), "holds 0.5"),
         (showing(spaces.Sequence(spaces.Discrete(2)), (0,)), "Sequence space"),
         (variant(action_space=spaces.Text(3)), "'action' is a Text space"),
+        (showing(spaces.Discrete(2**40), 0), "too many to learn"),
+        (variant(action_space=spaces.Dict({(0, 1): spaces.Discrete(2)})), r"the key \(0, 1\)"),
         (variant(action_space=3), "action_space must be one of gymnasium.spaces"),
         (variant(pay=lambda self, action: [1, 2]), "reward must be one number"),
         (variant(pay=lambda self, action: None), "reward must be one number"),
         (variant(action_masks=lambda self: [1, 0]), "2 entries for 3 choices"),
+        (variant(action_masks=lambda self: [0, -np.inf, 0]), "mask holds -inf"),
         (variant(reset=lambda self: np.zeros(2)), "old Gym API: its reset takes no seed"),
+        (lambda: gymnasium.Wrapper(variant(reset=lambda self, seed: 0)()), "its reset takes no options"),
         (variant(reset=lambda self, **options: np.zeros(2)), "old Gym API: its reset returns no info"),
         (variant(step=lambda self, action: (np.zeros(2), 0, False, {})), "old Gym API: its step returns 4"),
         (lambda: None, "gives a NoneType, which is no Gymnasium environment"),
@@ -194,6 +217,24 @@ def test_a_game_that_ignores_its_seed_still_repeats_and_its_copies_differ(draw):
             return batch.start().observation["observation"][:, 1].tolist()
 
     assert secrets() == secrets() and len(set(secrets())) == 3
+
+
+def test_habits_that_do_no_harm_stop_nothing():
+    def reset(self, *, seed=None, options=None):
+        self.time, self.secret = 0, self.np_random.rand()
+        return self.show(), {}
+
+    env = variant(
+        reset=reset,
+        observation_space=spaces.Dict(seen=Counting.observation_space, obstacles=spaces.Box(0, 1, (0, 2))),
+        show=lambda self: {"seen": Counting.show(self), "obstacles": []},
+        pay=lambda self, action: action.item(),
+        info=lambda self: {"board_as_a_number": 10**400},
+        close=lambda self: self.window.close(),
+    )()
+    env.np_random = np.random.RandomState()
+    with games(env) as batch:
+        assert all(step.valid.tolist() == [True, True] for step in play(batch, 4))
 
 
 def test_an_environment_is_copied_with_what_was_changed_in_it_and_is_left_open():

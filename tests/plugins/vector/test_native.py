@@ -39,11 +39,55 @@ def test_no_step_spans_two_episodes(mode, wrap):
 
 @every_mode
 @pytest.mark.parametrize(
-    "game", [envs.MaskMethod, envs.MaskInObservation, envs.MaskInInfo, envs.MaskOnlyAtSteps]
+    "game",
+    [envs.MaskMethod, envs.MaskInObservation, envs.MaskInInfo, envs.MaskOnlyAtSteps, envs.MaskOnlyAtReset],
 )
 def test_masks_are_found_wherever_they_are_given(game, mode):
     with games(vector(game, mode)) as batch:
         assert not all(step.view.masks["action"].all() for step in play(batch, 20))
+
+
+class Undeclared(gymnasium.vector.VectorEnv):
+    """Restarts its games at once without saying so. Each episode is cut after two steps."""
+
+    num_envs, single_observation_space, single_action_space = (
+        2,
+        Counting.observation_space,
+        spaces.Discrete(3),
+    )
+
+    def __init__(self, key):
+        self.key = key
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return np.zeros((2, 2)), {}
+
+    def step(self, actions):
+        self.time = (self.time + 1) % 2
+        info = {} if self.time else {self.key: np.full((2, 2), 2)}
+        return np.full((2, 2), self.time), np.ones(2), [False] * 2, [not self.time] * 2, info
+
+
+def test_a_way_of_restarting_that_is_not_declared_is_recognised_or_refused():
+    with games(Undeclared("final_observation")) as batch:
+        steps = play(batch, 4)
+    assert [(step.score[0], times(step.last_view)[0]) for step in steps] == [(1, 1), (1, 2)] * 2
+    silent = Undeclared("other")
+    with games(silent) as batch, pytest.raises(UserError, match="'autoreset_mode'] = 'SameStep'"):
+        play(batch, 4)
+    silent.metadata = {"autoreset_mode": "SameStep"}
+    with games(silent) as batch, pytest.raises(UserError, match="without giving its last observation"):
+        play(batch, 4)
+
+
+def test_an_evaluation_that_would_never_end_is_refused(monkeypatch):
+    monkeypatch.setattr("playloop.games.gym.game._LONGEST_EVALUATION", 5)
+    with games(vector(Counting), evaluation=True) as batch:
+        play(batch, 12)
+    endless = vector(variant(step=lambda self, action: (self.show(), 0, False, False, {})))
+    with games(endless, evaluation=True) as batch, pytest.raises(UserError, match="not ended in 5 steps"):
+        play(batch, 12)
 
 
 @every_mode
