@@ -19,6 +19,7 @@ _RED, _GREEN = (0, 16), (120, 48)  # Hues and how far from them a colour may be,
 _GREY_CHROMA = 40  # In greys and blacks of any hue.
 _PAPER_CHROMA = 20  # In whites of any hue, such as cream.
 _RED_OR_GREEN_CHROMA, _PALE_RED_OR_GREEN_CHROMA = 16, 8
+_VISIBLE_SHADE = 10  # A white that is this much darker than the picture's brightest may be meant as grey.
 _LINE_BRIGHTNESS = 0.65  # A smoothed black line keeps at most this share of the brightness behind it.
 _WIDE_TILE = 4  # Pixels. In a tile this wide, a line of two pixels cannot be meant as a tile of grey.
 _SMOOTHED_SHADES = 4  # A line of this many shades or more was anti-aliased.
@@ -34,19 +35,23 @@ def read_picture(path: Path, side: int) -> Map:
     scale = side / max(picture.size)
     size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
     pixels = _sort_pixels(picture, tile_width=1 / scale)
-    shares = {
-        kind: np.asarray(Image.fromarray(mask.astype(np.float32)).resize(size, Image.Resampling.BOX))
-        for kind, mask in pixels.items()
-    }
+
+    def tile_means(values: np.ndarray) -> np.ndarray:
+        return np.asarray(Image.fromarray(values.astype(np.float32)).resize(size, Image.Resampling.BOX))
+
+    def first_of(chosen: np.ndarray) -> str:
+        last = (picture.height - 1, picture.width - 1)
+        y, x = np.minimum((np.argwhere(chosen)[0] + 0.5) / scale, last).astype(int)
+        return f"{_colour_at(picture, x, y)} near pixel x={x}, y={y}"
+
+    shares = {kind: tile_means(mask) for kind, mask in pixels.items()}
     commonest = np.argmax(list(shares.values()), axis=0)
     tiles = {kind: commonest == index for index, kind in enumerate(shares)}
     tiles["black"] = shares["black"] > 0
 
     # Blended edges have other colours too, so only a whole tile of one is a fault.
     if tiles["other"].any():
-        last = (picture.height - 1, picture.width - 1)
-        y, x = np.minimum((np.argwhere(tiles["other"])[0] + 0.5) / scale, last).astype(int)
-        raise UserError(f"{path} has the colour {_colour_at(picture, x, y)} near pixel x={x}, y={y}. {_KEY}")
+        raise UserError(f"{path} has the colour {first_of(tiles['other'])}. {_KEY}")
     dig, zone, obstacles, no_dump = (tiles[kind] for kind in ("red", "green", "black", "grey"))
     counts = f"{dig.sum()} tiles to dig, {zone.sum()} of dump zone, {obstacles.sum()} of obstacle"
     print(f"Read {path.name} as {counts} and {no_dump.sum()} of no dumping.", file=sys.stderr)
@@ -55,6 +60,13 @@ def read_picture(path: Path, side: int) -> Map:
         print(
             f"Warning: {lost.sum():,} pixels of {path.name} are left out, since they fill under half a tile. "
             f"The first is {_colour_at(picture, x, y)} at x={x}, y={y}. Draw them thicker, or raise --map_size.",
+            file=sys.stderr,
+        )
+    is_blank, brightness = shares["white"] > 0.99, tile_means(np.asarray(picture.convert("L")))
+    if (faint := is_blank & (brightness <= brightness[is_blank].max(initial=0) - _VISIBLE_SHADE)).any():
+        print(
+            f"Warning: {faint.sum():,} tiles of {path.name} are so pale that they count as white. The first is "
+            f"{first_of(faint)}. If they are meant as no dumping, paint them a darker grey.",
             file=sys.stderr,
         )
     return datasets.as_map(zone.astype(int) - dig, obstacles, ~no_dump)

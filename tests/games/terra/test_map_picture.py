@@ -46,6 +46,15 @@ def test_another_pale_colour_is_named(read, colour):
         read(painted(colour))
 
 
+@pytest.mark.parametrize("colour", ["#e7e6e6", "#f2f2f2"])
+def test_a_grey_too_pale_to_count_is_named_unless_it_is_the_paper(read, capsys, colour):
+    assert read(painted(colour)).dumpability.all()
+    message = capsys.readouterr().err
+    assert "50 tiles of site.png are so pale" in message and f"{colour} near pixel x=105, y=105" in message
+    read(painted("red", ground=colour))
+    assert "Warning" not in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("side", "rise"), [(640, 0), (640, 0.3), (64, 0.3)])
 @pytest.mark.parametrize("ground", ["white", "lime", "#aaacb2"])
 def test_a_thin_smoothed_wall_has_no_gap(read, side, rise, ground):
