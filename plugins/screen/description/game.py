@@ -195,7 +195,7 @@ class ScreenGame:
             if isinstance(reader, Digits) and reader.missing:
                 raise UserError(
                     f"readers.{name}: {reader.templates} has no template for {', '.join(reader.missing)}. "
-                    "Cut them with `playloop capture --digits`."
+                    f"Gather them with `playloop capture --game FILE --collect {name} --seconds 300`."
                 )
         separate = any(reward.heads for reward in rewards.values())
         channel = {name: name if separate else "reward" for name in self.heads}

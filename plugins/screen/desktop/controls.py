@@ -31,7 +31,10 @@ class Controls:
     def apply(self, action: Action) -> None:
         """Hold exactly this action's keys, so an action with none lets go of everything."""
         self.check_focus()
+        is_retyped = any(key in self.held and key not in MOUSE_BUTTONS for key in action.click)
         self._let_go([key for key in self.held if key not in action.keys or key in action.click])
+        if is_retyped:
+            self._desktop.separate_strokes()
         wanted = [*action.keys, *action.click]
         if action.point or action.move or action.scroll or any(key in MOUSE_BUTTONS for key in wanted):
             self._aim(action)

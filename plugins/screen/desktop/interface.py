@@ -2,12 +2,15 @@
 
 import os
 import sys
+import time
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 from playloop.plugins.errors import UserError
 from playloop.plugins.screen.description.keys import UNSHIFTED
 from playloop.plugins.screen.description.picture import Box, Point
+
+STROKE_GAP_MILLISECONDS = 3
 
 
 class Interruption(Exception):
@@ -74,6 +77,10 @@ class Desktop(ABC):
 
     @abstractmethod
     def scroll(self, notches: int) -> None: ...
+
+    def separate_strokes(self) -> None:
+        """Hold the next press back. SDL takes a key's release and press at one time stamp for auto-repeat."""
+        time.sleep(STROKE_GAP_MILLISECONDS / 1000)
 
     def needs_shift(self, character: str) -> bool:
         return character in UNSHIFTED

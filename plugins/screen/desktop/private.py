@@ -7,10 +7,11 @@ import numpy as np
 from Xlib import X
 
 from playloop.plugins.screen.description.picture import Box, Point
+from playloop.plugins.screen.desktop.interface import STROKE_GAP_MILLISECONDS
 from playloop.plugins.screen.desktop.x11 import X11Desktop
 
 # XTEST's requests: the extension's code, the request's, its length in words, and its arguments.
-_FAKE_INPUT = struct.Struct("=BBHBB18xhh8x")
+_FAKE_INPUT = struct.Struct("=BBHBB2xI12xhh8x")
 _GRAB_CONTROL = struct.Struct("=BBH?3x")
 # An XWD picture's heading: its own size, the width and height, the bytes in a row and the number of colours.
 _HEADING = struct.Struct(">I12xII24xI24xI")
@@ -37,6 +38,7 @@ class PrivateDesktop(X11Desktop):
         self._screen = super().screen()
         self._boxes: dict[int, Box | None] = {}
         self._focused: int | None = None
+        self._delay = 0  # Real milliseconds for the server to wait before the next input.
         self.known_pointer = Point(0, 0)
 
     def take_requests(self) -> bytes:
@@ -83,5 +85,9 @@ class PrivateDesktop(X11Desktop):
         super().move_pointer(start, end, relative)
         self.known_pointer = end
 
+    def separate_strokes(self) -> None:
+        self._delay = STROKE_GAP_MILLISECONDS
+
     def _fake(self, event: int, detail: int, column: int = 0, row: int = 0) -> None:
-        self._requests += _FAKE_INPUT.pack(self._xtest, 2, 9, event, detail, column, row)
+        self._requests += _FAKE_INPUT.pack(self._xtest, 2, 9, event, detail, self._delay, column, row)
+        self._delay = 0

@@ -20,7 +20,7 @@ from playloop.plugins.screen.description.actions import Action
 from playloop.plugins.screen.description.conditions import Readings
 from playloop.plugins.screen.description.game import ScreenGame, ScreenSettings
 from playloop.plugins.screen.desktop.camera import Frame
-from playloop.plugins.screen.desktop.interface import Closed, Disturbed
+from playloop.plugins.screen.desktop.interface import Closed, Disturbed, Hung
 from playloop.plugins.screen.runtime.macros import NotRestarted, restart, run_macro
 from playloop.plugins.screen.runtime.session import POLL_SECONDS, Session, Stopped
 from playloop.plugins.screen.runtime.timing import Clock, Timing
@@ -43,6 +43,7 @@ class Episode:
     session: Session
     over: bool = False
     hung: bool = False
+    exited: bool = False  # The game ended it by exiting without an error.
 
 
 class Sight(NamedTuple):
@@ -225,17 +226,20 @@ class Driver:
             pass
 
     def _play_episodes(self, session: Session) -> None:
-        started = False
+        started = has_played = False
         while True:
             decisions = self.timing.decisions
             try:
                 session.regain()
+                if has_played and self._game.restart.relaunch:  # A disturbance cut its episode.
+                    return
                 if not started:
                     run_macro(session, self._game.start)
                     started = True
                 self._set_paused(session, False)
                 self._restart(session)
-                self._play(session)
+                has_played, episode = True, Episode(session)
+                self._play(episode)
             except Disturbed as disturbance:
                 self._count_false_start(decisions, str(disturbance))
                 logger.warning(
@@ -245,7 +249,7 @@ class Driver:
                 continue
             self._count_false_start(decisions, "showed an ending")
             self._failed_launches = 0
-            if self._wants_new_launch(session):
+            if episode.exited or self._wants_new_launch(session):
                 return
 
     def _wants_new_launch(self, session: Session) -> bool:
@@ -286,8 +290,8 @@ class Driver:
                 f"restart steps (failure {self.timing.failed_restarts:,}). It reads: {shown}.{_keep_picture(session)}"
             )
 
-    def _play(self, session: Session) -> None:
-        episode = Episode(session)
+    def _play(self, episode: Episode) -> None:
+        session = episode.session
         self._tell(episode=episode, _pending=None)
         last_sent = time.monotonic()
         try:
@@ -298,7 +302,7 @@ class Driver:
                     pending, self._pending = self._pending, None
                 session.rest(0)
                 if episode.hung and session.process:
-                    raise Closed("has hung")
+                    raise Hung("has hung")
                 if episode.over:
                     return
                 self._set_paused(session, self._pause_wanted)
@@ -314,6 +318,10 @@ class Driver:
                 session.check()
                 if time.monotonic() - last_sent > self._clock.period + _IDLE_SECONDS:
                     session.controls.release()
+        except Closed as closed:
+            episode.exited = session.has_quit(closed)
+            if not episode.exited:
+                raise
         finally:
             session.controls.release()
             self.finish(episode)

@@ -1,6 +1,5 @@
 """Take a macro's steps, or a whole restart, in a game's window."""
 
-import time
 from collections.abc import Callable, Iterable
 
 from playloop.plugins.screen.description.actions import (
@@ -18,7 +17,6 @@ from playloop.plugins.screen.description.conditions import Readings, describe
 from playloop.plugins.screen.runtime.session import POLL_SECONDS, Session
 
 _GAP_SECONDS = 0.01  # Between strokes: an instant release and press of one key passes for auto-repeat.
-_STAMP_SECONDS = 0.003  # Games tell that from the X server's time stamps, which are real under any clock.
 _MOST_DISCARDS = 50
 
 
@@ -76,6 +74,7 @@ def _shown(readings: Readings, endings: Iterable[str]) -> str:
 
 
 def _stroke(session: Session, press: Callable, what: Action | str, seconds: float) -> None:
+    session.desktop.separate_strokes()  # The agent, or the last step, may just have let go of this key.
     try:
         press(what)
         until = session.now() + seconds
@@ -86,4 +85,3 @@ def _stroke(session: Session, press: Callable, what: Action | str, seconds: floa
     finally:
         session.controls.release()
     session.wait(_GAP_SECONDS)
-    time.sleep(_STAMP_SECONDS)

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import site
 import stat
 import subprocess
 import sys
@@ -20,6 +21,7 @@ _DEFAULT_SCREEN = (1080, 1920)
 _MARGIN = 64  # Room for a window's border.
 # Debian installs games where the PATH of root, and of many services, does not look.
 _GAME_FOLDERS = ("/usr/local/games", "/usr/games")
+_HOME_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 _BUS = "DBUS_SESSION_BUS_ADDRESS"
 
 
@@ -85,6 +87,11 @@ class GameProcess(Guarded):
         elif sys.platform == "linux" and "HOME" in program.environment:
             # X11 looks for the desktop's password in the home folder.
             environment.setdefault("XAUTHORITY", os.path.expanduser("~/.Xauthority"))
+        if "HOME" in program.environment:
+            # A Python game still needs the packages of `pip install --user`.
+            environment.setdefault("PYTHONUSERBASE", site.getuserbase())
+            for name in _HOME_FOLDERS:  # These would lead the game back to your own settings.
+                environment.pop(name, None)
         environment |= {name: filled(value) for name, value in program.environment.items()}
         if sys.platform == "linux":
             environment["PATH"] = os.pathsep.join([environment.get("PATH", os.defpath), *_GAME_FOLDERS])

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from playloop.plugins.errors import UserError
@@ -14,7 +14,15 @@ from playloop.plugins.screen.description.game import ScreenGame, ScreenSettings
 from playloop.plugins.screen.desktop.camera import Camera, Frame
 from playloop.plugins.screen.desktop.controls import Controls
 from playloop.plugins.screen.desktop.finding import choose_window, missing_window
-from playloop.plugins.screen.desktop.interface import Closed, Desktop, Disturbed, WindowInfo, open_desktop
+from playloop.plugins.screen.desktop.interface import (
+    Closed,
+    Desktop,
+    Disturbed,
+    Hung,
+    Interruption,
+    WindowInfo,
+    open_desktop,
+)
 from playloop.plugins.screen.desktop.placement import SETTLE_SECONDS, Placement
 from playloop.plugins.screen.runtime.freezing import Freezer
 from playloop.plugins.screen.runtime.processes import (
@@ -31,6 +39,7 @@ logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.1
 _FRAME_SECONDS = 30.0
 _GRACE_SECONDS = 10.0
+_EXIT_SECONDS = 2.0  # For a game whose window has closed to exit.
 
 
 class Stopped(Exception):
@@ -74,6 +83,7 @@ class Session:
         self.process: GameProcess | None = None
         self._preloads = preloads
         self.freezer: Freezer | None = None
+        self._is_command_running = False  # Once the window has opened. A launcher may have exited by then.
 
     def __enter__(self) -> Self:
         try:
@@ -159,6 +169,7 @@ class Session:
             resources.callback(self.controls.release)
             self._wait_for_light(deadline)
             self._resources.push(resources.pop_all())
+        self._is_command_running = self.process is not None and self.process.exit_code() is None
 
     def _start_capturing(self, resources: ExitStack) -> None:
         self.camera = Camera(
@@ -201,6 +212,22 @@ class Session:
     def process_failure(self) -> str | None:
         failure = self.process.failure() if self.process else None
         return f"The game {failure}." if failure else None
+
+    def has_quit(self, trouble: Interruption) -> bool:
+        """Whether the cause is that the game exited without an error, as many do when they are over.
+
+        On a desktop, a person may have closed it instead.
+        """
+        is_gone = isinstance(trouble, Closed) and not isinstance(trouble, Hung)
+        if not (is_gone and self.display and self.process and self._is_command_running):
+            return False
+        deadline = time.monotonic() + _EXIT_SECONDS
+        with suppress(Closed):
+            while self.process.exit_code() is None and time.monotonic() < deadline:
+                self.rest(POLL_SECONDS / 5)
+            self.desktop.windows()  # A game may also exit with 0 when its display has gone.
+            return self.process.exit_code() == 0
+        return False
 
     def regain(self) -> None:
         """Wait until the window can be played. The focus is never taken back from a person."""

@@ -54,6 +54,8 @@ class Stepper:
         seen = not episode.over and self._look(episode, tick, deadline, first=False)
         if episode.over:
             self._referee = None
+            if episode.exited:  # There is no last frame, so the last readings stand for it.
+                return referee.judge(referee.last)._replace(terminated=True, truncated=False)
             return _CUT
         verdict = referee.judge(self.readings) if seen else _NOTHING
         self._steps += 1

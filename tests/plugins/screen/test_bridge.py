@@ -164,6 +164,14 @@ def test_a_crashed_or_hung_game_is_relaunched_and_its_episode_cut(start, tmp_pat
     score_a_point(games)
 
 
+def test_a_game_that_exits_without_an_error_has_ended_its_episode(start, tmp_path):
+    games = start(toy_game(tmp_path))
+    score_a_point(games)
+    last = play(games, "q", until=lambda step: step.terminated[0] or step.truncated[0])[-1]
+    assert last.valid[0] and last.terminated[0] and len(launches(tmp_path)) == 2
+    assert last.metrics[0].tolist() == [0, 1, 1]  # No death, one point, and still alive.
+
+
 def test_a_hung_display_is_replaced(start, tmp_path):
     games = start(toy_game(tmp_path, unreadable_seconds=1.5))
     (server,) = (child for child in psutil.Process().children(recursive=True) if child.name() == "Xvfb")

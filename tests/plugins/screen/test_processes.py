@@ -1,5 +1,6 @@
 """Launching a game's command."""
 
+import site
 import sys
 from contextlib import closing
 
@@ -35,6 +36,12 @@ def test_a_game_with_a_home_of_its_own_can_still_open_the_desktop(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
     monkeypatch.delenv("XAUTHORITY", raising=False)
     assert printed("echo at $XAUTHORITY", HOME="{scratch}") == "at /home/me/.Xauthority"
+
+
+def test_a_game_with_a_home_of_its_own_has_your_python_packages_but_not_your_settings(monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", "/home/me/.config")
+    monkeypatch.delenv("PYTHONUSERBASE", raising=False)
+    assert printed("echo $XDG_CONFIG_HOME $PYTHONUSERBASE.", HOME="{scratch}") == f"{site.getuserbase()}."
 
 
 def test_a_headless_game_is_kept_off_a_wayland_desktop(monkeypatch):

@@ -25,7 +25,7 @@ from playloop.plugins.screen import (
 
 TITLE = "Toy (game)+"
 SCRIPT = str(Path(__file__).with_name("toy_game.py"))
-KEYS = ("none", "a", "x", "u", "f", "c", "left")
+KEYS = ("none", "a", "x", "u", "f", "c", "left", "q")
 PATIENCE = 40  # Seconds. Only a failing test waits this long.
 
 

@@ -1,8 +1,9 @@
 """A tiny X11 game for the window tests. It appends every event that it receives to FOLDER/INDEX.log.
 
 Usage: toy_game.py FOLDER INDEX SEED [black]. Keys: r restarts, a scores a point, x dies, u hides or shows
-the points, p pauses, f hangs, c crashes, z widens the window and b turns it black. While the file
-FOLDER/INDEX.stuck exists, r is ignored.
+the points, p pauses, f hangs, c crashes, q quits, z widens the window and b turns it black.
+While the file FOLDER/INDEX.stuck exists, r is ignored.
+Like SDL, it takes a key's instant release and press for auto-repeat.
 """
 
 import os
@@ -56,8 +57,14 @@ def main(folder, index, seed, look="lit"):
 
     points, alive, shown, paused, frames = 0, False, True, False, 0
     while True:
+        released = {}
         while display.pending_events():
-            line = describe(display, display.next_event())
+            event = display.next_event()
+            if event.type == X.KeyRelease:
+                released[event.detail] = event.time
+            if event.type == X.KeyPress and event.time - released.get(event.detail, -2) < 2:
+                continue
+            line = describe(display, event)
             if line:
                 log(line)
             if line == "down r" and not Path(folder, f"{index}.stuck").exists():
@@ -72,6 +79,8 @@ def main(folder, index, seed, look="lit"):
                 window.configure(width=2 * WIDTH)
             if line == "down f":
                 time.sleep(600)
+            if line == "down q":
+                sys.exit()
             if line == "down c":
                 sys.exit("the toy crashed")
         frames += not paused

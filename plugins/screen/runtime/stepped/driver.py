@@ -79,12 +79,13 @@ class SteppedDriver(Driver):
             yield
         except Interruption as interruption:
             assert self.episode
-            self._interruption = interruption
+            self.episode.exited = self._playing.has_quit(interruption)
+            self._interruption = None if self.episode.exited else interruption
             self.finish(self.episode, hung=isinstance(interruption, Hung))
 
-    def _play(self, session: Session) -> None:
+    def _play(self, episode: Episode) -> None:
+        session = episode.session
         assert isinstance(session, SteppedSession)
-        episode = Episode(session)
         with self._changed:
             self._playing, self._interruption, self.episode = session, None, episode
             self._changed.wait_for(lambda: episode.over or self._stop.is_set())

@@ -17,9 +17,9 @@ from screen.paced import opening, paced_game, step
 from screen.toy import PATIENCE, events, is_running, launches, play, toy_game
 
 from playloop.plugins import RunError
-from playloop.plugins.screen import Box, Hold, Picture, Pointer, Restart, Tap, Wait, When
+from playloop.plugins.screen import Action, Box, Buttons, Hold, Picture, Pointer, Restart, Tap, Wait, When
 from playloop.plugins.screen.runtime import choices
-from playloop.plugins.screen.runtime.macros import NotRestarted, restart
+from playloop.plugins.screen.runtime.macros import NotRestarted, restart, run_macro
 
 pytestmark = pytest.mark.window
 WAYS = "sleep usleep select poll epoll semaphore condition alarm timer_thread timer_file spin"
@@ -126,6 +126,13 @@ def test_a_few_windows_may_restart_while_the_others_play(start, tmp_path, monkey
     assert play(games, "none", "a", until=lambda _: True)[0].score.tolist() == [0, 1]
 
 
+def test_a_clicked_key_is_not_taken_for_auto_repeat(start, tmp_path):
+    games = start(toy_game(tmp_path, heads={"key": Buttons({"none": Action(), "a": Action(click=("a",))})}))
+    assert [games.step({"key": np.array([1])}).score[0] for _ in range(5)] == [1] * 5
+    run_macro(games.session(0), (Tap("a"),))
+    assert games.session(0).read()["points"] == 6
+
+
 def test_the_mouse_reaches_the_game(start, tmp_path):
     games = start(
         toy_game(tmp_path, heads={"aim": Pointer(Box(0, 0, 120, 160), 3, 4, click=("mouse_left",))})
@@ -153,14 +160,32 @@ def test_a_crashed_or_hung_game_is_launched_again(start, tmp_path, caplog, troub
     assert play(games, "a", until=lambda _: True)[0].score[0] == 1
 
 
-def test_a_window_that_changes_size_is_put_right(start, tmp_path, caplog):
-    games = start(toy_game(tmp_path))
+@pytest.mark.parametrize("relaunch", [False, True])
+def test_a_window_that_changes_size_is_put_right(start, tmp_path, caplog, relaunch):
+    game = toy_game(tmp_path)
+    games = start(replace(game, restart=replace(game.restart, relaunch=relaunch)))
     session = games._steppers[0].driver.episode.session
     with session.desktop._talking(session._handle) as window:
         window.configure(width=100)
     assert not play(games, "none", until=lambda step: step.truncated[0])[-1].valid[0]
-    assert "is 100x120 instead of 160x120" in caplog.text and len(launches(tmp_path)) == 1
+    assert "is 100x120 instead of 160x120" in caplog.text and len(launches(tmp_path)) == 1 + relaunch
     assert play(games, "a", until=lambda _: True)[0].score[0] == 1
+
+
+def test_a_game_may_end_every_episode_by_exiting(start, tmp_path, caplog):
+    games = start(toy_game(tmp_path))
+    for _ in range(3):  # As many crashes would stop the run.
+        (last,) = play(games, "q", until=lambda _: True)
+        assert last.valid[0] and last.terminated[0] and not last.truncated[0]
+    assert len(launches(tmp_path)) == 4 and not caplog.text
+
+
+def test_a_game_that_exits_with_its_display_has_not_ended_its_episode(start, tmp_path):
+    games = start(toy_game(tmp_path))
+    (server,) = (child for child in psutil.Process().children(recursive=True) if child.name() == "Xvfb")
+    server.kill()
+    last = play(games, "none", until=lambda step: step.truncated[0] or step.terminated[0])[-1]
+    assert not last.valid[0] and not last.terminated[0]
 
 
 def test_restarts_that_keep_failing_stop_the_run_however_slowly_they_fail(start, tmp_path, monkeypatch):
