@@ -44,8 +44,9 @@ def collect(settings: CaptureSettings, game: ScreenGame, folder: Path) -> Result
     assert settings.collect and settings.game
     name, game_file = settings.collect, Path(settings.game)
     store = folder / f"{game_file.stem}-{name}.npz"
+    flags = " --headless" * settings.headless  # Without it, the next command would take over the desktop.
     if settings.labels is not None:
-        return label(Collection.load(store), settings.labels, game_file, name)
+        return label(Collection.load(store), settings.labels, game_file, name, flags)
 
     collector = Collector(settings, game)
     result: Result = {}
@@ -62,11 +63,11 @@ def collect(settings: CaptureSettings, game: ScreenGame, folder: Path) -> Result
         return result
     collection.save(store)
     result["sheet"] = show(collection, store.with_suffix(".png"))
-    if sys.stdin and sys.stdin.isatty() and (labelled := ask_for_labels(collection, game_file, name)):
+    if sys.stdin and sys.stdin.isatty() and (labelled := ask_for_labels(collection, game_file, name, flags)):
         return result | labelled
     print(
         f"Next, say what the {len(collection.glyphs)} glyphs are, in their order, with x for one to leave out:\n"
-        f"playloop capture {game_flag(game_file)} --collect {name} --labels LABELS"
+        f"playloop capture {game_flag(game_file)} --collect {name} --labels LABELS{flags}"
     )
     return result
 

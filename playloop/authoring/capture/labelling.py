@@ -66,7 +66,7 @@ def show(collection: Collection, path: Path) -> str:
     return sheet
 
 
-def ask_for_labels(collection: Collection, game_file: Path, name: str) -> Result | None:
+def ask_for_labels(collection: Collection, game_file: Path, name: str, flags: str) -> Result | None:
     """Ask until the labels are accepted. An empty answer leaves them for later."""
     print(glyphs_as_text(collection.glyphs))
     while True:
@@ -78,13 +78,13 @@ def ask_for_labels(collection: Collection, game_file: Path, name: str) -> Result
         if not (answer := sys.stdin.readline().strip()):
             return None
         try:
-            return label(collection, answer, game_file, name)
+            return label(collection, answer, game_file, name, flags)
         except UserError as error:
             print(error)
 
 
-def label(collection: Collection, labels: str, game_file: Path, name: str) -> Result:
-    """Write the templates, and add their reader to the game file unless it is there."""
+def label(collection: Collection, labels: str, game_file: Path, name: str, flags: str) -> Result:
+    """Write the templates, and add their reader to the game file unless it is there. `flags` end the next command."""
     game = load_game(game_file)
     reader = game.readers.get(name)
     if reader is not None and not isinstance(reader, Digits):
@@ -122,10 +122,12 @@ def label(collection: Collection, labels: str, game_file: Path, name: str) -> Re
     if made.missing:
         print(
             f"Missing: {', '.join(made.missing)}. Collect again for longer, or while you play, or from saved "
-            f"frames:\nplayloop capture {editing.game_flag(game_file)} --collect {name} --seconds 300"
+            f"frames:\nplayloop capture {editing.game_flag(game_file)} --collect {name} --seconds 300{flags}"
         )
     else:
-        print(f"All ten digits are there. Next: playloop capture {editing.game_flag(game_file)} --report")
+        print(
+            f"All ten digits are there. Next: playloop capture {editing.game_flag(game_file)} --report{flags}"
+        )
     return {"written": written, "missing": made.missing, "readings": values}
 
 

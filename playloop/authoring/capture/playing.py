@@ -48,16 +48,17 @@ class RandomPlayer:
             kind = SteppedSession
         while True:
             has_played = False
-            try:
-                with kind(self._game, self._settings, seed=int(self._random.integers(2**31))) as self.session:
+            with kind(self._game, self._settings, seed=int(self._random.integers(2**31))) as self.session:
+                try:
                     for frame in self._play_launch():
                         has_played = True
                         yield frame
-            except Interruption as interruption:
-                # Random keys may well choose Quit. On a desktop, it may be the user who closed the window.
-                if not (has_played and self._settings.headless):
-                    raise
-                logger.warning("The window %s during random play. Launching it again.", interruption)
+                except Interruption as interruption:
+                    # On a desktop, it may be the user who closed the window.
+                    if not (has_played and self._settings.headless):
+                        raise
+                    if not self.session.has_quit(interruption):
+                        logger.warning("The window %s during random play. Launching it again.", interruption)
 
     def _play_launch(self) -> Iterator[np.ndarray]:
         game = self._game

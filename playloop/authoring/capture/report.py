@@ -17,6 +17,7 @@ from playloop.plugins.screen.runtime.bridge import ScreenGames
 
 _SHOTS_OF_A_KIND = 3
 _LEAST_READABLE = 0.9
+_ROUNDING = 0.01  # A step's score is a float32.
 
 
 @dataclass
@@ -31,8 +32,10 @@ class Tally:
     endings: Counter[str] = field(default_factory=Counter)
     scores: list[float] = field(default_factory=list)
     cut: int = 0  # Episodes that were lost, and would not be counted.
+    recounts: int = 0  # Steps that scored points which the episode had already scored.
     shots: list[Shot] = field(default_factory=list)
     _score: float = 0.0
+    _highest: float = -np.inf  # In this episode, of the reading whose rise is the score.
     _shot_kinds: Counter[str] = field(default_factory=Counter)
 
     def add(self, step: Step, games: ScreenGames) -> None:
@@ -52,20 +55,35 @@ class Tally:
                 self.shoot("unreadable", games.draw_last(0))
         if is_over:
             self._end_episode(step, games)
+        elif step.valid[0]:
+            self._check_rise(step, games)
+
+    def _check_rise(self, step: Step, games: ScreenGames) -> None:
+        """A score that is the rise of a reading grows whenever that reading dips and comes back."""
+        words = (games.game.rules.score or "").split()
+        if (
+            len(words) == 3
+            and words[0].lower() == "rise"
+            and (now := games.readings(0)[words[2]]) is not None
+        ):
+            if step.score[0] and now - step.score[0] < self._highest - _ROUNDING:
+                self.recounts += 1
+            elif now < self._highest:
+                self.shoot(f"{words[2]} fell", games.draw_last(0))
+            self._highest = max(self._highest, now)
 
     def _end_episode(self, step: Step, games: ScreenGames) -> None:
         if step.valid[0]:
             metrics = dict(zip(games.spec.metrics, step.metrics[0], strict=True))
-            ending = next(
-                (name for name in games.game.rules.endings if metrics.get(f"{name}_rate") == 1), "max_steps"
-            )
+            named = (name for name in games.game.rules.endings if metrics.get(f"{name}_rate") == 1)
+            ending = next(named, "exit" if step.terminated[0] else "max_steps")
             self.endings[ending] += 1
             self.scores.append(self._score)
             self.shoot(f"ending {ending}", games.draw_last(0))
         else:
             self.cut += 1
             self.shoot("episode cut", games.draw_last(0))
-        self._score = 0.0
+        self._score, self._highest = 0.0, -np.inf
         self.shoot("episode's start", games.draw(0))
 
     def shoot(self, note: str, frame: np.ndarray | None) -> None:
@@ -106,6 +124,7 @@ def report(settings: CaptureSettings, game: ScreenGame, folder: Path) -> Result:
         "endings": dict(tally.endings),
         "cut_episodes": tally.cut,
         "scores": tally.scores,
+        "recounts": tally.recounts,
         "restarts": 1 + len(tally.scores) + tally.cut,
         "failed_restarts": counts["failed_restarts"],
         "launches": counts["launches"],
@@ -167,6 +186,10 @@ def _problems(result: Result, game: ScreenGame) -> list[str]:
         "Episodes were cut, and would be left out of the score. The warnings above say why.": result[
             "cut_episodes"
         ],
+        "The score's reading fell during play, and its way back was counted again. If something hides a digit, or the "
+        'game takes points away, write "change of" for "rise of". If a new game began, add an ending.': (
+            result["recounts"]
+        ),
         "Restarts failed. Correct restart.steps, or set relaunch = true.": result["failed_restarts"],
     }
     return [problem for problem, applies in checks.items() if applies]

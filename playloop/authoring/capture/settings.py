@@ -98,6 +98,8 @@ class CaptureSettings:
             raise UserError("--command is empty. Give what you would type to start the game.")
         for name in set(self.controls) - {"mouse", "mouse_row"}:
             key_name(name)
+        if {"mouse", "mouse_row"} <= set(self.controls):
+            raise UserError("--controls takes mouse or mouse_row, but not both. Leave one of them out.")
         if self.collect and self.keys and not (self.play or self.headless):
             raise UserError(
                 "--keys does nothing while you play the game yourself. Add --play, or leave it out."

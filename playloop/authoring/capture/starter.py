@@ -11,7 +11,6 @@ from playloop.authoring.capture.settings import CaptureSettings
 from playloop.plugins import UserError
 from playloop.plugins.screen import Click, Program, ScreenGame, Tap, Window
 from playloop.plugins.screen.description.game_file import command_words, load_game
-from playloop.plugins.screen.description.keys import key_name
 from playloop.plugins.screen.desktop.interface import open_desktop
 from playloop.plugins.screen.runtime.choices import with_display
 from playloop.plugins.screen.runtime.macros import run_macro
@@ -89,7 +88,7 @@ def _find_window(program: Program, settings: CaptureSettings) -> Window:
         if not looks[1]:
             raise UserError(
                 f"{settings.command!r} opened no window. "
-                f"{session.process_failure() or 'Start it by hand to see why.'}"
+                f"{session.process_failure() or 'If it runs full screen, add its option for a window.'}"
             )
     handle, title, box = max(looks[1].values(), key=lambda each: each.box.width * each.box.height)
     earlier = looks[0].get(handle, looks[1][handle]).title
@@ -104,7 +103,7 @@ def _heads(controls: tuple[str, ...], window: Window) -> list[str]:
     """One head for the directions, one for the other keys, and one for the mouse."""
     assert window.shape
     height, width = window.shape
-    keys = [key_name(name) for name in controls if name not in ("mouse", "mouse_row")]
+    keys = [name.lower() for name in controls if name not in ("mouse", "mouse_row")]
     groups = {
         "move": [key for key in keys if key in _DIRECTIONS],
         "buttons": [key for key in keys if key not in _DIRECTIONS],

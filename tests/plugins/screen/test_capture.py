@@ -101,6 +101,7 @@ def test_listing_without_a_command_does_not_ask_for_the_headless_flag_again(capt
         ("--game a.toml --collect 2nd", "--collect takes a name"),
         ("--game isaac --collect score", "--game must end in .toml"),
         ("--game a.toml --command x --controls left,spcae", "spcae"),
+        ("--game a.toml --command x --controls mouse,mouse_row", "not both"),
         ("--game a.toml --report --frames 3", "--frames does nothing with --report"),
         ("--game starcraft", "not played through a window"),
     ],
@@ -247,6 +248,16 @@ def test_the_report_counts_what_happened(capture, tmp_path):
 
 
 @pytest.mark.window
+def test_the_report_says_when_a_hidden_score_is_counted_again(capture, tmp_path):
+    toy = toy_file(tmp_path, 'one = { click = ["a", "u"] }, other = { click = ["a", "u"] }')
+    with Path("toy.toml").open("a") as file:
+        file.write('episode = { score = "rise of points", max_steps = 6 }')
+    result = capture(*toy, "--episodes", "1", "--clock", "stepped", "--report", code=2)
+    assert (result["scores"], result["recounts"]) == ([2 + 4 + 6], 1)
+    assert "counted again" in result["problems"][0]
+
+
+@pytest.mark.window
 def test_the_report_says_when_nothing_happens(capture, tmp_path):
     toy = toy_file(tmp_path, 'none = [], left = "left"')
     result = capture(*toy, "--seconds", "0.3", "--clock", "real", "--report", code=2)
@@ -263,6 +274,7 @@ def test_a_file_is_started_from_a_command(capture, tmp_path):
     assert (game.window.title, game.window.shape) == (TITLE, (120, 160))
     assert game.launch.folder.resolve() == tmp_path.resolve()
     assert {name: head.size for name, head in game.heads.items()} == {"move": 3, "buttons": 3, "mouse": 256}
+    assert list(game.heads["buttons"].actions) == ["none", "space", "/"]
     assert game.restart.steps[1::2] == (Tap("r"), Click((30, 40)))
     assert "down button1 row=30 column=40" in events(tmp_path)
     assert "--overwrite" in capture(*start, code=2)
