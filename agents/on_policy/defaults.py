@@ -16,6 +16,7 @@ def on_policy_defaults(game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """For one gradient step on each short rollout."""
     is_continuous = any(isinstance(head, Continuous) for head in game.spec.heads.values())
     has_end = chosen.get("total_steps") or chosen.get("num_updates") or (chosen.get("K_batches") or 0) > 0
+    is_skilled = chosen.get("demonstrations") or chosen.get("init_from")
     return {
         "normalize_returns": True,
         "novelty_bonus": 0.0 if chosen.get("demonstrations") else 0.5,  # A clone already finds the rewards.
@@ -27,7 +28,7 @@ def on_policy_defaults(game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
         "final_learning_rate_share": 0.05,
         # A Gaussian's entropy can grow without bound, and it narrows by itself as the agent learns.
         "continuous_entropy_coef": 0.0 if is_continuous and "entropy_coef" not in chosen else None,
-        "least_deviation": 0.5 if is_continuous and has_end and not chosen.get("demonstrations") else 0.0,
+        "least_deviation": 0.5 if is_continuous and has_end and not is_skilled else 0.0,
     }
 
 

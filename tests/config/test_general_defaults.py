@@ -23,6 +23,12 @@ def test_only_a_game_without_a_tuned_preset_is_normalised():
     assert not playloop.default_config(game=PENDULUM, preset="reference")["normalize_returns"]
 
 
+def test_only_a_run_from_nothing_has_its_noise_held_up():
+    game = playloop.build_game(game=PENDULUM, n_envs=1)
+    for chosen, least in (({}, 0.5), ({"init_from": "run"}, 0), ({"demonstrations": "shown"}, 0)):
+        assert training_defaults(game, PPOSettings, chosen)["least_deviation"] == least
+
+
 def test_what_the_user_sets_stands():
     config = playloop.default_config(game=PENDULUM, entropy_coef=0.2, ppo_batch_size=64, total_steps=None)
     assert (config["continuous_entropy_coef"], config["ppo_batch_size"]) == (None, 64)
