@@ -17,7 +17,7 @@ from playloop.agents import replicas, statistics
 from playloop.agents.contract import DivergedError, Outcomes, Report, SavedState, Setup
 from playloop.agents.graphs import compiled, merge_time
 from playloop.agents.imitation.demonstrations import Demonstrations
-from playloop.agents.imitation.losses import cloning_sums
+from playloop.agents.imitation.losses import as_fitted, cloning_sums
 from playloop.agents.imitation.minibatches import Examples, Minibatches, Span, split
 from playloop.agents.imitation.settings import CloningSettings
 from playloop.agents.optimizer import Optimizer
@@ -269,5 +269,6 @@ class Cloner:
     def _sums(self, examples: Examples, memory: Tensor, learning: bool) -> tuple[Tensor, Tensor]:
         policy, examples = self._policy, tf.nest.map_structure(merge_time, examples)
         outputs = policy.outputs(examples.timestep, memory, learning)
-        heads = policy.interpret(outputs, examples.timestep.view.masks).heads
+        fitted = as_fitted(policy.spec, outputs.parameters, self._settings.pointer_temperature)
+        heads = policy.interpret(outputs._replace(parameters=fitted), examples.timestep.view.masks).heads
         return outputs.memory, cloning_sums(policy.spec, heads, examples, self._settings.change_weight)

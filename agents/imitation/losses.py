@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from playloop.agents.imitation.echoes import is_pointer
 from playloop.agents.imitation.minibatches import Examples
 from playloop.models.distributions import Heads, heads_in_use
 from playloop.models.inputs import Tensor
@@ -25,15 +26,28 @@ def counted(spec: GameSpec, examples: Examples) -> Tensor:
     return in_use * tf.cast(usable, tf.float32)[:, None]
 
 
+def as_fitted(spec: GameSpec, parameters: dict[str, Tensor], pointer_temperature: float) -> dict[str, Tensor]:
+    """The distributions that are fitted to the recording. In play, a pointer's is sharper than that.
+
+    A clone that is unsure when to move would otherwise jump to and fro, which the player never did.
+    """
+    return {
+        name: each * pointer_temperature if is_pointer(spec.heads[name]) else each
+        for name, each in parameters.items()
+    }
+
+
 def cloning_sums(spec: GameSpec, heads: Heads, examples: Examples, change_weight: float) -> dict[str, Tensor]:
     """`[H]` sums over the steps. The loss is the weighted negative log-likelihood, summed over the heads.
 
     A player mostly holds an action, so a network can score well by inferring the last one from the
-    picture. Weighing the changes more makes it attend to what causes them (Wen et al. 2021).
+    picture. Weighing the changes more makes it attend to what causes them (Wen et al. 2021). It also makes
+    it change too soon, so that is not done for a pointer, whose last place `echoes.py` hides.
     """
     counts, actions = counted(spec, examples), examples.actions
     changes = counts * tf.cast(tf.stack([examples.changed[name] for name in heads], -1), tf.float32)
-    weights = counts + (change_weight - 1) * changes
+    extra = [0.0 if is_pointer(spec.heads[name]) else change_weight - 1.0 for name in heads]
+    weights = counts + tf.constant(extra) * changes
     log_probs = tf.stack([head.log_prob(actions[name]) for name, head in heads.items()], -1)
     right = tf.stack(
         [_is_right(spec.heads[name], head.mode(), actions[name]) for name, head in heads.items()], -1

@@ -3,6 +3,7 @@
 Axes: N steps of a pool, T steps in a row, B sequences side by side.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,10 +12,12 @@ import jax
 import numpy as np
 
 from playloop.agents.imitation.demonstrations import Demonstrations
+from playloop.agents.imitation.echoes import find_echoes, is_pointer
 from playloop.agents.imitation.settings import CloningSettings
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Array, Arrays
 from playloop.plugins.errors import UserError
+from playloop.plugins.specs import Image
 
 POOL_BYTES = 2**28
 _FEWEST_TO_HOLD_OUT_WHOLE = 5
@@ -87,6 +90,7 @@ class Minibatches:
         ]
         self.steps = sum(piece.steps for piece in self._pieces)
         self._loaded: tuple[list[Span], Examples] | None = None
+        self._echoes: dict[tuple[str, str], np.ndarray] = {}
 
     def __len__(self) -> int:
         """About how many there are in an epoch."""
@@ -123,7 +127,28 @@ class Minibatches:
         if self._settings.hide_previous_action:
             for name, actions in pool.actions.items():
                 examples.timestep.previous_actions[name] = actions[others]
+            self._move_echoes(examples, pool, rows, others)
         return examples
+
+    def _move_echoes(self, examples: Examples, pool: Examples, rows: np.ndarray, others: np.ndarray) -> None:
+        """Each picture takes the pixels that show the pointer, there and here, from another step's picture."""
+        for (picture, head), echoes in self._echoes.items():
+            before = pool.timestep.previous_actions[head]
+            swapped = echoes[before[rows]] | echoes[before[others]]
+            theirs = pool.timestep.view.observation[picture][others]
+            examples.timestep.view.observation[picture][swapped] = theirs[swapped]
+
+    def _find_echoes(self, pool: Examples) -> dict[tuple[str, str], np.ndarray]:
+        """For each picture and pointer that has any."""
+        spec, found = self._demonstrations.spec, {}
+        for (picture, kind), (name, head) in itertools.product(spec.observations.items(), spec.heads.items()):
+            if isinstance(kind, Image) and is_pointer(head):
+                moves = pool.changed[name] & pool.valid
+                before, after = pool.timestep.previous_actions[name][moves], pool.actions[name][moves]
+                echoes = find_echoes(pool.timestep.view.observation[picture][moves], before, after, head.size)
+                if echoes.any():
+                    found[picture, name] = echoes
+        return found
 
     def _pool(self, pieces: list[Span]) -> Examples:
         """`[N]` examples. A recording that fits in one pool is read only once."""
@@ -140,6 +165,7 @@ class Minibatches:
                 filled += piece.steps
             assert pool is not None
             self._loaded = pieces, pool
+            self._echoes = self._find_echoes(pool) if self._settings.hide_previous_action else {}
         return self._loaded[1]
 
     def _read(self, piece: Span) -> Examples:

@@ -52,13 +52,20 @@ class CloningSettings(DemonstrationSettings):
     )
     change_weight: float = setting(
         3.0,
-        "How much more a step counts if the player changed action on it.",
+        "How much more a step counts if the player changed action on it. Pointers do not use it.",
         at_least=1,
         needs="demonstrations",
     )
     hide_previous_action: bool = setting(
         True,
-        "While cloning, give the network a random previous action, so that it cannot copy that.",
+        "While cloning, hide the previous action, also where a picture shows the pointer, so that it is not copied.",
+        needs="demonstrations",
+    )
+    pointer_temperature: float = setting(
+        0.25,
+        "How widely a clone's pointer strays from its likeliest cell. At 1 it strays as far as it is unsure.",
+        above=0,
+        at_most=1,
         needs="demonstrations",
     )
 
