@@ -45,6 +45,8 @@ class Edition(ABC):
 
 
 class Classic(Edition):
+    """Craftax-Classic: one floor and 22 achievements."""
+
     package = "craftax_classic"
     symbolic_name = "Craftax-Classic-Symbolic-v1"
 
@@ -60,6 +62,8 @@ class Classic(Edition):
 
 
 class Full(Edition):
+    """The whole of Craftax, with its dungeons."""
+
     package = "craftax"
     symbolic_name = "Craftax-Symbolic-v1"
 

@@ -35,6 +35,8 @@ class PixelView:
 
 
 class Craftax(JaxGame):
+    """One of the package's environments, with Playloop's optional masks, shaping and views."""
+
     slow_to_compile = True
 
     def __init__(self, map_name: str, settings: CraftaxSettings) -> None:

@@ -22,6 +22,8 @@ ANGLE_SHIFT = 0.2  # The most that noise turns a gradient, in turns.
 
 
 class Level(NamedTuple):
+    """What a world is rebuilt from."""
+
     blocks: Array  # [height, width] uint8: the surface.
     ladders: Array  # [ladders, 2]
     angles: Angles  # What the surface was grown from, before any swaps.

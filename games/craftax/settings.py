@@ -23,6 +23,8 @@ def is_pixels(map_name: str) -> bool:
 
 @dataclass(frozen=True)
 class CraftaxSettings:
+    """How worlds are made, what the agent sees, and which aids it gets."""
+
     reset_ratio: int = setting(
         16,
         "New worlds are made for one game in this many at a time, and only on steps where one ended.",

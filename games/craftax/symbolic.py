@@ -41,6 +41,8 @@ _FULL = (
 
 
 class SymbolicView:
+    """Turns an edition's state into the observation."""
+
     def __init__(self, edition: Edition, settings: CraftaxSettings) -> None:
         self._edition, self._egocentric = edition, settings.egocentric
         self._runs = _CLASSIC if isinstance(edition, Classic) else _FULL

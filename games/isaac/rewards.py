@@ -30,6 +30,8 @@ SPEC = GameSpec(
 
 
 class Hud(NamedTuple):
+    """What is read from one frame."""
+
     half_hearts: Array
     bar: Array  # Red pixels in the boss bar.
     skull: Array  # Whether the icon beside the bar is there.

@@ -32,6 +32,8 @@ _ENDINGS = {
 
 
 class _BossFight(screen.ScreenGame):
+    """A window whose observations, heads and rewards are the simulator's."""
+
     @property
     def spec(self) -> GameSpec:
         """The simulator's, so that one checkpoint fits every backend."""

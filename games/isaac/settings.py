@@ -27,11 +27,15 @@ BOGWICK_TITLE = "Bogwick"
 
 @dataclass(frozen=True)
 class BogwickSettings:
+    """The settings of Bogwick's window."""
+
     seed: int | None = setting(None, "Play the same fights every time.", at_least=0)
 
 
 @dataclass(frozen=True)
 class SimulatorSettings:
+    """How the simulator imitates a window."""
+
     input_delay: tuple[int, ...] = setting(
         (0, 0, 1, 1, 2),
         "Ticks of 1/30 s for which the old keys stay down; each decision draws one of these.",
@@ -49,6 +53,8 @@ class SimulatorSettings:
 
 @dataclass(frozen=True)
 class RealSettings(ScreenSettings):
+    """How to find The Binding of Isaac and start a fight in it."""
+
     window_title: str = setting("Binding of Isaac: Afterbirth+", "The exact title of Isaac's window.")
     items: tuple[int, ...] = setting((), "Ids of the items to start each fight with.", at_least=1)
     skull_icon: str | None = setting(

@@ -32,6 +32,8 @@ _VIEW = np.array(
 
 
 class State(NamedTuple):
+    """A maze and the walker's place in it."""
+
     level: Level
     position: Array  # [2]
     heading: Array

@@ -13,6 +13,8 @@ FORWARD = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])  # By heading: right, dow
 
 
 class Level(NamedTuple):
+    """One maze, with its start and its goal."""
+
     walls: Array  # [height, width] bool. Everything outside is wall too.
     goal: Array  # [2]
     start: Array  # [2]

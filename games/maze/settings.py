@@ -9,6 +9,8 @@ SIZE = 13  # Cells along each side of a generated maze.
 
 @dataclass(frozen=True)
 class MazeSettings:
+    """How mazes are drawn, and how long an episode lasts."""
+
     n_walls: int = setting(
         25, "Wall cells drawn for a training maze, with replacement.", at_least=0, at_most=SIZE * SIZE - 2
     )

@@ -36,6 +36,8 @@ _DRAWS = 128
 
 @dataclass(frozen=True)
 class _Battle(Rules):
+    """A map that pays for kills and charges for losses."""
+
     bounty: int  # For an enemy's death. A marine's costs 1.
 
     def score(self, minigame: Minigame, world: World) -> World:

@@ -35,6 +35,8 @@ class Area(NamedTuple):
 
 @dataclass(frozen=True)
 class Minigame:
+    """One map's units, size and duration."""
+
     # The type of unit that each slot holds, whether or not one is alive in it. The player's slots
     # come first, led by its workers, and an earlier slot is drawn over a later one.
     slots: tuple[UnitType, ...]

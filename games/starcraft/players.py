@@ -40,6 +40,8 @@ from playloop.plugins.contract import Array
 
 
 class Call(NamedTuple):
+    """One action of a scripted player."""
+
     function: Array
     pixel: Array
 

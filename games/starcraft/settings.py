@@ -10,6 +10,8 @@ from playloop.plugins.errors import unknown
 
 @dataclass(frozen=True)
 class StarCraftSettings:
+    """The resolution, the pace, and the layers and functions in use."""
+
     resolution: int = setting(
         32, "Pixels across the screen and the minimap.", at_least=8, at_most=256, fixed=True
     )

@@ -31,6 +31,8 @@ _MAPS: dict[str, tuple[Rules, players.Script]] = {
 
 
 class Simulator(JaxGame):
+    """One minigame, simulated in JAX."""
+
     def __init__(self, map_name: str, settings: StarCraftSettings) -> None:
         self.map_name, self.settings, self.minigame = map_name, settings, MINIGAMES[map_name]
         self.rules, self._script = _MAPS[map_name]

@@ -23,6 +23,8 @@ FOGGED, VISIBLE = 1, 2  # Classes of `visibility_map`, where 0 is unexplored.
 
 
 class Player(NamedTuple):
+    """The owner of some units."""
+
     id: int
     relative: int  # Its class in the `player_relative` layer.
 
@@ -33,6 +35,8 @@ NEUTRAL = Player(16, 3)
 
 
 class Function(NamedTuple):
+    """An action, and the names of the arguments that it takes."""
+
     id: int
     arguments: tuple[str, ...] = ()
 
@@ -92,6 +96,8 @@ CHOICE_ARGUMENTS = {
 
 
 class Feature(NamedTuple):
+    """One layer of the screen or the minimap."""
+
     scale: int  # Values lie below it.
     scalar: bool = False  # A quantity, as opposed to a class.
 

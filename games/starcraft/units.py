@@ -9,6 +9,8 @@ from playloop.games.starcraft.tables import ENEMY, FUNCTIONS, NEUTRAL, OWN, Play
 
 
 class Weapon(NamedTuple):
+    """A unit's attack."""
+
     damage: int = 0
     range: float = 0.0  # From edge to edge, as is `scan`.
     period: float = 0.0
@@ -17,6 +19,8 @@ class Weapon(NamedTuple):
 
 
 class UnitType(NamedTuple):
+    """What all units of one kind have in common."""
+
     id: int
     owner: Player
     radius: float

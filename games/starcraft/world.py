@@ -22,6 +22,8 @@ _Y_FLIP = np.array([1, -1], np.float32)  # The world's y runs up, and rows run d
 
 
 class Order(IntEnum):
+    """What a unit has been told to do."""
+
     NONE = 0
     MOVE = 1
     ATTACK = 2
@@ -32,6 +34,8 @@ class Order(IntEnum):
 
 
 class Combat(NamedTuple):
+    """The part of a world that only the fighting maps have."""
+
     health: Array  # [U]
     cooldown: Array  # [U] Loops until the next shot lands.
     foe: Array  # [U] The slot that it is attacking or chasing, or NOBODY.
@@ -42,6 +46,8 @@ class Combat(NamedTuple):
 
 
 class Economy(NamedTuple):
+    """The part of a world that only the mining maps have."""
+
     speed: Array  # [P]
     cargo: Array  # [W] What it carries,
     source: Array  # [W] and from which slot.
@@ -59,6 +65,8 @@ class Economy(NamedTuple):
 
 
 class World(NamedTuple):
+    """The units, their orders and the score."""
+
     position: Array  # [U, 2]
     alive: Array  # [U]
     orders: Array  # [P, Q] The current `Order` first, then those waiting, then NONE.

@@ -24,6 +24,8 @@ _CONE_TILES = 64
 
 
 class CentredObserver:
+    """Makes the centred observation for one kind of machine."""
+
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         near, reach = machine.near, machine.reach

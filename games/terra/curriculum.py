@@ -10,6 +10,8 @@ from playloop.plugins.contract import Array
 
 
 class Standing(NamedTuple):
+    """A game's level, and its recent results there."""
+
     level: Array
     successes: Array  # In a row, as are the failures.
     failures: Array

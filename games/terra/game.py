@@ -27,6 +27,8 @@ _CARRIED, _MISPLACED = 0.5, 0.9
 
 
 class State(NamedTuple):
+    """A world, and how far its episode and its curriculum have come."""
+
     world: World
     level: Array  # This episode's. The standing's level is that of the next.
     standing: Standing
@@ -41,6 +43,8 @@ class State(NamedTuple):
 
 
 class Terra(JaxGame):
+    """An excavator that digs the maps of a library."""
+
     reset_ratio = 16
 
     def __init__(self, library: Library, settings: TerraSettings, evaluation: bool = False) -> None:
@@ -199,6 +203,8 @@ def build(launch: Launch) -> Terra:
 
 
 class _LevelRow(NamedTuple):
+    """One level's maps and rules, as arrays that JAX can index."""
+
     first_map: Array
     map_count: Array
     dense: Array

@@ -18,6 +18,8 @@ _BYTES_A_TILE = 4  # Three layers, and their packed copies.
 
 
 class Library(NamedTuple):
+    """The curriculum's levels and their maps."""
+
     levels: list[Level]
     maps: dict[str, list[Map]]  # By folder, which several levels may share.
     generated: bool = False

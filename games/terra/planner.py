@@ -24,6 +24,8 @@ _DIRECTION, _ARM = np.divmod(np.arange(16), 2)
 
 
 class Planner:
+    """Chooses an action from the world alone."""
+
     def __init__(self, machine: Machine, extends_arm: bool = True) -> None:
         self._machine = machine
         self._usable = (_ARM == 0) | extends_arm

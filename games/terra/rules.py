@@ -21,6 +21,8 @@ _NO_AXIS_DISTANCE = 9999.0
 
 
 class World(NamedTuple):
+    """The site, and the machine's place and pose on it."""
+
     site: Site
     x: Array
     y: Array
@@ -38,6 +40,8 @@ class World(NamedTuple):
 
 
 class Scoring(NamedTuple):
+    """Which of the optional rewards a level pays."""
+
     dense: Array
     trench_penalty: Array
 

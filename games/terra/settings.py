@@ -17,6 +17,8 @@ _CLIMBS = f"climb_levels {_NO_REPLAY}"
 
 @dataclass(frozen=True)
 class SourceOfMaps:
+    """The settings that say which maps are used."""
+
     map_file: str | None = setting(
         None, "Use only this map of your own, a .npy or a .png.", replaces_map=True, is_path=True
     )

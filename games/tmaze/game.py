@@ -19,6 +19,8 @@ _GOAL_REWARD, _WRONG_ARM_REWARD, _STEP_REWARD = 4.0, -1.0, -0.1
 
 
 class State(NamedTuple):
+    """The walker's place, and the side that the goal is on."""
+
     place: Array  # Along the hall, from 1 to its size.
     heading: Array  # In the plain maze, the way of the last move.
     goal: Array  # NORTH or SOUTH.
@@ -37,6 +39,8 @@ def _spec(*actions: str) -> GameSpec:
 
 @dataclass(frozen=True)
 class _Hall(JaxGame):
+    """What the two mazes share: the start, the goal and the rewards."""
+
     settings: TMazeSettings
     has_heading: ClassVar[bool]
 
@@ -78,6 +82,8 @@ class _Hall(JaxGame):
 
 
 class PlainMaze(_Hall):
+    """The walker moves by compass directions."""
+
     spec, has_heading = _spec("left", "right", "up", "down"), False
 
     def observe(self, state: State) -> Arrays:
@@ -94,6 +100,8 @@ class PlainMaze(_Hall):
 
 
 class DirectionalMaze(_Hall):
+    """The walker turns and steps forward, and sees only what is ahead."""
+
     spec, has_heading = _spec("turn left", "forward", "turn right"), True
 
     def observe(self, state: State) -> Arrays:

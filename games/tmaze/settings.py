@@ -7,6 +7,8 @@ from playloop.plugins import UserError, setting
 
 @dataclass(frozen=True)
 class TMazeSettings:
+    """The hall's length and the time limit."""
+
     size: int = setting(6, "Cells in the hall, from the cue to the junction.", at_most=1_000_000)
     time_limit: int = setting(
         10_000, "Steps after which an episode is cut, as a failure.", at_least=1, at_most=2**31 - 1

@@ -15,6 +15,8 @@ def _unstored(default: Any, help: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class Outputs:
+    """Where the stream goes: the page, a broadcast or a file."""
+
     stream_port: int = _unstored(
         8765, "The page's port. If it is taken, or 0, a free one is used.", at_least=0, at_most=65535
     )

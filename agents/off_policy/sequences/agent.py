@@ -32,11 +32,15 @@ from playloop.plugins.jax.bridge import JaxBridge, Leaves
 
 
 class _Played(NamedTuple):
+    """What one tick of play gave."""
+
     outcomes: Outcomes
     values: Array  # The Q-values of the actions taken, by reward channel.
 
 
 class _QAgent(ABC):
+    """The networks, the replay and the update, which games in JAX and on the host share."""
+
     def __init__(self, setup: Setup, settings: DRQNSettings) -> None:
         self._setup, self._settings, self._seed = setup, settings, setup.seed
         self._policy: Policy = setup.policy
@@ -138,6 +142,8 @@ class _QAgent(ABC):
 
 
 class JaxQAgent(_QAgent):
+    """Plays a JAX game and learns from it inside one graph."""
+
     def __init__(self, setup: Setup, settings: DRQNSettings) -> None:
         super().__init__(setup, settings)
         assert isinstance(setup.game, JaxGame)
@@ -179,6 +185,8 @@ class JaxQAgent(_QAgent):
 
 
 class HostQAgent(_QAgent):
+    """Steps its games from Python, and learns between the steps."""
+
     def __init__(self, setup: Setup, settings: DRQNSettings) -> None:
         super().__init__(setup, settings)
         assert isinstance(setup.game, HostGames)

@@ -12,6 +12,8 @@ from playloop.plugins.contract import Array
 
 
 class Plan(NamedTuple):
+    """Every random choice and every due update of one round."""
+
     explores: Array  # [T, B, H]
     draws: Array  # [T, B, H] from [0, 1): which action an exploring head takes.
     places: Array  # [T] Where in the replay each tick goes.

@@ -29,6 +29,8 @@ _STEPS_TO_JUDGE_MEMORY = 1000
 
 @dataclass
 class _Counts:
+    """How far the run has come, as a checkpoint stores it."""
+
     steps: int = 0  # Over all games, valid or not.
     gradient_steps: int = 0
     steps_owed: int = 0  # Stored since the warm-up, and not yet answered by a gradient step.

@@ -53,6 +53,8 @@ _DOORSTEP = np.array([_MIDDLE[0], FLOOR_HIGH[1] - TILE * PIXEL // 2], np.int32)
 
 
 class Hero(NamedTuple):
+    """The player's character."""
+
     position: Array
     velocity: Array
     health: Array  # Half-hearts.
@@ -62,6 +64,8 @@ class Hero(NamedTuple):
 
 
 class Boss(NamedTuple):
+    """The enemy, and the move that it is making."""
+
     position: Array  # On the floor, which is where its shadow is.
     health: Array
     move: Array
@@ -71,12 +75,16 @@ class Boss(NamedTuple):
 
 
 class Missiles(NamedTuple):
+    """Shots in flight, in a fixed number of slots."""
+
     position: Array  # [slots, 2]
     velocity: Array  # [slots, 2]
     life: Array  # [slots] Ticks left. A slot is free at 0.
 
 
 class Fight(NamedTuple):
+    """Everything that decides the next tick."""
+
     hero: Hero
     boss: Boss
     tears: Missiles  # The hero's.

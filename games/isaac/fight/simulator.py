@@ -21,6 +21,8 @@ _MOST_TICKS = -(-layout.TICKS_PER_SECOND // layout.DECISIONS_PER_SECOND)
 
 
 class State(NamedTuple):
+    """A fight, with what its pictures and rewards need from earlier ticks."""
+
     fight: rules.Fight
     held: Array  # [2, 2] The walk and the aim of the keys that are down.
     scenes: scene.Scene  # The last few ticks', oldest first.
@@ -28,6 +30,8 @@ class State(NamedTuple):
 
 
 class Simulator(JaxGame):
+    """The fight, drawn and judged in JAX."""
+
     spec = rewards.SPEC
     reset_ratio = 16
 

@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 class RealGame(SoloGame):
+    """The game's process, behind the same specs as the simulator."""
+
     def __init__(
         self,
         index: int,

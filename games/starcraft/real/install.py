@@ -18,6 +18,8 @@ _MAPS_ADDRESS = "https://github.com/deepmind/pysc2/releases/download/v1.2/mini_g
 
 
 class _System(NamedTuple):
+    """Where one operating system keeps the game."""
+
     root: str
     program: str  # Within a build's folder.
     source: str
@@ -39,6 +41,8 @@ _SYSTEMS = {
 
 
 class Install(NamedTuple):
+    """A copy of the game that was found on this machine."""
+
     root: Path
     build: int
 

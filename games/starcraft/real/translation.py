@@ -13,6 +13,8 @@ from playloop.plugins import View
 
 
 class Translator:
+    """Converts one minigame's observations to arrays, and the heads' choices to calls."""
+
     def __init__(self, minigame: Minigame, settings: StarCraftSettings) -> None:
         self._settings, self._spec = settings, game_spec(minigame, settings)
         # The game may offer more, but the heads do not hold their arguments and no agent has tried them.

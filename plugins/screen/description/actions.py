@@ -152,6 +152,8 @@ class Hold:
 
 @dataclass(frozen=True)
 class Tap:
+    """Press a key and let it go."""
+
     key: str
 
     def __post_init__(self) -> None:
@@ -160,6 +162,8 @@ class Tap:
 
 @dataclass(frozen=True)
 class Type:
+    """Type some text, a character at a time."""
+
     text: str
 
     def __post_init__(self) -> None:
@@ -168,6 +172,8 @@ class Type:
 
 @dataclass(frozen=True)
 class Click:
+    """Click at a point of the window."""
+
     point: Point
     button: str = "mouse_left"
 
@@ -178,6 +184,8 @@ class Click:
 
 @dataclass(frozen=True)
 class Wait:
+    """Let some game time pass."""
+
     seconds: float
 
     def __post_init__(self) -> None:

@@ -15,6 +15,8 @@ LARGEST_FRAME = 8192
 
 
 class Point(NamedTuple):
+    """A pixel's place."""
+
     row: int
     column: int
 

@@ -56,6 +56,8 @@ class Reward:
 
 @dataclass(frozen=True)
 class Rules:
+    """What a game pays, when its episodes end, and what counts as its score."""
+
     rewards: Mapping[str, Reward] = field(default_factory=dict)
     endings: Mapping[str, Ending] = field(default_factory=dict)  # The first that applies ends the episode.
     # An amount, summed over the episode, or an ending, which scores 1. By default, the sum of the rewards.

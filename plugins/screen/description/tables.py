@@ -41,6 +41,8 @@ def table(value: Any, place: str, known: Collection[str] | None = None) -> dict[
 
 @dataclasses.dataclass
 class Builder:
+    """Builds the parts of one game file."""
+
     folder: Path  # Paths in the file are relative to this.
     regions: Mapping[str, Box] = dataclasses.field(default_factory=dict)
 

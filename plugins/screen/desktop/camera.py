@@ -16,6 +16,8 @@ from playloop.plugins.screen.runtime.timing import Clock, Timing
 
 
 class Frame(NamedTuple):
+    """One capture of the window."""
+
     time: float  # When its capture began.
     pixels: np.ndarray  # [height, width, 3] RGB
     focused: bool

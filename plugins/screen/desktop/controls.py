@@ -10,6 +10,8 @@ from playloop.plugins.screen.desktop.interface import Closed, Desktop, Disturbed
 
 
 class Controls:
+    """Sends actions to the window, and knows which keys are down."""
+
     def __init__(self, desktop: Desktop, handle: int, locate: Callable[[], Box]) -> None:
         self._desktop, self._handle, self._locate = desktop, handle, locate
         self.held: list[str] = []

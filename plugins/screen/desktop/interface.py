@@ -30,6 +30,8 @@ class Disturbed(Interruption):
 
 
 class WindowInfo(NamedTuple):
+    """A window that is open on a desktop."""
+
     handle: int
     title: str
     box: Box  # The client area, in the pixels of the whole screen.

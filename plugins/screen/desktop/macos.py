@@ -34,6 +34,8 @@ _PRIVACY = "in System Settings, Privacy & Security"
 
 
 class MacDesktop(Desktop):
+    """The macOS desktop."""
+
     black_advice = f"Allow Screen Recording for your terminal {_PRIVACY}."
 
     def __init__(self) -> None:

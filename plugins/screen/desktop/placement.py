@@ -12,6 +12,8 @@ _ANSWER_SECONDS = 0.3  # Between requests.
 
 
 class Placement:
+    """Finds one window's box, and resizes or moves the window when it must."""
+
     def __init__(self, desktop: Desktop, handle: int, title: str, shape: tuple[int, int]) -> None:
         self._desktop, self._handle, self._title, self._shape = desktop, handle, title, shape
 

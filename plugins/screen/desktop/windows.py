@@ -90,6 +90,8 @@ class _StretchedGrabber:
 
 
 class WindowsDesktop(Desktop):
+    """The Windows desktop."""
+
     def __init__(self) -> None:
         self.stretch = _Stretch()  # Of the window that was last located, which is the one being played.
         # Otherwise a scaled display reports windows in logical pixels, while captures are in physical ones.

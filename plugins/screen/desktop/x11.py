@@ -31,6 +31,8 @@ _FROM_A_PAGER = 2  # Window managers obey these requests, where they may ignore 
 
 
 class X11Desktop(Desktop):
+    """One X display."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         try:

@@ -25,6 +25,8 @@ _WIDEST = 1.25  # A glyph that is wider than this many times its height is sever
 
 @dataclass
 class Glyph:
+    """One shape that may be a digit."""
+
     ink: np.ndarray
     frames: int = 0  # How often it was seen.
     is_digit_sized: bool = False

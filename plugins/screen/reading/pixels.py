@@ -17,6 +17,8 @@ _FORMATS = ("PNG", "BMP", "GIF", "JPEG", "TIFF", "WEBP")
 
 
 class Color(NamedTuple):
+    """Red, green and blue, each from 0 to 255."""
+
     red: int
     green: int
     blue: int

@@ -64,6 +64,8 @@ class Preload(NamedTuple):
 
 
 class GameProcess(Guarded):
+    """A launched game, with a scratch folder of its own."""
+
     def open(
         self, program: Program, display: str | None, index: int, seed: int, preload: Preload | None = None
     ) -> None:

@@ -20,6 +20,8 @@ _MOST_FRUITLESS_EPISODES = 5
 
 
 class Stepper:
+    """Turns one window's frames into views and verdicts."""
+
     def __init__(self, game: ScreenGame, driver: Driver) -> None:
         self._game, self.driver = game, driver
         self.view = np.zeros(game.picture.image.shape, np.uint8)

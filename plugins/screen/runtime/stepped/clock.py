@@ -15,6 +15,8 @@ _REPORT = struct.Struct("=16xhh12x")  # X11's reply to QueryPointer, for the col
 
 @dataclass
 class _Process:
+    """One of the game's processes that has loaded the library."""
+
     link: socket.socket
     is_running: bool = False  # It has been granted a slice, and has not reported its end.
 
