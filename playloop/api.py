@@ -217,10 +217,8 @@ def _given(values: Mapping[str, Any]) -> list[Given]:
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()
-        if isinstance(value, Mapping):  # Such as gym_options, whose values are words as on the command line.
-            return {
-                key: str(own) if isinstance(own, bool | None) else plain(own) for key, own in value.items()
-            }
+        if isinstance(value, Mapping):
+            return {key: plain(own) for key, own in value.items()}
         return list(value) if isinstance(value, range) else value
 
     game = values.get("game")

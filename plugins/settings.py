@@ -110,7 +110,11 @@ class Setting:
         if container is tuple:
             return tuple(self._convert(item, parts[0]) for item in _items(value))
         if container is dict:
-            return {key: self._convert(item, parts[1]) for key, item in _table(value).items()}
+            # In a table, true, false and None are words, as they are in name=value on the command line.
+            return {
+                key: self._convert(str(item) if isinstance(item, bool | None) else item, parts[1])
+                for key, item in _table(value).items()
+            }
         if kind is bool:
             if not is_truth(str(value)):
                 raise ValueError("must be true or false")

@@ -95,6 +95,12 @@ def test_a_games_options_may_be_pythons_own_values():
     assert GymSettings(config["gym_options"]).options == options
 
 
+def test_a_settings_file_may_give_a_game_true_or_false(tmp_path):
+    (tmp_path / "lake.toml").write_text("[gym_options]\nis_slippery = false\n")
+    config = playloop.default_config(game="FrozenLake-v1", config=tmp_path / "lake.toml")
+    assert GymSettings(config["gym_options"]).options == {"is_slippery": False}
+
+
 def refusal_elsewhere(folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("playloop.games.gym.passed._LATEST", {})

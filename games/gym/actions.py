@@ -30,6 +30,8 @@ def heads_of(actions: Actions, masked: bool) -> dict[str, Head]:
 
 def _read(space: spaces.Space, name: str, taken: set[str]) -> Actions:
     """Heads are named after a Dict's keys, or else `action`, with a number for each place within that."""
+    if isinstance(space, spaces.Dict | spaces.Tuple) and not len(space):
+        raise UserError(f"The action {name or 'space'} is empty. Give it a part to choose, or leave it out.")
     if isinstance(space, spaces.Dict):
         parts = (
             _read(inner, f"{name}_{key}" if name else str(key), taken) for key, inner in named_parts(space)

@@ -47,9 +47,7 @@ def evaluate(config: Config) -> dict[str, Any]:
         def on_turn(turn: Turn, finished: int) -> None:
             bar.show(f"{finished} of {count} episodes", finished / count)
             if next(steps) == _LONG_EPISODE and not finished:
-                say(
-                    f"No episode has ended in {_LONG_EPISODE:,} steps. A JAX game's are cut at --num_eval_steps."
-                )
+                say(f"No episode has ended in {_LONG_EPISODE:,} steps. {_how_to_cut(config)}")
             if plan:
                 plan.add(turn)
             if viewer:
@@ -83,6 +81,12 @@ def evaluate(config: Config) -> dict[str, Any]:
         "mean_length": float(episodes.length.mean()),
         "metrics": metrics,
     }
+
+
+def _how_to_cut(config: Config) -> str:
+    if "max_episode_steps" in config.values:
+        return "--max_episode_steps sets a time limit."
+    return "A JAX game's are cut at --num_eval_steps."
 
 
 def _games(config: Config, settings: EvalSettings) -> tuple[HostGames, int]:

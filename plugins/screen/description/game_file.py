@@ -94,9 +94,9 @@ def load_plugin(path: Path) -> Plugin:
     )
 
 
-def load_game(path: Path, picture_defaults: Literal["colour", "grey"] = "grey") -> ScreenGame:
+def load_game(path: str | Path, picture_defaults: Literal["colour", "grey"] = "grey") -> ScreenGame:
     """The file's game, for Python to add to with `dataclasses.replace`."""
-    return _game(read_toml(path), path, picture_defaults)
+    return _game(read_toml(Path(path)), Path(path), picture_defaults)
 
 
 def _game(document: dict[str, Any], path: Path, picture_defaults: str) -> ScreenGame:

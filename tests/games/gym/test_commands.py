@@ -55,6 +55,7 @@ def test_a_mask_in_the_info_is_obeyed():
         ({"game": "gym:CartPole-v1", "gym_options": "env_id=os:x"}, "single words"),
         ({"game": "gym:CartPole-v1", "gym_options": "render_mode=human"}, "sets render_mode itself"),
         ({"game": "gym:CartPole-v1", "workers": "off", "step_timeout": 5}, "--step_timeout would be ignored"),
+        ({"game": "boat.py:Boat"}, "write gym:boat.py:Boat"),
         ({"game": "maze:CartPole-v1"}, "maze takes no :CartPole-v1"),
     ],
 )

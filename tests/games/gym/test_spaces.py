@@ -13,6 +13,7 @@ from playloop.games.gym.settings import GymSettings
 from playloop.games.gym.spaces import parts_of
 from playloop.plugins import Categorical, Continuous, GameSpec, Image, Layer, Vector
 from playloop.plugins.conversion import Translation
+from playloop.plugins.errors import UserError
 
 GRID = {"grid": "observation"}
 INF = np.inf
@@ -143,6 +144,11 @@ def test_every_action_lies_in_its_space(space):
     for action in each:
         assert_is_in(space, action)
     assert len(set(map(repr, each))) > 2
+
+
+def test_an_empty_part_of_an_action_is_refused():
+    with pytest.raises(UserError, match="The action hand is empty"):
+        read_actions(spaces.Dict(foot=Discrete(2), hand=spaces.Dict()))
 
 
 def test_few_whole_numbers_are_choices_and_many_are_rounded():

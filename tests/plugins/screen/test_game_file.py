@@ -66,7 +66,7 @@ def saved(tmp_path, text):
 
 
 def test_every_part_of_a_file_is_read(tmp_path):
-    game = load_game(saved(tmp_path, FIGHT))
+    game = load_game(str(saved(tmp_path, FIGHT)))
     assert game.launch.command == ("game", "--name", "two words", "#1")
     assert game.launch.folder == tmp_path
     assert game.readers["health"].box == Box(0, 0, 10, 60)
