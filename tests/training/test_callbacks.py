@@ -71,6 +71,12 @@ def test_train_and_learn_run_one_loop_whose_callbacks_read_chart_and_stop(tmp_pa
     assert (len(agent.learn(1)["score"]), len(agent.learn(0)["score"]), agent.steps) == (32, 0, 512)
 
 
+def test_learn_evaluates_when_asked_and_names_what_it_cannot_show(capsys):
+    learnt = playloop.build_agent(ENDLESS, eval_freq=2, stream=True).learn(512)
+    assert len(learnt["eval/score/sim"]) == 2
+    assert "only playloop.train uses stream" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("wrong", [print, [Listener], "listener"])
 def test_what_is_no_callback_is_refused(wrong):
     with pytest.raises(UserError, match=r"subclass of playloop\.Callback"):

@@ -7,6 +7,7 @@ from playloop.config.settings import TrainSettings, WatchSettings
 from playloop.runs.run_folder import RunFolder
 from playloop.stream.settings import TrainStreamSettings
 from playloop.system.deadline import Deadline
+from playloop.system.environment import say
 from playloop.training.callbacks import Callback
 from playloop.training.callbacks.charts import Charts
 from playloop.training.callbacks.checkpoints import Checkpoints
@@ -20,6 +21,8 @@ from playloop.training.callbacks.stream import Stream
 from playloop.training.callbacks.take_over import OfferTakeOver
 from playloop.training.callbacks.window import Window
 from playloop.training.state import Training
+
+_ONLY_IN_TRAIN = ("visualize", "stream", "profile", "project")
 
 
 def default_callbacks(
@@ -54,9 +57,11 @@ def default_callbacks(
 
 def in_memory_callbacks(training: Training, steps: int, users: Sequence[Callback]) -> list[Callback]:
     """For `agent.learn`, which shows nothing and writes nothing."""
-    settings = training.config.section(TrainSettings)
-    callbacks = [StopAtSteps(training.steps + steps), StopAtDeadline(Deadline(settings.max_minutes))]
+    config = training.config
+    settings, evaluation = config.section(TrainSettings), Evaluation(config.section(WatchSettings))
+    if unused := [name for name in _ONLY_IN_TRAIN if name in config.changed and config.values[name]]:
+        say(f"Warning: only playloop.train uses {' and '.join(unused)}. An agent's learn shows nothing.")
+    callbacks = [StopAtSteps(training.steps + steps), StopAtDeadline(Deadline(settings.max_minutes)), evaluation]
     if settings.target_score is not None:
-        evaluation = Evaluation(training.config.section(WatchSettings))
-        callbacks += [evaluation, StopAtScore(settings, evaluation)]
+        callbacks.append(StopAtScore(settings, evaluation))
     return [*callbacks, *users]
