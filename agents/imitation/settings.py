@@ -14,8 +14,9 @@ class DemonstrationSettings:
     demonstrations: str | None = setting(
         None, "Learn from this recording of `playloop demonstrate`, or this Minari dataset.", is_path=True
     )
+    # Half of a person's reaction time. A clone that acts too early does worse than one that acts too late.
     reaction_seconds: float = setting(
-        0.2,
+        0.1,
         "In real-time play by a person, pair each view with the action taken this much later.",
         at_least=0,
         at_most=5,

@@ -52,7 +52,10 @@ def test_in_a_minibatch_only_the_ball_tells_the_action(tmp_path, hidden, given_a
     settings = CloningSettings(hide_previous_action=hidden)
     source = Minibatches(Demonstrations(tmp_path, GAME), [Span(0, 0, STEPS)], settings, (1, STEPS), False, 0)
     (examples,) = source.epoch(0)
-    seen, actions = examples.timestep.view.observation["screen"][0, :, :, ::4, 0], examples.actions["paddle"][0]
+    seen, actions = (
+        examples.timestep.view.observation["screen"][0, :, :, ::4, 0],
+        examples.actions["paddle"][0],
+    )
     assert (seen[:, BALL_ROW].argmax(-1) == actions).all()
     assert np.mean(seen[:, PADDLE_ROW].argmax(-1) == actions) == pytest.approx(given_away, abs=0.04)
 

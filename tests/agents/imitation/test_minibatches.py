@@ -49,7 +49,7 @@ def test_small_pools_give_each_view_once_with_the_action_that_it_prompted(
     tmp_path, monkeypatch, player, delay
 ):
     monkeypatch.setattr(minibatches, "POOL_BYTES", 4 * 50)
-    source = batches(tmp_path, player)
+    source = batches(tmp_path, player, reaction_seconds=0.2)
     times, actions, _ = steps_of(list(source.epoch(0)))
     assert sorted(times) == [time for time in range(200) if time % 100 < 100 - delay]
     assert (actions == times + delay).all()

@@ -48,7 +48,7 @@ def test_values_follow_the_action_taken_and_imitation_the_one_that_a_view_prompt
         shown = set(zip(turns, batch.shown_actions["dial"], strict=True))
         assert shown == {(turn, min(turn + delay, 5) % 3 + 1) for turn in range(6) for delay in delays}
         # A person takes over, and is two steps behind.
-        record(tmp_path, 1, "human", seconds_per_step=0.2 / 3)
+        record(tmp_path, 1, "human", seconds_per_step=0.1 / 3)
         steps.read(None)
 
 
