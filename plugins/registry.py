@@ -113,9 +113,7 @@ def find(game: str) -> Plugin:
             raise UserError(f"{family.name} takes no :{member}. Choose among its maps with --map_name.")
         return family.member(member)
     if name.lower().endswith(".py") and not is_file(game):
-        raise UserError(
-            f"For a Gymnasium game, write gym:{game}. For a plugin, write only the file: {name}."
-        )
+        raise UserError(f"For a Gymnasium game, write gym:{game}. For a plugin, write only the file: {name}.")
     references = _references()
     if not is_file(game) and game.lower() not in references:
         raise unknown("game", game, references, "FILE.py or FILE.toml")

@@ -61,7 +61,11 @@ def in_memory_callbacks(training: Training, steps: int, users: Sequence[Callback
     settings, evaluation = config.section(TrainSettings), Evaluation(config.section(WatchSettings))
     if unused := [name for name in _ONLY_IN_TRAIN if name in config.changed and config.values[name]]:
         say(f"Warning: only playloop.train uses {' and '.join(unused)}. An agent's learn shows nothing.")
-    callbacks = [StopAtSteps(training.steps + steps), StopAtDeadline(Deadline(settings.max_minutes)), evaluation]
+    callbacks = [
+        StopAtSteps(training.steps + steps),
+        StopAtDeadline(Deadline(settings.max_minutes)),
+        evaluation,
+    ]
     if settings.target_score is not None:
         callbacks.append(StopAtScore(settings, evaluation))
     return [*callbacks, *users]
