@@ -48,9 +48,10 @@ def split(lengths: Sequence[int], share: float) -> tuple[list[Span], list[Span]]
     """What to learn from, and what to hold out: whole episodes, or the end of each if there are few."""
     count = len(lengths)
     if count >= _FEWEST_TO_HOLD_OUT_WHOLE:
-        # They are spread evenly, since a person plays better as a recording goes on.
-        wanted = max(1, round(share * count))
-        held = {int((place + 0.5) * count / wanted) for place in range(wanted)}
+        # They are spread evenly, since a person plays better as a recording goes on. Adding episodes must
+        # not change which they are: a clone judged on episodes that it once learnt could never improve.
+        first = min(int(0.5 / share), _FEWEST_TO_HOLD_OUT_WHOLE - 1)
+        held = {first + round(place / share) for place in range(math.ceil(share * count))}
         cuts = [0 if index in held else steps for index, steps in enumerate(lengths)]
     else:
         cuts = [steps - math.ceil(share * steps) for steps in lengths]

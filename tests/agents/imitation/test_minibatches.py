@@ -74,5 +74,15 @@ def test_with_memory_each_lane_goes_on_from_one_minibatch_to_the_next(tmp_path):
 
 def test_whole_episodes_are_held_out_unless_there_are_few():
     learnt, held = split([7] * 20, 0.1)
-    assert held == [Span(5, 0, 7), Span(15, 0, 7)] and len(learnt) == 18
+    assert held == [Span(4, 0, 7), Span(14, 0, 7)] and len(learnt) == 18
     assert split([50], 0.1) == ([Span(0, 0, 45)], [Span(0, 45, 50)])
+
+
+@pytest.mark.parametrize("share", [0.01, 0.1, 0.3, 0.5])
+def test_adding_episodes_holds_out_none_that_was_learnt(share):
+    learnt = set()
+    for count in range(5, 101):
+        spans, held = split([7] * count, share)
+        assert held and not learnt & set(held)
+        learnt |= set(spans)
+    assert len(held) == pytest.approx(100 * share)
