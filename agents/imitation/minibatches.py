@@ -144,9 +144,10 @@ class Minibatches:
         spec, found = self._demonstrations.spec, {}
         for (picture, kind), (name, head) in itertools.product(spec.observations.items(), spec.heads.items()):
             if isinstance(kind, Image) and is_pointer(head):
-                moves = pool.changed[name] & pool.valid
-                before, after = pool.timestep.previous_actions[name][moves], pool.actions[name][moves]
-                echoes = find_echoes(pool.timestep.view.observation[picture][moves], before, after, head.size)
+                before, after = pool.timestep.previous_actions[name], pool.actions[name]
+                moves = (before != after) & pool.valid
+                pictures = pool.timestep.view.observation[picture][moves]
+                echoes = find_echoes(pictures, before[moves], after[moves], head.size)
                 if echoes.any():
                     found[picture, name] = echoes
         return found
@@ -180,6 +181,8 @@ class Minibatches:
         changed = {
             name: (actions[name] != previous[name]).reshape(len(times), -1).any(-1) for name in actions
         }
+        if self._settings.hide_previous_action:  # A picture shows the last action taken, whatever the delay.
+            previous = {name: array[np.maximum(times - 1, 0)] for name, array in episode.actions.items()}
         view = jax.tree.map(lambda array: array[: piece.steps], episode.views)
         valid = episode.valid[times] & episode.valid[later] & (times + delay <= last)
         return Examples(Timestep(view, previous, times == 0), actions, changed, valid)

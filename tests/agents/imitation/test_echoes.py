@@ -22,10 +22,10 @@ POINTER = Categorical(CELLS, cells=(1, CELLS))
 GAME = SimpleNamespace(spec=GameSpec({"screen": Image((6, 4 * CELLS, 1))}, {"paddle": POINTER}))
 
 
-def play():
-    """A ball stays over one cell for three steps, and the paddle follows it one step later."""
+def play(delay=0):
+    """A ball stays over one cell for three steps, and the paddle follows it `delay` + 1 steps later."""
     balls = np.random.default_rng(0).integers(CELLS, size=STEPS // 3).repeat(3)
-    paddles = np.roll(balls, 1)
+    paddles = np.roll(balls, delay + 1)
     pictures = np.zeros((STEPS, 6, 4 * CELLS, 1), np.uint8)
     pictures[range(STEPS), BALL_ROW, 4 * balls] = pictures[range(STEPS), PADDLE_ROW, 4 * paddles] = 255
     return pictures, paddles, balls
@@ -40,22 +40,24 @@ def test_the_paddle_is_an_echo_and_the_ball_is_not():
     assert not find_echoes(pictures[:0], paddles[:0], balls[:0], CELLS).any()
 
 
-@pytest.mark.parametrize(("hidden", "given_away"), [(True, 1 / CELLS), (False, 2 / 3 + 1 / 3 / CELLS)])
-def test_in_a_minibatch_only_the_ball_tells_the_action(tmp_path, hidden, given_away):
-    pictures, _, balls = play()
-    with Recorder(tmp_path, GAME, dict.fromkeys(("game", "map_name", "backend"), ""), "scripted") as recorder:
+@pytest.mark.parametrize(
+    ("hidden", "delay", "given_away"),
+    [(True, 0, 1 / CELLS), (True, 1, 1 / CELLS), (False, 0, 2 / 3 + 1 / 3 / CELLS)],
+)
+def test_in_a_minibatch_only_the_ball_tells_the_action(tmp_path, hidden, delay, given_away):
+    pictures, _, balls = play(delay)
+    origin = dict.fromkeys(("game", "map_name", "backend"), "")
+    with Recorder(tmp_path, GAME, origin, "human", 0.1 / (delay + 1)) as recorder:
         for time in range(STEPS):
             view, after = (View({"screen": pictures[now % STEPS, None]}) for now in (time, time + 1))
             flags = np.array([[time == STEPS - 1], [False], [True]])
             step = Step(after, after, np.zeros((1, 1)), np.zeros(1), *flags, None)
-            recorder.add(0, view, {"paddle": [balls[time]]}, step)
+            recorder.add(0, view, {"paddle": [balls[time - delay]]}, step)
     settings = CloningSettings(hide_previous_action=hidden)
     source = Minibatches(Demonstrations(tmp_path, GAME), [Span(0, 0, STEPS)], settings, (1, STEPS), False, 0)
     (examples,) = source.epoch(0)
-    seen, actions = (
-        examples.timestep.view.observation["screen"][0, :, :, ::4, 0],
-        examples.actions["paddle"][0],
-    )
+    seen = examples.timestep.view.observation["screen"][examples.valid][:, :, ::4, 0]
+    actions = examples.actions["paddle"][examples.valid]
     assert (seen[:, BALL_ROW].argmax(-1) == actions).all()
     assert np.mean(seen[:, PADDLE_ROW].argmax(-1) == actions) == pytest.approx(given_away, abs=0.04)
 
