@@ -29,7 +29,9 @@ def find_echoes(pictures: np.ndarray, before: np.ndarray, after: np.ndarray, cel
     echoes = np.zeros((cells, *pictures.shape[1:3]), bool)
     if len(pictures) < _FEWEST_MOVES:
         return echoes
-    mean, deviation = pictures.mean(0, np.float32), pictures.std(0, np.float32)
+    mean = pictures.mean(0, np.float32)
+    # NumPy's `std` would copy all the pictures as floats, which takes four times their memory.
+    deviation = np.sqrt(sum(np.square(picture - mean) for picture in pictures) / len(pictures))
 
     def standing_out(steps: np.ndarray) -> np.ndarray:
         return np.abs(pictures[steps].mean(0, np.float32) - mean) if steps.any() else np.zeros_like(mean)

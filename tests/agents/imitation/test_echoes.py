@@ -1,5 +1,6 @@
 """A clone cannot read its pointer's last place from the picture, and still sees what the player saw."""
 
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -69,3 +70,12 @@ def test_a_pointer_is_fitted_softer_than_it_plays_and_its_changes_count_once():
     actions, changed = (dict.fromkeys(spec.heads, tf.constant([value])) for value in (0, True))
     sums = cloning_sums(spec, heads, Examples(None, actions, changed, tf.constant([True])), change_weight=3)
     assert sums["loss"].numpy() == pytest.approx([-np.log(7 / 14), -3 * np.log(49 / 56)], rel=1e-5)
+
+
+def test_finding_echoes_takes_less_memory_than_the_pictures():
+    pictures, cells = np.zeros((800, 32, 32, 1), np.uint8), np.arange(800) % CELLS
+    tracemalloc.start()
+    find_echoes(pictures, cells, np.roll(cells, 1), CELLS)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < pictures.nbytes
