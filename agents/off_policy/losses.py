@@ -52,12 +52,19 @@ def td_errors(spec: GameSpec, q_values: Arrays, actions: Arrays, targets: Tensor
 
 
 def margin_losses(spec: GameSpec, q_values: Arrays, actions: Arrays, masks: Arrays, margin: float) -> Tensor:
-    """`[..., H]`: how far each action is from leading all other legal ones by `margin` (Hester et al. 2018)."""
+    """`[..., H]`: how far each action is from leading all other legal ones by `margin` (Hester et al. 2018).
+
+    An action that a reaction delay has moved onto a view where it is illegal has no loss.
+    """
     raised = {
         name: own + tf.one_hot(actions[name], own.shape[-1], 0.0, margin) for name, own in q_values.items()
     }
     rivals = chosen_values(spec, raised, best_actions(raised, masks))
-    return tf.nn.relu(rivals - chosen_values(spec, q_values, actions))
+    legal = {
+        name: tf.cast(legal_actions(masks[name]), tf.float32) if name in masks else tf.ones_like(own)
+        for name, own in q_values.items()
+    }
+    return chosen_values(spec, legal, actions) * tf.nn.relu(rivals - chosen_values(spec, q_values, actions))
 
 
 def within_episode(ended: Tensor, episode_start: Tensor, stored: Tensor) -> Tensor:

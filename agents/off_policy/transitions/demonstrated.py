@@ -61,8 +61,10 @@ class Demonstrated:
             valid.append(rows.valid)
         # Values are learnt from the action that was really taken. The action to imitate is the one that the
         # view prompted, which a person took a little later.
-        (times,) = np.nonzero(np.concatenate(valid))
+        is_valid = np.concatenate(valid)
+        (times,) = np.nonzero(is_valid)
         later = np.minimum(times + entry.delay(self._settings.reaction_seconds), entry.steps - 1)
+        later = np.where(is_valid[later], later, times)  # An invalid step's action may be a mere stand-in.
         for name, before in self._prompted.items():
             taken = np.concatenate([piece[name] for piece in actions])
             self._prompted[name] = np.concatenate([before, taken[later]])

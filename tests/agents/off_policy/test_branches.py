@@ -56,6 +56,8 @@ def test_a_demonstrated_action_must_lead_the_other_legal_ones_by_the_margin():
     masks = {"verb": tf.constant([[True, True, False], [True, True, False], [True, True, True]])}
     found = losses.margin_losses(SPEC, q_values, actions, masks, margin=0.5)
     assert_array_equal(found, [[0.75, 1.5, 0.5], [0.25, 0, 0.5], [0, 1.5, 0.5]])
+    masks = {"verb": tf.constant([[False, True, True]] * 3)}  # The first step's action is now illegal.
+    assert_array_equal(losses.margin_losses(SPEC, q_values, actions, masks, 0.5)[:, 0], [0, 8.25, 0])
 
 
 def test_duelling_branches_share_their_channels_value_and_are_reported_in_the_rewards_units():

@@ -18,14 +18,14 @@ from playloop.plugins.jax.batch import JaxGames
 LOCK = {"game": Path(q_toys.__file__), "map_name": "lock", "agent_mode": "dqn", **QUICK}
 
 
-def record(path, episodes, player="scripted", seconds_per_step=0.0):
+def record(path, episodes, player="scripted", seconds_per_step=0.0, unreadable=None):
     games, origin = JaxGames(q_toys.Lock(1.0), 1, 0), {"game": "toys", "map_name": "lock", "backend": "sim"}
     with Recorder(path, games, origin, player, seconds_per_step) as recorder:
         view = games.start()
-        for _ in range(6 * episodes):
+        for time in range(6 * episodes):
             actions = games.scripted()
             step = games.step(actions)
-            recorder.add(0, view, actions, step)
+            recorder.add(0, view, actions, step._replace(valid=step.valid & (time != unreadable)))
             view = step.view
     return path
 
@@ -50,6 +50,17 @@ def test_values_follow_the_action_taken_and_imitation_the_one_that_a_view_prompt
         # A person takes over, and is two steps behind.
         record(tmp_path, 1, "human", seconds_per_step=0.1 / 3)
         steps.read(None)
+
+
+def test_an_invalid_steps_action_is_not_imitated(tmp_path):
+    game, path = q_toys.Lock(1.0), record(tmp_path, 1, "human", seconds_per_step=0.05, unreadable=2)
+    policy = SimpleNamespace(spec=game.spec, first_memory=lambda count: np.zeros((count, 0), np.float32))
+    settings = DQNSettings(demonstrations=str(path), batch_size=200)
+    steps = demonstrated.Demonstrated(SimpleNamespace(game=game, policy=policy), settings)
+    steps.read(None)
+    batch = steps.mixed_with(None, 1.0, np.random.default_rng(0))
+    turns = batch.timestep.view.observation["turns"].argmax(-1)
+    assert dict(zip(turns, batch.shown_actions["dial"], strict=True)) == {0: 2, 1: 2, 3: 2, 4: 3, 5: 3}
 
 
 @pytest.mark.parametrize("is_shown", [True, pytest.param(False, marks=pytest.mark.slow)])
