@@ -39,6 +39,8 @@ def shifted(pictures: np.ndarray, offsets: np.ndarray, background: np.ndarray | 
     subtracts that background, so moving it would draw outlines that play never shows.
     """
     if background is not None:
+        if pictures.dtype.kind == "b":
+            return shifted(pictures.astype(np.uint8), offsets, background) > 0
         if pictures.dtype.kind == "f":
             return (shifted(pictures - background, offsets) + background).astype(pictures.dtype)
         still, limits = (

@@ -123,6 +123,12 @@ def test_a_shift_repeats_the_edge_or_leaves_a_known_background_in_place(dtype):
     assert (moved[0, 2, 1, 0], moved.dtype) == (110, dtype)
 
 
+def test_a_picture_of_flags_is_shifted_over_its_background():
+    pictures, background = np.array([1, 1, 0, 0], bool), np.array([1, 0.1, 0.1, 0.1])
+    moved = shifted(pictures.reshape(1, 1, 4, 1), np.array([[0, 2]]), background.reshape(1, 4, 1))
+    assert moved.dtype == bool and moved.ravel().tolist() == [True, False, False, True]
+
+
 @pytest.mark.parametrize("scaling", ["unit", "signed", "log"])
 def test_a_background_is_found_in_the_pictures_own_units(scaling):
     kind, picture = Image((1, 3, 1), high=200, scaling=scaling), np.uint8([[[0], [7], [200]]])
