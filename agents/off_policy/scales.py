@@ -30,6 +30,11 @@ class Scales:
             )
         )
 
+    @property
+    def awaits_a_reward(self) -> bool:
+        """Until one has been measured, all rewards count for nothing."""
+        return bool(self._policy.return_scale) and not self._policy.return_scale.count.numpy().any()
+
     def observe_views(self, rows: Row) -> None:
         """Takes `[T, B]` rows."""
         if self._policy.standardizers:
@@ -50,7 +55,11 @@ class Scales:
         for name, layer in self._policy.standardizers.items():
             floats = as_floats(layer.kind, rows.timestep.view.observation[name][times[::_RECORDED_STRIDE]])
             layer.observe(Moments.of(np.asarray(floats)))
-        if self._policy.return_scale:
+        self.observe_recorded_rewards(rows)
+
+    def observe_recorded_rewards(self, rows: Row) -> None:
+        times = np.flatnonzero(rows.valid)
+        if self._policy.return_scale and len(times):
             rewards, starts = rows.rewards[times, None], rows.timestep.episode_start[times, None]
             self._policy.return_scale.observe(
                 running_returns(rewards, starts, self._discount, 0 * rewards[0]), rewards

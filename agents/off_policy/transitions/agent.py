@@ -59,8 +59,12 @@ class ReplayAgent:
             )
             self._counts.steps_owed = 0
         self._scales.restore(saved.get("agent", {}))
-        if self._demonstrated:
-            self._demonstrated.read(None if saved else self._scales)
+        if self._demonstrated and not saved:
+            self._demonstrated.read(self._scales.observe_recorded)
+        elif self._demonstrated:
+            # A run that found no reward may have been given its demonstrations only now.
+            is_unpaid = self._scales.awaits_a_reward
+            self._demonstrated.read(self._scales.observe_recorded_rewards if is_unpaid else None)
         self._shifter.note_statistics()
         rows, zeros = (
             blank_rows(self._policy, self._settings.batch_size),
@@ -78,7 +82,8 @@ class ReplayAgent:
         rate = self._learner.optimizer.set_progress(progress)
         statistics.seed_noise(self._policy, random)
         if self._demonstrated and self._is_real_time:
-            self._demonstrated.read(self._scales)  # A person may have taken over for a while.
+            # A person may have taken over for a while.
+            self._demonstrated.read(self._scales.observe_recorded)
         ticks: list[Tick] = []
         updates: list[dict[str, float]] = []
         while len(ticks) < settings.n_steps_per_batch and (not ticks or ticks[-1].goes_on):

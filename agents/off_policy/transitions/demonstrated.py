@@ -1,5 +1,7 @@
 """Keep recorded play in a replay of its own, and mix it into batches. Axes: T steps, N samples."""
 
+from collections.abc import Callable
+
 import jax
 import numpy as np
 
@@ -7,7 +9,6 @@ from playloop.agents.contract import Setup
 from playloop.agents.imitation.demonstrations import Demonstrations, Episode
 from playloop.agents.off_policy.acting import Row, blank_rows
 from playloop.agents.off_policy.dqn import DQNSettings
-from playloop.agents.off_policy.scales import Scales
 from playloop.agents.off_policy.transitions.buffer import Buffer, Transitions
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Arrays
@@ -29,11 +30,11 @@ class Demonstrated:
         self._prompted = {name: np.zeros(0, np.int32) for name in self._spec.heads}
         self._episodes_read = 0
 
-    def read(self, scales: Scales | None) -> None:
-        """Take in the episodes that are new, and let `scales` measure them."""
+    def read(self, measure: Callable[[Row], None] | None) -> None:
+        """Take in the episodes that are new, and hand their rows to `measure`."""
         self._recording.refresh()
         for index in range(self._episodes_read, len(self._recording)):
-            self._read_episode(index, scales)
+            self._read_episode(index, measure)
         self._episodes_read = len(self._recording)
         if not len(self._buffer):
             raise UserError(f"{self._recording.path} holds no readable step. Record again.")
@@ -48,14 +49,14 @@ class Demonstrated:
         )
         return jax.tree.map(lambda *parts: np.concatenate(parts), batch, own) if own else batch
 
-    def _read_episode(self, index: int, scales: Scales | None) -> None:
+    def _read_episode(self, index: int, measure: Callable[[Row], None] | None) -> None:
         entry, previous, actions, valid = self._recording.entries[index], None, [], []
         for start in range(0, entry.steps, _PIECE):
             rows = _rows(self._spec, self._recording.read(index, start, start + _PIECE), previous)
             for time in range(len(rows.valid)):
                 self._buffer.add(jax.tree.map(lambda array, time=time: array[time : time + 1], rows))
-            if scales:
-                scales.observe_recorded(rows)
+            if measure:
+                measure(rows)
             previous = {name: array[-1] for name, array in rows.actions.items()}
             actions.append(rows.actions)
             valid.append(rows.valid)

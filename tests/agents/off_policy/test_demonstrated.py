@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import q_toys
-from helpers import QUICK, refusal
+from helpers import QUICK, refusal, run, saved
 from numpy.testing import assert_allclose, assert_array_equal
 
 import playloop
@@ -69,6 +69,20 @@ def test_one_demonstration_opens_a_lock_that_chance_opens_once_in_4096_tries(tmp
     with playloop.build_agent(LOCK | flags, tower_sizes=32, lr=0.01, total_steps=768, update_wait=8) as live:
         score = live.learn(768)["score"][-30:].mean()
     assert score > 0.7 if is_shown else score == 0
+
+
+def test_demonstrations_that_come_later_give_rewards_their_scale(tmp_path):
+    where = {"output_dir": tmp_path, "model_name": "run"}
+
+    def rewards_measured():
+        return saved(tmp_path, "run").parts["weights"]["return_scale.0/0"].tolist()
+
+    run(**LOCK | where, tower_sizes=8, total_steps=32, n_steps_per_batch=4)
+    assert rewards_measured() == [0]
+    shown = tmp_path / "shown"
+    run("demonstrate", game=LOCK["game"], map_name="lock", policy="scripted", episodes=2, out_path=shown)
+    run(**where, total_steps=64, if_output_exists="continue", demonstrations=shown)
+    assert rewards_measured() == [2]
 
 
 def test_a_recording_of_another_game_is_refused(tmp_path):
