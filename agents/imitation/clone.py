@@ -16,6 +16,7 @@ from playloop.agents.settings import AgentSettings
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, setting
+from playloop.plugins.specs import GameSpec
 
 _BUDGETS = {"total_steps", "num_updates", "K_batches"}
 _ROUND = 4096  # Recorded steps between reports.
@@ -49,6 +50,9 @@ class CloneSettings(CloningSettings, AgentSettings):
 
     def steps_per_gradient(self, n_envs: int) -> int:
         return self.clone_batch_size
+
+    def check_spec(self, spec: GameSpec) -> None:
+        self.check_cloned_heads(spec)
 
     def check_run(self, game: Game, n_envs: int, budget: int | None) -> None:
         if not self.demonstrations:

@@ -8,16 +8,9 @@ Axes: N steps, A cells of a pointer.
 import cv2
 import numpy as np
 
-from playloop.plugins.specs import Categorical, Head
-
 _FEWEST_MOVES = 5  # From a cell. Fewer say nothing about what it looks like.
 _DEVIATIONS, _STANDARD_ERRORS = 1.0, 3.0  # How far a pixel must stand out to be part of an echo.
 _MARGIN = np.ones((3, 3), np.uint8)  # An echo is widened by a pixel each way.
-
-
-def is_pointer(head: Head) -> bool:
-    """Whether the head puts the mouse in one of some cells, as a game file's pointers do."""
-    return isinstance(head, Categorical) and head.cells is not None
 
 
 def find_echoes(pictures: np.ndarray, before: np.ndarray, after: np.ndarray, cells: int) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from playloop.agents.imitation.echoes import is_pointer
 from playloop.agents.imitation.minibatches import Examples
+from playloop.agents.imitation.settings import is_pointer
 from playloop.models.distributions import Heads, heads_in_use
 from playloop.models.inputs import Tensor
 from playloop.models.q_network import legal_actions

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 
 from playloop.agents.imitation.demonstrations import Demonstrations
-from playloop.agents.imitation.echoes import find_echoes, is_pointer
-from playloop.agents.imitation.settings import CloningSettings
+from playloop.agents.imitation.echoes import find_echoes
+from playloop.agents.imitation.settings import CloningSettings, is_pointer
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Array, Arrays
 from playloop.plugins.errors import UserError

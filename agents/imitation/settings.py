@@ -2,9 +2,16 @@
 
 from dataclasses import dataclass
 
-from playloop.plugins.settings import setting
+from playloop.plugins.errors import UserError
+from playloop.plugins.settings import declared, setting
+from playloop.plugins.specs import Categorical, GameSpec, Head
 
 CLONING_RATE, CLONING_STEPS = 2e-3, 2_000_000
+
+
+def is_pointer(head: Head) -> bool:
+    """Whether the head puts the mouse in one of some cells, as a game file's pointers do."""
+    return isinstance(head, Categorical) and head.cells is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +60,7 @@ class CloningSettings(DemonstrationSettings):
     )
     change_weight: float = setting(
         3.0,
-        "How much more a step counts if the player changed action on it. Pointers do not use it.",
+        "How much more a step counts if the player changed action on it. A pointer with cells does not use it.",
         at_least=1,
         needs="demonstrations",
     )
@@ -69,6 +76,16 @@ class CloningSettings(DemonstrationSettings):
         at_most=1,
         needs="demonstrations",
     )
+
+    def check_cloned_heads(self, spec: GameSpec) -> None:
+        """Refuse a setting that none of this game's heads uses."""
+        pointers = [is_pointer(head) for head in spec.heads.values()]
+        for name, is_used, reason in (
+            ("pointer_temperature", any(pointers), "this game has no pointer with cells"),
+            ("change_weight", not all(pointers), "this game has only pointers"),
+        ):
+            if not is_used and getattr(self, name) != declared(CloningSettings)[name].default:
+                raise UserError(f"--{name} would be ignored: {reason}. Leave it out.")
 
     def minibatch_shape(self, recurrent: bool, replicas: int) -> tuple[int, int]:
         """Steps in a row, and how many such sequences lie side by side. Each replica gets equally many."""

@@ -116,6 +116,7 @@ class OnPolicySettings(FineTuningSettings, CurriculumSettings, AgentSettings):
         return {name: self.entropy_coef if weight is None else weight for name, weight in own.items()}
 
     def check_spec(self, spec: GameSpec) -> None:
+        self.check_cloned_heads(spec)
         for name in self.head_entropy_coef:
             if name not in spec.heads:
                 raise unknown("head in --head_entropy_coef", name, spec.heads)

@@ -67,6 +67,8 @@ def assemble(
     learning.check_batch(n_envs, devices.count, recurrent=network.memory != "none")
     budget = settings.step_budget(learning.steps_per_update(n_envs))
     config.refuse_ignored(network=architecture_name(spec, network))
+    if config.values.get("clone_steps") == 0 and config.source is None:
+        raise UserError("--clone_steps 0 takes trained weights as the clone. Name them with --init_from.")
     if settings.target_score is not None and _has_curriculum(config, game) and not watch.eval_freq:
         raise UserError(
             "Under a curriculum, training episodes do not show whether --target_score is reached. "

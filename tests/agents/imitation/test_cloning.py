@@ -101,6 +101,8 @@ def test_fine_tuning_continues_exactly_from_every_phase(tmp_path, agent):
         ({"demonstrations": STORED, "map_name": "steering"}, "the recording lacks the observation 'target'"),
         ({"demonstrations": STORED, "agent_mode": "clone", "discount": 0.5}, "--discount would be ignored"),
         ({"demonstrations": STORED, "take_over_key": "f2"}, "window on your desktop"),
+        ({"demonstrations": STORED, "clone_steps": 0}, "Name them with --init_from"),
+        ({"demonstrations": STORED, "pointer_temperature": 1}, "has no pointer with cells"),
         ({"clone_pull": 0.5}, "needs --demonstrations"),
     ],
 )
