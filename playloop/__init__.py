@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from playloop.training.callbacks import Callback
     from playloop.training.state import Training
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Callback",
     "Training",

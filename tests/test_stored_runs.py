@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, call, refusal, run, saved
 
+import playloop
 from playloop.runs import checkpoints
 from playloop.runs.run_folder import RunFolder
 
@@ -48,6 +49,24 @@ def test_a_run_of_format_1_is_evaluated_and_continued(stored, tmp_path):
     assert any(
         (array != before.parts["weights"][name]).any() for name, array in after.parts["weights"].items()
     )
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn", "clone"])
+def test_a_run_of_0_2_0_acts_as_it_did_and_continues(tmp_path, name):
+    """Between them: continuous actions, normalisers, memory, a replay, a recording and a saved agent."""
+    copy = shutil.copytree(ROOT / "tests/stored_runs/0.2.0", tmp_path / "models")
+    then = json.loads((copy / "actions.json").read_text())[name]
+    for path in (copy / name, *copy.glob(f"{name}.npz")):
+        actions, _ = playloop.load(path).predict(np.float32(then["observations"]), deterministic=True)
+        np.testing.assert_allclose(actions, then["actions"], atol=1e-4)
+
+    before = saved(tmp_path, name)
+    flags = {"demonstrations": copy / "recording"} if name == "clone" else {}
+    flags |= {"if_output_exists": "continue", "total_steps": before.header["steps"] + 1}
+    code, _, err = call(output_dir=tmp_path, model_name=name, **flags)
+    assert code == 0 and f"Continuing from {before.header['steps']:,} steps" in err, err
+    after = saved(tmp_path, name)
+    assert after.header["steps"] > before.header["steps"] and after.parts.keys() == before.parts.keys()
 
 
 def as_npy(array):
