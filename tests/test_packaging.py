@@ -13,6 +13,7 @@ import zipfile
 import pytest
 from helpers import ROOT
 from packaging.requirements import Requirement
+from screen.helpers import needs_programs
 
 FOLDERS = ("agents", "games", "models", "plugins")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -93,6 +94,14 @@ def test_an_installed_playloop_trains_outside_the_checkout(way, wheel, tmp_path)
     command = [python.with_name("playloop"), "--map_name", "MoveToBeacon", "--total_steps", "1000", "--json"]
     assert json.loads(shell(*command, cwd=tmp_path, env=environment).splitlines()[-1])["steps"] >= 1000
     assert list((tmp_path / "_files" / "models").glob("*/checkpoint-*.npz"))
+
+    needs_programs("Xvfb", "cc", "madbomber")
+    game = shutil.copy(ROOT / "examples" / "madbomber" / "madbomber.toml", tmp_path)
+    command[1:3] = ["--game", game, "--headless", "--n_envs", "2"]
+    # With an empty cache, the clock's library is compiled from the source that was installed.
+    environment["PLAYLOOP_CACHE_DIR"] = str(tmp_path / "cache")
+    result = json.loads(shell(*command, cwd=tmp_path, env=environment).splitlines()[-1])
+    assert result["clock"] == "stepped" and result["updates"] >= 1
 
     shell(python.with_name("playloop"), "new-game", "coins", cwd=tmp_path, env=environment)
     assert "2 passed" in shell(python, "-m", "pytest", cwd=tmp_path / "coins", env=environment)
