@@ -20,7 +20,9 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         with interruptible(may_exit=owns_process):
             from playloop.cli.dispatch import run_command
+            from playloop.system import environment
 
+            environment.owns_process = owns_process
             code = run_command(arguments)
             sys.stdout.flush()
             return code

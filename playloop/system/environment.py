@@ -1,14 +1,20 @@
 """Prepare the process: the libraries' settings, quiet imports, and messages for people."""
 
 import contextlib
+import gc
 import logging
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 from playloop.plugins.cache import compiled_folder
 from playloop.plugins.capacity import require_room_for_tensorflow
+
+owns_process = False  # Whether this process is a command of Playloop's, and not a user's program.
+# Keras imports these where they are installed, for its galleries of pictures and its audio datasets.
+_UNUSED_BY_KERAS = ("matplotlib", "scipy.signal")
 
 
 def prepare() -> None:
@@ -48,12 +54,27 @@ def load_tensorflow() -> None:
     """Import TensorFlow and Keras without the lines that they print before their log level applies."""
     if "keras" not in sys.modules:
         require_room_for_tensorflow()
-        with quiet_native_logs():
+        with quiet_native_logs(), _lean_imports() if owns_process else contextlib.nullcontext():
             import keras  # noqa: F401
             import tensorflow as tf
 
             tf.config.list_physical_devices()
             tf.get_logger().setLevel("ERROR")
+
+
+@contextlib.contextmanager
+def _lean_imports() -> Iterator[None]:
+    """Save seconds: hide what Keras does not need, and keep the garbage collector from searching new modules."""
+    hidden: dict[str, Any] = {name: None for name in _UNUSED_BY_KERAS if name not in sys.modules}
+    sys.modules.update(hidden)  # Importing a module that is None there raises ImportError.
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextlib.contextmanager
