@@ -32,6 +32,8 @@ def prepare() -> None:
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         # JAX itself only starts games and plays them for evaluation. TensorFlow runs their steps in training.
         "JAX_PLATFORMS": "cpu",
+        # JAX writes its callers' files and lines into a program, so another caller would miss TensorFlow's cache.
+        "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0",
     }
     if folder := compiled_folder():
         defaults["JAX_COMPILATION_CACHE_DIR"] = str(folder)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import jax
 import platformdirs
 import pytest
 from helpers import call
@@ -44,6 +45,16 @@ def test_a_damaged_program_is_deleted_so_that_it_is_compiled_again():
         path.write_bytes(whole)
         cache.compiled_folder()
         assert path.exists()
+
+
+def test_a_program_is_the_same_whoever_asks_for_it():
+    """TensorFlow's cache knows a game's step by these bytes."""
+
+    def program():
+        return jax.export.export(jax.jit(lambda x: x + 1))(1.0).mlir_module_serialized
+
+    first = program()
+    assert program() == first
 
 
 def test_each_model_of_gpu_has_its_own_programs(tmp_path, monkeypatch):
