@@ -4,7 +4,8 @@ python benchmarks/waiting.py start OTHER_CHECKOUT    # From the command to its f
 python benchmarks/waiting.py beacon OTHER_CHECKOUT   # From the README's command to a mean score of 25.
 
 The other checkout needs its own `.venv`, as `make install` leaves it. The two versions take turns. The clock stops
-when the progress bar shows what is awaited, and that bar is drawn twice a second.
+when the progress bar shows what is awaited, and that bar is drawn twice a second. It never shows the last
+rollout, so a score that is reached only then counts from the run's summary, after its last save and clip.
 """
 
 import argparse
@@ -22,7 +23,8 @@ from typing import NamedTuple
 BEACON = "--map_name MoveToBeacon --agent_mode ppo"
 STARTS = {"Beacon": BEACON, "Craftax": "--game craftax --agent_mode ppo"}
 BEACON_SCORE = 25
-_PROGRESS = re.compile(r"([\d,]+) steps \| score (\S+)")
+# The bar, or the summary.
+_PROGRESS = re.compile(r"([\d,]+) steps(?: \| score|, [\d,]+ episodes, a recent mean score of) (\d+\.\d\d|-)")
 _DEADLINE_SECONDS = 1800
 
 
@@ -39,15 +41,17 @@ def wait_for(python: Path, flags: str, cache: Path, score: float | None = None) 
     with tempfile.TemporaryDirectory() as folder:
         command, began = [python, "-m", "playloop", *flags.split()], time.monotonic()
         with subprocess.Popen(
-            command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         ) as process:
             deadline = threading.Timer(_DEADLINE_SECONDS, process.kill)
             deadline.start()
             try:
-                for line in process.stdout:
-                    shown = _PROGRESS.search(line)
-                    if shown and (score is None or (shown[2] != "-" and float(shown[2]) >= score)):
-                        return Wait(time.monotonic() - began, int(shown[1].replace(",", "")))
+                text = ""
+                while chunk := process.stdout.read1():  # A line of the bar ends only when the next is drawn.
+                    text = text[-200:] + chunk.decode(errors="ignore")
+                    for steps, shown in _PROGRESS.findall(text):
+                        if score is None or (shown != "-" and float(shown) >= score):
+                            return Wait(time.monotonic() - began, int(steps.replace(",", "")))
                 if process.wait():
                     sys.exit(f"{python} -m playloop {flags} failed. Run it to see why.")
             finally:
