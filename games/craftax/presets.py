@@ -57,6 +57,7 @@ _FAST = {
     "level_buffer_capacity": 500,
 }
 _FAST_SYMBOLIC = {
+    "precision": "float32",  # The game takes most of the time, so bfloat16 gains little, and it may cost score.
     "egocentric": True,
     "inventory_scaling": "log",
     "convolutions": ("16x1/1",),
