@@ -26,8 +26,8 @@ def on_policy_defaults(game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
         "learning_rate": 1e-3,
         "learning_rate_schedule": "linear" if has_end else "constant",
         "final_learning_rate_share": 0.05,
-        # A Gaussian's entropy can grow without bound, and it narrows by itself as the agent learns.
-        "continuous_entropy_coef": 0.0 if is_continuous and "entropy_coef" not in chosen else None,
+        # Enough to keep noise that costs little. Without any, a long run ends with a policy that is brittle.
+        "continuous_entropy_coef": 0.005 if is_continuous and "entropy_coef" not in chosen else None,
         "least_deviation": 0.5 if is_continuous and has_end and not is_skilled else 0.0,
     }
 
