@@ -66,6 +66,7 @@ def train_playloop(game: str, steps: int, seed: int, race: Race, folder: Path) -
 
 
 def train_stable_baselines(game: str, steps: int, seed: int, race: Race, folder: Path) -> Any:
+    import gymnasium
     from stable_baselines3 import PPO
     from stable_baselines3.common.callbacks import BaseCallback
 
@@ -77,7 +78,8 @@ def train_stable_baselines(game: str, steps: int, seed: int, race: Race, folder:
             )
             return True
 
-    agent = PPO("MlpPolicy", game, seed=seed, device="cpu").learn(steps, Timing())
+    # Given only an id, it would ask for a render mode, which makes LunarLander much slower.
+    agent = PPO("MlpPolicy", gymnasium.make(game), seed=seed, device="cpu").learn(steps, Timing())
     return lambda: agent
 
 
