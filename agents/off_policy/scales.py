@@ -33,7 +33,8 @@ class Scales:
     @property
     def awaits_a_reward(self) -> bool:
         """Until one has been measured, all rewards count for nothing."""
-        return bool(self._policy.return_scale) and not self._policy.return_scale.count.numpy().any()
+        scale = self._policy.return_scale
+        return scale is not None and not scale.count.numpy().any()
 
     def observe_views(self, rows: Row) -> None:
         """Takes `[T, B]` rows."""
