@@ -282,7 +282,7 @@ def test_a_run_cannot_smuggle_in_code_or_choose_where_files_go(folder, tmp_path)
     run("eval", output_dir=folder, episodes=2)
     description["settings"]["game"] = f"{game}:member"
     path.write_text(json.dumps(description))
-    assert "Unknown game" in refusal("eval", output_dir=folder)
+    assert "For a Gymnasium game, write" in refusal("eval", output_dir=folder)
     assert not (tmp_path / "ran").exists()
 
 

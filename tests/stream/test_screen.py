@@ -15,7 +15,7 @@ from playloop.plugins.screen.runtime.bridge import ScreenGames
 def test_the_keys_that_are_down_are_reported(tmp_path):
     needs_programs("Xvfb")
     with contextlib.closing(ScreenGames(toy_game(tmp_path), 1, ScreenSettings(headless=True))) as games:
-        nothing = dict.fromkeys(("a", "x", "u", "f", "c", "left"), False)
+        nothing = dict.fromkeys(("a", "x", "u", "f", "c", "left", "q"), False)
         assert games.keys(0) == nothing
         games.start()
         play(games, "left", until=lambda _: games.keys(0) == nothing | {"left": True})

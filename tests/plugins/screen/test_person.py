@@ -135,7 +135,7 @@ def before_each_step(monkeypatch, method, act):
 
 @pytest.mark.window
 def test_the_recorded_actions_are_those_pressed_at_their_frames(tmp_path, game_file, hands, monkeypatch):
-    script = [((), 0), (("a",), 3), (("q",), 3), (("a",), 6), ((), 5), (("a",), 5), (("a", "x"), 1)]
+    script = [((), 0), (("a",), 3), (("w",), 3), (("a",), 6), ((), 5), (("a",), 5), (("a", "x"), 1)]
 
     def act(index):
         if index < len(script):
