@@ -38,22 +38,19 @@ def shifted(pictures: np.ndarray, offsets: np.ndarray, background: np.ndarray | 
     Edges are repeated. A `background` stays where it is, and only what differs from it moves. The network
     subtracts that background, so moving it would draw outlines that play never shows.
     """
-    if background is not None:
-        if pictures.dtype.kind == "b":
-            return shifted(pictures.astype(np.uint8), offsets, background) > 0
-        if pictures.dtype.kind == "f":
-            return (shifted(pictures - background, offsets) + background).astype(pictures.dtype)
-        still, limits = (
-            background.round().astype(np.promote_types(pictures.dtype, np.int16)),
-            np.iinfo(pictures.dtype),
-        )
-        moved = shifted(pictures - still, offsets) + still
-        return np.clip(moved, limits.min, limits.max, out=moved).astype(pictures.dtype)
-    reach, (height, width) = np.abs(offsets).max(), pictures.shape[1:3]
-    padded = np.pad(pictures, [(0, 0), (reach, reach), (reach, reach), (0, 0)], "edge")
-    return np.stack(
-        [
-            own[top : top + height, left : left + width]
-            for own, (top, left) in zip(padded, reach - offsets, strict=True)
-        ]
-    )
+    still = np.zeros(pictures.shape[1:]) if background is None else background
+    if pictures.dtype.kind == "b":
+        return shifted(pictures.astype(np.uint8), offsets, still) > 0
+    if pictures.dtype.kind == "f":
+        still, limits = still.astype(pictures.dtype), None
+    else:
+        still = still.round().astype(np.promote_types(pictures.dtype, np.int16))
+        limits = np.array([np.iinfo(pictures.dtype).min, np.iinfo(pictures.dtype).max], still.dtype)
+    rows, columns = map(np.arange, pictures.shape[1:3])
+    result = np.empty_like(pictures)
+    # One picture fits in the processor's cache, so this loop is several times as fast as whole-batch arithmetic.
+    for index, (down, right) in enumerate(offsets):
+        moved = (pictures[index] - still).take(rows - down, 0, mode="clip")
+        moved = moved.take(columns - right, 1, mode="clip") + still
+        result[index] = moved if limits is None else moved.clip(*limits)
+    return result
