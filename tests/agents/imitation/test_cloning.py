@@ -51,10 +51,19 @@ def test_only_a_clone_with_memory_recalls(tmp_path, memory, least, most):
 @pytest.mark.slow
 def test_a_clone_continues_exactly_and_on_two_replicas(tmp_path):
     flags = shown(tmp_path, "steering", 30) | {"agent_mode": "clone", "memory": "gru", "clone_batch_size": 64}
+
+    def weights(*names):
+        return (saved(tmp_path, name).parts["weights"] for name in names)
+
+    # One replica and two round differently, and that grows over a long run. So they are compared early.
     train(tmp_path, model_name="broken", total_steps=4000, num_devices=2, **flags)
-    run(output_dir=tmp_path, model_name="broken", total_steps=12_000, if_output_exists="continue")
-    train(tmp_path, model_name="whole", total_steps=12_000, **flags)
-    assert_same_training(*(saved(tmp_path, name).parts["weights"] for name in ("broken", "whole")))
+    train(tmp_path, model_name="alone", total_steps=4000, **flags)
+    assert_same_training(*weights("broken", "alone"))
+
+    longer = {"total_steps": 12_000, "num_devices": 2}
+    run(output_dir=tmp_path, model_name="broken", if_output_exists="continue", **longer)
+    train(tmp_path, model_name="whole", **longer, **flags)
+    assert_same_training(*weights("broken", "whole"))
 
 
 @pytest.mark.slow
