@@ -45,6 +45,15 @@ class SimulatorSettings:
     script: Literal["dodge", "stand"] = setting(
         "dodge", "The scripted player: dodge and fire, or stand still and fire."
     )
+    training_looks: Literal["own", "varied"] = setting(
+        "own",
+        "Train on Bogwick's own look, or vary the colours, floor and brightness by fight.",
+        formerly="own",
+    )
+    evaluation_looks: Literal["own", "varied", "unseen"] = setting(
+        "own",
+        "The looks of evaluations and clips. Unseen ones have kinds of floor that training never shows.",
+    )
 
     def __post_init__(self) -> None:
         if not self.input_delay:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from playloop.games.isaac import layout
-from playloop.games.isaac.fight import art
+from playloop.games.isaac.fight import art, looks
 from playloop.games.isaac.fight.scene import HIDDEN, Scene
 from playloop.plugins.contract import Array
 from playloop.plugins.screen.description.picture import sample_points, to_grey
@@ -16,7 +16,7 @@ _COLUMNS = sample_points(layout.WIDTH, layout.FRAME_SHAPE[1])
 _CLEAR = -1
 
 
-def draw_frames(scenes: Scene) -> Array:
+def draw_frames(scenes: Scene, look: looks.Look | None = None) -> Array:
     """`[68, 120, F]` uint8 from F scenes, stacked as `[F, copies, 3]` for each sprite.
 
     A pixel is written as its depth above its grey, and the largest wins. So one scatter draws every
@@ -33,10 +33,15 @@ def draw_frames(scenes: Scene) -> Array:
         index = (jnp.maximum(variant, 0) * atlas.shape[1] + y) * atlas.shape[2] + x
         shade = jnp.take(atlas.ravel(), index, mode="clip")  # [F, copies, rows, columns]
         depths = np.arange(depth, depth := depth + shade.shape[1])[:, None, None]
-        pixels.append(jnp.where((shade == _CLEAR) | (variant == HIDDEN), 0, depths * 256 + shade).ravel())
+        is_clear = (shade == _CLEAR) | (variant == HIDDEN)
+        if look:
+            shade = looks.shaded(jnp, shade, looks.sprite_gain(look, name))
+        pixels.append(jnp.where(is_clear, 0, depths * 256 + shade).ravel())
         places.append(((rows * len(_COLUMNS) + columns) * count + frame).ravel())
-    room = to_grey(art.room()[np.ix_(_ROWS, _COLUMNS)]).astype(np.uint16).repeat(count)
-    drawn = jnp.asarray(room).at[jnp.concatenate(places)]
+    room = to_grey(art.room()[np.ix_(_ROWS, _COLUMNS)]).astype(np.uint16)
+    if look:
+        room = looks.shaded(jnp, room, looks.room_gains(jnp, look, _ROWS, _COLUMNS))
+    drawn = jnp.asarray(room.repeat(count)).at[jnp.concatenate(places)]
     frames = drawn.max(jnp.concatenate(pixels).astype(jnp.uint16), mode="promise_in_bounds")
     return frames.astype(jnp.uint8).reshape(*layout.FRAME_SHAPE, count)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from playloop.games.isaac import layout
-from playloop.games.isaac.fight import art, rules
+from playloop.games.isaac.fight import art, looks, rules
 from playloop.games.isaac.fight.rules import Boss, Fight, Hero, Missiles
 from playloop.plugins.contract import Array
 
@@ -50,13 +50,19 @@ def bar_columns(boss: Boss) -> Array:
     return -(-boss.health * art.BAR_COLUMNS // rules.BOSS_HEALTH)
 
 
-def paint(scene: Scene) -> np.ndarray:
+def paint(scene: Scene, look: looks.Look | None = None) -> np.ndarray:
     """The whole screen, `[540, 960, 3]` RGB, from a scene of NumPy arrays."""
     screen = art.room().copy()
+    if look:
+        gains = looks.room_gains(np, look, np.arange(layout.HEIGHT), np.arange(layout.WIDTH))
+        screen = looks.shaded(np, screen, gains[..., None])
     for name, variant, left, top in visible(scene):
         sprite = art.sprites()[name][variant, max(-top, 0) :]  # Only a jump leaves the screen, upwards.
         area = screen[max(top, 0) :, left:][: sprite.shape[0], : sprite.shape[1]]
-        np.copyto(area, sprite[..., :3], where=sprite[..., 3:] > 0)
+        colours = (
+            looks.shaded(np, sprite[..., :3], looks.sprite_gain(look, name)) if look else sprite[..., :3]
+        )
+        np.copyto(area, colours, where=sprite[..., 3:] > 0)
     return screen
 
 

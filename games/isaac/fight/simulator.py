@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from playloop.games.isaac import layout, rewards
-from playloop.games.isaac.fight import art, players, rules, scene
+from playloop.games.isaac.fight import art, looks, players, rules, scene
 from playloop.games.isaac.fight.frames import draw_frames
 from playloop.games.isaac.settings import SimulatorSettings, require_default_boss
 from playloop.plugins import JaxGame, Launch, Outcome
@@ -27,6 +27,7 @@ class State(NamedTuple):
     held: Array  # [2, 2] The walk and the aim of the keys that are down.
     scenes: scene.Scene  # The last few ticks', oldest first.
     tally: rewards.Tally
+    look: looks.Look | None = None  # None is Bogwick's own.
 
 
 class Simulator(JaxGame):
@@ -35,8 +36,9 @@ class Simulator(JaxGame):
     spec = rewards.SPEC
     reset_ratio = 16
 
-    def __init__(self, settings: SimulatorSettings) -> None:
+    def __init__(self, settings: SimulatorSettings, evaluation: bool = False) -> None:
         self.settings = settings
+        self._looks = settings.evaluation_looks if evaluation else settings.training_looks
 
     def reset(self, key: Array) -> State:
         fight = rules.new_fight(jnp, jax.random.bits(key, dtype=jnp.uint32))
@@ -44,7 +46,10 @@ class Simulator(JaxGame):
         fight = fight._replace(boss=fight.boss._replace(age=missed), tick=missed)
         scenes = jax.tree.map(lambda now: jnp.stack([now] * _HISTORY), scene.arrange(jnp, fight))
         tally = rewards.Tally(fight.hero.health, jnp.int32(layout.FULL_BAR), jnp.int32(0))
-        return State(fight, jnp.zeros((2, 2), jnp.int32), scenes, tally)
+        state = State(fight, jnp.zeros((2, 2), jnp.int32), scenes, tally)
+        if self._looks == "own":
+            return state
+        return state._replace(look=looks.random_look(jax.random.fold_in(key, 1), self._looks == "unseen"))
 
     def step(self, key: Array, state: State, actions: Arrays) -> tuple[State, Outcome]:
         walk, aim = jnp.asarray(players.WALKS)[actions["move"]], jnp.asarray(players.AIMS)[actions["attack"]]
@@ -65,14 +70,14 @@ class Simulator(JaxGame):
         bar = scene.bar_columns(fight.boss) * (layout.FULL_BAR // art.BAR_COLUMNS)
         hud = rewards.Hud(fight.hero.health, bar, fight.boss.health > 0)
         tally, outcome = rewards.judge(jnp, state.tally, hud)
-        return State(fight, chosen, jax.tree.map(latest, state.scenes, scenes), tally), outcome
+        return State(fight, chosen, jax.tree.map(latest, state.scenes, scenes), tally, state.look), outcome
 
     def observe(self, state: State) -> Arrays:
         shown = jax.tree.map(lambda scenes: scenes[:: layout.FRAME_GAP], state.scenes)
-        return {OBSERVATION: draw_frames(shown)}
+        return {OBSERVATION: draw_frames(shown, state.look)}
 
     def draw(self, state: State) -> np.ndarray:
-        return scene.paint({name: scenes[-1] for name, scenes in state.scenes.items()})
+        return scene.paint({name: scenes[-1] for name, scenes in state.scenes.items()}, state.look)
 
     def keys(self, state: State) -> dict[str, bool]:
         return {
@@ -87,7 +92,7 @@ class Simulator(JaxGame):
 
 def build(launch: Launch) -> Simulator:
     require_default_boss(launch.map_name)
-    return Simulator(launch.backend_settings)
+    return Simulator(launch.backend_settings, launch.evaluation)
 
 
 def _ticks_after(decisions: Array) -> Array:
