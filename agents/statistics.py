@@ -26,13 +26,20 @@ def observation_moments(policy: Policy, observation: Arrays, valid: Tensor) -> d
         stride = 1 if is_vector else max(1, valid.shape[0] // _PICTURE_STEPS)
         # A vector may vary only in its last digits, which a float32 sum would lose.
         dtype = tf.float64 if is_vector else tf.float32
-        floats = tf.cast(as_floats(layer.kind, observation[name][::stride]), dtype)
+        floats = tf.cast(as_floats(layer.kind, _every(stride, observation[name])), dtype)
         counts = tf.cast(valid[::stride], dtype)
         weights = tf.reshape(replicas.mean_weights(counts), [*counts.shape, *[1] * len(layer.kind.shape)])
         found[name] = Moments(
             replicas.global_sum(tf.reduce_sum(counts)), *replicas.global_moments(floats, weights)
         )
     return found
+
+
+def _every(stride: int, steps: Tensor) -> Tensor:
+    """`steps[::stride]`, which TensorFlow would copy one number at a time."""
+    if stride == 1:
+        return steps
+    return tf.concat([steps[time : time + 1] for time in range(0, steps.shape[0], stride)], axis=0)
 
 
 def observe(policy: Policy, moments: dict[str, Moments]) -> None:

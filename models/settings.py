@@ -127,6 +127,15 @@ class NetworkSettings:
     dueling: bool = setting(
         False, "Make each Q-value the state's value plus the action's advantage.", fixed=True, formerly=False
     )
+    foci: int = setting(
+        0,
+        "Things in the picture that vision learns to follow, and to look closely around.",
+        at_least=0,
+        at_most=16,
+        fixed=True,
+        needs="network=vision",
+        formerly=0,
+    )
 
     @property
     def recipe(self) -> Recipe:

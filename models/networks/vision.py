@@ -2,15 +2,18 @@
 
 Beside the usual stack of convolutions, the dense layers see each feature's strongest response in every row
 and in every column. So "the ball is in this column" is learnt once, and not once for each height.
+With `--foci`, they also see the view around a few things that the network learns to follow.
 Axes: N steps.
 """
 
 import math
 
 import keras
+from keras import ops
 
 from playloop.models.inputs import Features, Inputs, Tensor, join
 from playloop.models.networks.blocks import dense_stack, flatten_all, initializer
+from playloop.models.networks.foci import focused
 from playloop.models.networks.pointing import pointer_logits
 from playloop.models.settings import NetworkSettings
 from playloop.plugins.errors import UserError
@@ -18,7 +21,7 @@ from playloop.plugins.specs import Categorical
 
 _FINE_SIDE = 21  # The first layer strides so that its map has about this many places each way.
 _COARSE_SIDE = 8  # Later layers halve the map until it is no larger than this.
-_WIDTH = 256
+_WIDTH, _FOCUS_WIDTH = 256, 96
 
 
 def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
@@ -29,10 +32,13 @@ def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
     style = settings.activation, settings.initializer
     # A few numbers would be drowned among the pictures' thousands, so they get a layer of their own.
     vectors = [dense_stack(join(inputs.vectors), [_WIDTH // 2], *style)] if inputs.vectors else []
-    shared = flatten_all(seen, vectors)
-    for size in settings.shared_sizes or (_WIDTH,):
-        shared = keras.layers.Dense(size, kernel_initializer=initializer(settings.initializer))(shared)
-        shared = keras.layers.Activation(settings.activation)(keras.layers.LayerNormalization()(shared))
+    first, *later = settings.shared_sizes or (_WIDTH,)
+    shared = _normalized_dense(flatten_all(seen, vectors), first, settings)
+    if settings.foci:
+        views, positions = zip(*(focused(fine, settings.foci) for fine, *_ in maps.values()), strict=True)
+        shared = join([shared, _normalized_dense(flatten_all(views, []), _FOCUS_WIDTH, settings), *positions])
+    for size in later:
+        shared = _normalized_dense(shared, size, settings)
     shared = inputs.remember(shared)
     policy, value = (dense_stack(shared, settings.tower_sizes or (), *style) for _ in range(2))
     logits = {
@@ -41,6 +47,11 @@ def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
         if isinstance(head, Categorical) and head.cells and math.prod(head.cells) == head.size
     }
     return Features(policy, value, {name: fine for name, (fine, *_) in maps.items()}, logits=logits)
+
+
+def _normalized_dense(features: Tensor, size: int, settings: NetworkSettings) -> Tensor:
+    features = keras.layers.Dense(size, kernel_initializer=initializer(settings.initializer))(features)
+    return keras.layers.Activation(settings.activation)(keras.layers.LayerNormalization()(features))
 
 
 def _feature_maps(grid: Tensor, settings: NetworkSettings) -> tuple[Tensor, Tensor, Tensor]:
@@ -65,8 +76,4 @@ def _feature_maps(grid: Tensor, settings: NetworkSettings) -> tuple[Tensor, Tens
 
 def _profiles(*maps: Tensor) -> list[Tensor]:
     """For each `[N, height, width, channels]` map, the greatest value in each column and in each row."""
-    return [
-        keras.layers.MaxPooling2D(window)(features)
-        for features in maps
-        for window in ((features.shape[1], 1), (1, features.shape[2]))
-    ]
+    return [ops.max(features, axis) for features in maps for axis in (1, 2)]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from playloop.export.plain import foreign_layers, plain
+from playloop.models.networks.foci import focused, views_around
 from playloop.models.networks.pointing import pointer_logits
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
@@ -16,11 +17,44 @@ from playloop.plugins import Categorical, GameSpec, Image, Layer, Vector
 def test_it_stays_small_on_any_grid_and_can_be_exported(seen):
     heads = {"aim": Categorical(15, cells=(3, 5), area=(0.5, 0, 1, 1.2)), "keys": Categorical(2)}
     spec = GameSpec({"seen": seen, "stock": Vector((3,))}, heads)
-    policy = Policy(spec, NetworkSettings("vision", normalize_observations=True, normalize_returns=True))
+    settings = NetworkSettings("vision", normalize_observations=True, normalize_returns=True, foci=3)
+    policy = Policy(spec, settings)
     assert sum(np.prod(weight.shape) for weight in policy.model.trainable_weights) < 1.5e6
     chances = np.exp(policy.predict(blank_timestep(spec, 1), policy.first_memory(1)).heads["aim"].log_probs)
     np.testing.assert_allclose(chances, np.full((1, 15), 1 / 15), rtol=0.05)
     assert not foreign_layers(plain(policy.model))
+
+
+def test_a_view_is_the_crop_around_its_focus_or_a_blend_of_crops():
+    features = np.random.default_rng(0).normal(size=(1, 9, 12, 2)).astype(np.float32)
+    padded = np.pad(features[0], ((3, 3), (3, 3), (0, 0)))
+
+    def crop(row, column):
+        return padded[row : row + 7, column : column + 7].swapaxes(0, 1).reshape(7, 14)
+
+    rows, columns = np.eye(9, dtype=np.float32), np.eye(12, dtype=np.float32)
+    down, across = np.array([[rows[1], rows[4]]]), np.array([[columns[10], (columns[2] + columns[5]) / 2]])
+    views = views_around(features, down, across)
+    np.testing.assert_allclose(views[0], [crop(1, 10), (crop(4, 2) + crop(4, 5)) / 2], atol=1e-6)
+
+
+def test_a_focus_follows_its_thing_and_sees_the_same_wherever_that_is():
+    pictures = np.zeros((2, 11, 21, 2), np.float32)
+    for picture, (row, column) in zip(pictures, [(5, 5), (0, 15)], strict=True):
+        picture[row, column, 0], picture[row + 2, column - 1, 1] = 4, 9
+    source = keras.Input(pictures.shape[1:])
+    model = keras.Model(source, focused(source, 1))
+    model.set_weights([np.array([[1], [0]])])
+    views, positions = model(pictures)
+    np.testing.assert_allclose(positions, [[0, -0.5], [-1, 0.5]], atol=1e-5)
+    np.testing.assert_allclose(views[0], views[1], atol=1e-5)
+    assert np.max(views) == pytest.approx(9)
+
+
+def test_foci_work_in_bfloat16():
+    spec = GameSpec({"seen": Image((16, 16, 1))}, {"keys": Categorical(2)})
+    policy = Policy(spec, NetworkSettings("vision", foci=2), "bfloat16")
+    assert np.isfinite(policy.values(blank_timestep(spec, 2), policy.first_memory(2))).all()
 
 
 def logits(head, features, picture, knots=0.0, scorer=0.0):
