@@ -41,7 +41,7 @@ class StarCraftSettings:
         for grid, names in self.layers.items():
             for name in names:
                 if name not in LAYERS[grid]:
-                    raise unknown(f"{grid} layer", name, LAYERS[grid])
+                    raise UserError(f"--{grid}_layers: {unknown(grid + ' layer', name, LAYERS[grid])}")
                 if names.count(name) > 1:
                     raise UserError(f"--{grid}_layers names {name!r} twice. Give each layer once.")
             if not names and (grid == "screen" or self.arguments == "all"):
