@@ -17,6 +17,7 @@ from playloop.models.assembly import Assembly
 from playloop.models.distributions import Heads
 from playloop.models.heads import WithDeviation
 from playloop.models.inputs import Tensor
+from playloop.models.networks.foci import FocusScorer
 from playloop.models.q_network import best_actions, channel_values
 from playloop.models.settings import NetworkSettings
 from playloop.models.timestep import Timestep
@@ -114,6 +115,17 @@ class Policy:
         """The learnt spread of each continuous head."""
         return [layer.log_deviation for layer in self.model.layers if isinstance(layer, WithDeviation)]
 
+    @property
+    def focus_scorers(self) -> list[FocusScorer]:
+        """One for each grid on which the network has foci."""
+        return [layer for layer in self.model.layers if isinstance(layer, FocusScorer)]
+
+    def focus_maps(self, timestep: Timestep) -> list[np.ndarray]:
+        """The `[B, height, width, channels]` features that each of those reads."""
+        inputs = self._inputs(timestep, self.first_memory(len(timestep.episode_start)))
+        maps = keras.Model(self.model.input, [layer.input for layer in self.focus_scorers])(inputs)
+        return [tf.cast(own, tf.float32).numpy() for own in tf.nest.flatten(maps)]
+
     def values(self, timestep: Timestep, memory: Tensor) -> Tensor:
         """The critic's `[B, C]` estimates."""
         return self.outputs(timestep, memory).values
@@ -148,7 +160,7 @@ class Policy:
         for name, variable in self.variables.items():
             variable.assign(theirs[name])
 
-    def _run(self, timestep: Timestep, memory: Tensor, learning: bool) -> dict[str, Tensor]:
+    def _inputs(self, timestep: Timestep, memory: Tensor) -> dict[str, Tensor]:
         observation = timestep.view.observation
         offered = {f"observation_{i}": observation[name] for i, name in enumerate(self.spec.observations)}
         for index, (name, head) in enumerate(self.spec.heads.items()):
@@ -157,7 +169,10 @@ class Policy:
                 previous = timestep.previous_actions[name]
                 offered[f"previous_{index}"] = tf.where(timestep.episode_start, head.size, previous)
         offered |= {"episode_start": timestep.episode_start, "first_memory": memory}
-        inputs = {name: tf.convert_to_tensor(offered[name]) for name in self.model.input}
+        return {name: tf.convert_to_tensor(offered[name]) for name in self.model.input}
+
+    def _run(self, timestep: Timestep, memory: Tensor, learning: bool) -> dict[str, Tensor]:
+        inputs = self._inputs(timestep, memory)
         acting = self.model(inputs, training=False)
         if not (learning and self.has_training_mode):
             return acting

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import tensorflow as tf
 
-from playloop.agents import replicas, statistics
+from playloop.agents import aiming, replicas, statistics
 from playloop.agents.contract import DivergedError, Outcomes, Report, SavedState, Setup
 from playloop.agents.graphs import compiled, merge_time
 from playloop.agents.imitation.demonstrations import Demonstrations
@@ -83,6 +83,7 @@ class Cloner:
     def start(self, demonstrations: Demonstrations, saved: SavedState) -> None:
         """Go on from `saved`. If the recording has changed since, begin again from the policy as it is."""
         self._demonstrations, policy = demonstrations, self._policy
+        aiming.stop_aiming(policy)  # Moving a focus later would spoil the clone.
         self.progress, self._best = _Progress(len(demonstrations)), policy.get_weights()
         self._memory = self._first_memory()
         if "cloning" in saved and saved["cloning"]["episodes"] == len(demonstrations):

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from playloop.agents import replicas
+from playloop.agents import aiming, replicas
 from playloop.agents.contract import DivergedError, Outcomes, Report, SavedState, Setup
 from playloop.agents.imitation.fine_tuning import FineTuning
 from playloop.agents.levels.curriculum import Curriculum
@@ -117,6 +117,7 @@ class OnPolicyAgent:
             if not all(map(math.isfinite, report.scalars.values())):
                 raise DivergedError(self._blame(rollout, report.scalars))
             self._keep_exploring(progress)
+            self._aim_foci(rollout, random)
             explained = explained_variance(values[outcomes.valid], targets)
             by_tag = by_channel(self._setup.policy.spec, "value/explained_variance", explained)
             report.scalars |= {tag: float(share) for tag, share in by_tag.items() if np.isfinite(share)}
@@ -152,6 +153,12 @@ class OnPolicyAgent:
         if (least := self._settings.least_deviation * (1 - 2 * progress)) > 0:
             for variable in self._setup.policy.log_deviations:
                 variable.assign(np.maximum(variable.numpy(), math.log(least)))
+
+    def _aim_foci(self, rollout: Rollout, random: np.random.Generator) -> None:
+        policy, strategy, steps = self._setup.policy, self._setup.strategy, rollout.steps
+        if aiming.count_rollout(policy):
+            played = replicas.join(strategy, (steps.timestep, steps.actions, steps.outcomes.valid), 1)
+            aiming.aim_foci(policy, strategy, played, random)
 
     def _bonus(self, rollout: Rollout, outcomes: Outcomes, random: np.random.Generator) -> Tensor | None:
         strategy, steps = self._setup.strategy, rollout.steps

@@ -14,15 +14,27 @@ from playloop.models.inputs import Tensor
 _REACH = 3  # A view extends this many places from its focus, in each direction.
 _SIDE = 2 * _REACH + 1
 # Even a new network's foci must settle on single things, or their views would be too blurred to learn from.
-_SHARPNESS = 8.0
+SHARPNESS = 8.0
+
+
+class FocusScorer(keras.layers.Layer):
+    """Scores each place of a map for each focus. `agents/aiming.py` aims the first one early in a run."""
+
+    def __init__(self, channels: int, count: int) -> None:
+        super().__init__()
+        self.kernel = self.add_weight((channels, count), "glorot_uniform")
+        self.rollouts = self.add_weight((), "zeros", "float32", trainable=False, autocast=False)
+
+    def call(self, features: Tensor) -> Tensor:
+        return ops.matmul(features, self.kernel)
 
 
 def focused(features: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The `[N, K, S, S * C]` views and `[N, 2K]` positions of `count` foci in a `[N, height, width, C]` map."""
-    height, width, _ = features.shape[1:]
-    scores = keras.layers.Dense(count, use_bias=False)(features)
+    height, width, channels = features.shape[1:]
+    scores = FocusScorer(channels, count)(features)
     scores = ops.swapaxes(ops.reshape(scores, (-1, height * width, count)), 1, 2)
-    attention = ops.reshape(ops.softmax(_SHARPNESS * scores), (-1, count, height, width))
+    attention = ops.reshape(ops.softmax(SHARPNESS * scores), (-1, count, height, width))
     down, across = ops.sum(attention, axis=3), ops.sum(attention, axis=2)
     positions = ops.concatenate([_mean_position(down), _mean_position(across)], axis=1)
     return views_around(features, down, across), positions

@@ -44,7 +44,7 @@ def test_a_focus_follows_its_thing_and_sees_the_same_wherever_that_is():
         picture[row, column, 0], picture[row + 2, column - 1, 1] = 4, 9
     source = keras.Input(pictures.shape[1:])
     model = keras.Model(source, focused(source, 1))
-    model.set_weights([np.array([[1], [0]])])
+    model.set_weights([np.array([[1], [0]]), np.zeros(())])
     views, positions = model(pictures)
     np.testing.assert_allclose(positions, [[0, -0.5], [-1, 0.5]], atol=1e-5)
     np.testing.assert_allclose(views[0], views[1], atol=1e-5)

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 import jax
 import numpy as np
 
-from playloop.agents import statistics
+from playloop.agents import aiming, statistics
 from playloop.agents.contract import Report, SavedState, Setup
 from playloop.agents.off_policy.acting import blank_rows
 from playloop.agents.off_policy.dqn import DQNSettings
@@ -95,7 +95,7 @@ class ReplayAgent:
             if self._update_is_due:
                 updates.append(self._update(progress, random))
 
-        report = self._report(ticks, updates)
+        report = self._report(ticks, updates, random)
         self._player.follow()
         report.scalars["optimizer/learning_rate"] = rate
         return report
@@ -157,7 +157,9 @@ class ReplayAgent:
         )
         return self._demonstrated.mixed_with(own, max(0.0, 1 - progress), random)
 
-    def _report(self, ticks: list[Tick], updates: list[dict[str, float]]) -> Report:
+    def _report(
+        self, ticks: list[Tick], updates: list[dict[str, float]], random: np.random.Generator
+    ) -> Report:
         """Also takes the round into the statistics, once it is known to be finite."""
         rows, outcomes, values, _ = jax.tree.map(lambda *arrays: np.stack(arrays), *ticks)
         values = values[outcomes.valid]
@@ -173,6 +175,9 @@ class ReplayAgent:
         if is_whole:
             self._scales.observe_views(rows)
             self._shifter.note_statistics()
+            if aiming.count_rollout(self._policy):
+                played = rows.timestep, rows.actions, rows.valid
+                aiming.aim_foci(self._policy, self._setup.strategy, played, random)
 
         scalars |= {
             "policy/epsilon": float(self._settings.epsilon_at(self._counts.steps)),
