@@ -205,5 +205,8 @@ def network_defaults(spec: GameSpec, chosen: Mapping[str, Any]) -> dict[str, Any
     if "network" in chosen or any(isinstance(head, Spatial) for head in spec.heads.values()):
         return {}
     if has_pictures(spec):
-        return {"network": "conv" if "convolutions" in chosen else "vision"}
+        if "convolutions" in chosen:
+            return {"network": "conv"}
+        # Foci are aimed during early, nearly random play, and a run with demonstrations has none.
+        return {"network": "vision", "foci": 0 if chosen.get("demonstrations") else 3}
     return {"activation": "tanh"}
