@@ -202,11 +202,12 @@ def has_pictures(spec: GameSpec) -> bool:
 
 def network_defaults(spec: GameSpec, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """The network for a game that nobody has tuned, given the settings that were `chosen`."""
+    # Foci are aimed during early, nearly random play, and a run with demonstrations has none.
+    foci = {"foci": 0 if chosen.get("demonstrations") else 3}
+    if chosen.get("network") == "vision":
+        return foci
     if "network" in chosen or any(isinstance(head, Spatial) for head in spec.heads.values()):
         return {}
     if has_pictures(spec):
-        if "convolutions" in chosen:
-            return {"network": "conv"}
-        # Foci are aimed during early, nearly random play, and a run with demonstrations has none.
-        return {"network": "vision", "foci": 0 if chosen.get("demonstrations") else 3}
+        return {"network": "conv"} if "convolutions" in chosen else {"network": "vision"} | foci
     return {"activation": "tanh"}

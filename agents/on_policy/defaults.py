@@ -47,5 +47,7 @@ def ppo_defaults(game: Game, chosen: Mapping[str, Any]) -> dict[str, Any]:
         "n_steps_per_batch": length,
         "num_minibatches": math.gcd(columns, minibatches),
         "ppo_epochs": 4 if pictures else 10,
+        # Learning to see needs advantages with little noise, even at the price of some bias.
+        "gae_lambda": 0.85 if pictures else 0.95,
         "target_kl": 0.05,
     }

@@ -71,3 +71,11 @@ def test_a_released_run_keeps_its_own_scaling_and_exploration(tmp_path):
     assert not (config["normalize_observations"] or config["normalize_returns"] or config["novelty_bonus"])
     start = playloop.default_config(game="gym:CartPole-v1", init_from="pretrained")
     assert not (start["normalize_observations"] or start["normalize_returns"])
+
+
+def test_vision_has_foci_unless_there_are_demonstrations_or_the_user_says_otherwise():
+    crowd = ROOT / "tests" / "agents" / "crowd.py"
+    for flags, foci in (({}, 3), ({"network": "vision"}, 3), ({"network": "conv"}, 0), ({"foci": 1}, 1)):
+        assert playloop.default_config(game=crowd, **flags)["foci"] == foci
+    spec = GameSpec({"seen": Image((32, 32, 3))}, {"act": Categorical(2)})
+    assert network_defaults(spec, {"demonstrations": "shown"})["foci"] == 0
