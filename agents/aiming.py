@@ -21,7 +21,9 @@ from playloop.plugins.specs import Continuous, GameSpec, Head, Spatial
 # The features change fast at first, so the aim is checked after each of these rollouts.
 _AIMED_ROLLOUTS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_STEPS, _CHUNK = 1024, 128
-_FEWEST_STEPS_PER_CAUSE = 4
+# Among fewer steps, the search would find something that seems controlled by mere chance.
+_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE = 200, 4
+_LATEST_PROGRESS = 0.75  # The network needs some of the budget to learn what a moved focus shows.
 _MOST_CHOICES = 32  # A larger head without cells is left out.
 _LEAST_CONTROL, _LEAST_GAIN = (
     0.1,
@@ -54,7 +56,7 @@ def aim_foci(
     # The action before last counts too, since games answer late and a pointer moves by the difference of two.
     described = _described(policy.spec, actions)
     causes = np.concatenate([described[1:-1], described[:-2]], -1)[counted]
-    if not 0 < _FEWEST_STEPS_PER_CAUSE * causes.shape[1] <= len(causes):
+    if not causes.size or len(causes) < max(_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE * causes.shape[1]):
         return
     for layer, maps in zip(policy.focus_scorers, _maps(policy, timestep), strict=True):
         play, kernel = Play(maps, causes, counted), layer.kernel.numpy()
@@ -68,11 +70,12 @@ def aim_foci(
         layer.kernel.assign(replicas.join(strategy, replicas.split(strategy, copies))[0])
 
 
-def count_rollout(policy: Policy) -> bool:
+def count_rollout(policy: Policy, progress: float) -> bool:
     """Returns whether to aim after this rollout. The count is a weight, so trained foci are left alone."""
     for layer in policy.focus_scorers:
         layer.rollouts.assign(layer.rollouts.numpy() + 1)
-    return any(layer.rollouts.numpy() in _AIMED_ROLLOUTS for layer in policy.focus_scorers)
+    is_due = any(layer.rollouts.numpy() in _AIMED_ROLLOUTS for layer in policy.focus_scorers)
+    return is_due and progress < _LATEST_PROGRESS
 
 
 def stop_aiming(policy: Policy) -> None:

@@ -117,7 +117,7 @@ class OnPolicyAgent:
             if not all(map(math.isfinite, report.scalars.values())):
                 raise DivergedError(self._blame(rollout, report.scalars))
             self._keep_exploring(progress)
-            self._aim_foci(rollout, random)
+            self._aim_foci(rollout, progress, random)
             explained = explained_variance(values[outcomes.valid], targets)
             by_tag = by_channel(self._setup.policy.spec, "value/explained_variance", explained)
             report.scalars |= {tag: float(share) for tag, share in by_tag.items() if np.isfinite(share)}
@@ -154,9 +154,9 @@ class OnPolicyAgent:
             for variable in self._setup.policy.log_deviations:
                 variable.assign(np.maximum(variable.numpy(), math.log(least)))
 
-    def _aim_foci(self, rollout: Rollout, random: np.random.Generator) -> None:
+    def _aim_foci(self, rollout: Rollout, progress: float, random: np.random.Generator) -> None:
         policy, strategy, steps = self._setup.policy, self._setup.strategy, rollout.steps
-        if aiming.count_rollout(policy):
+        if aiming.count_rollout(policy, progress):
             played = replicas.join(strategy, (steps.timestep, steps.actions, steps.outcomes.valid), 1)
             aiming.aim_foci(policy, strategy, played, random)
 

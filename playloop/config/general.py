@@ -6,9 +6,11 @@ from typing import Any
 from playloop.agents.settings import AgentSettings
 from playloop.models.settings import network_defaults
 from playloop.plugins.contract import Game, HostGames
+from playloop.plugins.settings import declared
 
 _GAMES = 16
 _STEPS, _STEPS_IN_REAL_TIME = 1_000_000, 50_000
+_SHORTEST_AIMED_ROLLOUT = 256  # Steps over all games. A smaller rollout shows too little to aim a focus by.
 _BUDGETS = {"total_steps", "num_updates", "K_batches"}
 
 
@@ -32,4 +34,8 @@ def training_defaults(game: Game, agent: type[AgentSettings], chosen: Mapping[st
         defaults["total_steps"] = _STEPS_IN_REAL_TIME if real_time else _STEPS
     known = defaults | {name: value for name, value in chosen.items() if value is not None}
     network = network_defaults(game.spec, chosen) | {"normalize_observations": agent.updates_statistics}
-    return defaults | network | agent.defaults_for(game, known)
+    defaults |= network | agent.defaults_for(game, known)
+    length = (defaults | known).get("n_steps_per_batch", declared(agent)["n_steps_per_batch"].default)
+    if defaults.get("foci") and known["n_envs"] * length < _SHORTEST_AIMED_ROLLOUT:
+        defaults["foci"] = 0
+    return defaults

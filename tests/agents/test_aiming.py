@@ -64,11 +64,11 @@ def test_control_is_the_share_of_movement_that_actions_explain():
 def test_a_picture_in_which_nothing_moves_changes_no_focus(head):
     spec = GameSpec({"picture": Image((8, 8, 1))}, {"head": head})
     policy = Policy(spec, NetworkSettings("vision", foci=2))
-    timestep = jax.tree.map(lambda array: np.array([array] * 50), blank_timestep(spec, 2))
+    timestep = jax.tree.map(lambda array: np.array([array] * 150), blank_timestep(spec, 2))
     timestep.episode_start[:] = False
     random, before = np.random.default_rng(0), policy.focus_scorers[0].kernel.numpy()
     actions = {"head": random.integers(3, size=timestep.previous_actions["head"].shape)}
-    steps = timestep, actions, np.ones((50, 2), bool)
+    steps = timestep, actions, np.ones((150, 2), bool)
     aiming.aim_foci(policy, tf.distribute.OneDeviceStrategy("/CPU:0"), steps, random)
     np.testing.assert_array_equal(policy.focus_scorers[0].kernel.numpy(), before)
 
@@ -76,7 +76,8 @@ def test_a_picture_in_which_nothing_moves_changes_no_focus(head):
 def test_aiming_grows_rarer_and_then_ends_for_good():
     spec = GameSpec({"picture": Image((8, 8, 1))}, {"move": Categorical(3)})
     policy, clone, heir = (Policy(spec, NetworkSettings("vision", foci=1)) for _ in range(3))
-    assert [count for count in range(1, 200) if aiming.count_rollout(policy)] == [1, 2, 4, 8, 16, 32, 64]
+    assert [count for count in range(1, 200) if aiming.count_rollout(policy, 0.1)] == [1, 2, 4, 8, 16, 32, 64]
     aiming.stop_aiming(clone)
     heir.set_weights(policy.get_weights())
-    assert not aiming.count_rollout(clone) and not aiming.count_rollout(heir)
+    assert not aiming.count_rollout(clone, 0) and not aiming.count_rollout(heir, 0)
+    assert not aiming.count_rollout(Policy(spec, NetworkSettings("vision", foci=1)), progress=0.9)

@@ -73,9 +73,15 @@ def test_a_released_run_keeps_its_own_scaling_and_exploration(tmp_path):
     assert not (start["normalize_observations"] or start["normalize_returns"])
 
 
-def test_vision_has_foci_unless_there_are_demonstrations_or_the_user_says_otherwise():
+def test_vision_has_foci_where_they_can_be_aimed():
     crowd = ROOT / "tests" / "agents" / "crowd.py"
     for flags, foci in (({}, 3), ({"network": "vision"}, 3), ({"network": "conv"}, 0), ({"foci": 1}, 1)):
+        assert playloop.default_config(game=crowd, **flags)["foci"] == foci
+    for flags, foci in (
+        ({"agent_mode": "a2c"}, 0),
+        ({"agent_mode": "dqn"}, 3),
+        ({"agent_mode": "dqn", "n_envs": 1}, 0),
+    ):
         assert playloop.default_config(game=crowd, **flags)["foci"] == foci
     spec = GameSpec({"seen": Image((32, 32, 3))}, {"act": Categorical(2)})
     assert network_defaults(spec, {"demonstrations": "shown"})["foci"] == 0

@@ -95,7 +95,7 @@ class ReplayAgent:
             if self._update_is_due:
                 updates.append(self._update(progress, random))
 
-        report = self._report(ticks, updates, random)
+        report = self._report(ticks, updates, progress, random)
         self._player.follow()
         report.scalars["optimizer/learning_rate"] = rate
         return report
@@ -158,7 +158,7 @@ class ReplayAgent:
         return self._demonstrated.mixed_with(own, max(0.0, 1 - progress), random)
 
     def _report(
-        self, ticks: list[Tick], updates: list[dict[str, float]], random: np.random.Generator
+        self, ticks: list[Tick], updates: list[dict[str, float]], progress: float, random: np.random.Generator
     ) -> Report:
         """Also takes the round into the statistics, once it is known to be finite."""
         rows, outcomes, values, _ = jax.tree.map(lambda *arrays: np.stack(arrays), *ticks)
@@ -175,7 +175,7 @@ class ReplayAgent:
         if is_whole:
             self._scales.observe_views(rows)
             self._shifter.note_statistics()
-            if aiming.count_rollout(self._policy):
+            if not self._demonstrated and aiming.count_rollout(self._policy, progress):
                 played = rows.timestep, rows.actions, rows.valid
                 aiming.aim_foci(self._policy, self._setup.strategy, played, random)
 
