@@ -5,8 +5,6 @@ A look changes no rule. The agent sees in grey, so a colour matters to it only b
 
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from playloop.games.isaac import layout
@@ -36,6 +34,10 @@ class Look(NamedTuple):
 
 def random_look(key: Array, unseen: bool) -> Look:
     """One of training's looks, or if `unseen` one with a kind of floor that training never shows."""
+    # Bogwick's window imports this module too, and must not wait for JAX to load.
+    import jax
+    import jax.numpy as jnp
+
     keys = iter(jax.random.split(key, len(_SPRITE_GAINS) + 6))
     is_own = (jax.random.uniform(next(keys)) < _OWN_SHARE) & (not unseen)
 
