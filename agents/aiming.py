@@ -25,10 +25,8 @@ _MOST_STEPS, _CHUNK = 1024, 128
 _FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE = 200, 4
 _LATEST_PROGRESS = 0.75  # The network needs some of the budget to learn what a moved focus shows.
 _MOST_CHOICES = 32  # A larger head without cells is left out.
-_LEAST_CONTROL, _LEAST_GAIN = (
-    0.1,
-    1.5,
-)  # A new aim must reach this control, and this many times the old one's.
+# A new aim must reach this control, and this many times the old one's.
+_LEAST_CONTROL, _LEAST_GAIN = 0.1, 1.5
 _CANDIDATES, _GENERATIONS, _ELITE = 96, 6, 8
 _LONGEST_MOVE = 3  # Places in one step. Anything further is a jump to another thing.
 _PEAK_LOGIT = 15.0  # By how much an aimed focus's place usually leads the average one.

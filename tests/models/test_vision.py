@@ -14,10 +14,11 @@ from playloop.plugins import Categorical, GameSpec, Image, Layer, Vector
 
 
 @pytest.mark.parametrize("seen", [Layer((8, 8), 3), Image((24, 200, 1)), Image((480, 640, 3))])
-def test_it_stays_small_on_any_grid_and_can_be_exported(seen):
+@pytest.mark.parametrize("foci", [0, 3])
+def test_it_stays_small_on_any_grid_and_can_be_exported(seen, foci):
     heads = {"aim": Categorical(15, cells=(3, 5), area=(0.5, 0, 1, 1.2)), "keys": Categorical(2)}
     spec = GameSpec({"seen": seen, "stock": Vector((3,))}, heads)
-    settings = NetworkSettings("vision", normalize_observations=True, normalize_returns=True, foci=3)
+    settings = NetworkSettings("vision", normalize_observations=True, normalize_returns=True, foci=foci)
     policy = Policy(spec, settings)
     assert sum(np.prod(weight.shape) for weight in policy.model.trainable_weights) < 1.5e6
     chances = np.exp(policy.predict(blank_timestep(spec, 1), policy.first_memory(1)).heads["aim"].log_probs)
