@@ -14,6 +14,7 @@ import tensorflow as tf
 from playloop.agents import replicas
 from playloop.models.networks.foci import SHARPNESS
 from playloop.models.policy import Policy
+from playloop.models.settings import SHORTEST_AIMED_ROLLOUT
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Arrays
 from playloop.plugins.specs import Continuous, GameSpec, Head, Spatial
@@ -22,7 +23,7 @@ from playloop.plugins.specs import Continuous, GameSpec, Head, Spatial
 _AIMED_ROLLOUTS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_STEPS, _CHUNK = 1024, 128
 # Among fewer steps, the search would find something that seems controlled by mere chance.
-_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE = 200, 4
+_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE = 0.78 * SHORTEST_AIMED_ROLLOUT, 4
 _LATEST_PROGRESS = 0.75  # The network needs some of the budget to learn what a moved focus shows.
 _MOST_CHOICES = 32  # A larger head without cells is left out.
 # A new aim must reach this control, and this many times the old one's.

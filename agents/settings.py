@@ -23,6 +23,7 @@ class AgentSettings(OptimizerSettings):
     borrows_tuning: ClassVar[bool] = True
     # Whether the agent updates the network's running statistics. A normaliser that has none gives only zeros.
     updates_statistics: ClassVar[bool] = False
+    aims_foci: ClassVar[bool] = False  # An agent that does not gets no --foci by default.
 
     n_steps_per_batch: int = setting(
         32, "Steps that each game plays in one rollout.", at_least=1, aliases=("num_steps",)
@@ -75,6 +76,11 @@ class AgentSettings(OptimizerSettings):
         """Refuse a built `Policy` that this agent cannot train."""
         if policy.settings.dueling and not self.q_network:
             raise UserError("--dueling would be ignored: this agent learns no Q-values. Leave it out.")
+        if policy.settings.condition_arguments and self.q_network:
+            raise UserError(
+                "Q-learning values each head by itself, so it cannot use --condition_arguments. "
+                "Add --no-condition_arguments, or choose --agent_mode ppo."
+            )
         for name in ("normalize_observations", "normalize_returns"):
             if getattr(policy.settings, name) and not self.updates_statistics:
                 raise UserError(

@@ -3,6 +3,7 @@
 import keras
 
 from playloop.models import heads
+from playloop.models.conditioning import conditioned, leaders
 from playloop.models.inputs import Features, Inputs, Tensor, widen
 from playloop.models.normalizers import PopArt, Standardize
 from playloop.models.q_network import ReturnScale, branches
@@ -43,7 +44,7 @@ class Assembly:
         if q_network:
             self._outputs["logits"] = self._q_values(features)
         else:
-            self._outputs["logits"] = list(heads.head_parameters(spec, features).values())
+            self._outputs["logits"] = self._head_parameters(features)
             self._outputs["values"] = self._values(features)
         self.model = keras.Model(self._sources, self._outputs)
 
@@ -75,6 +76,23 @@ class Assembly:
         if self._settings.memory != "none" and not self.memory:
             raise UserError(f"The network {name} never calls inputs.remember, so it cannot have --memory.")
         return features
+
+    def _head_parameters(self, features: Features) -> list[Tensor]:
+        spec = self._spec
+        leader_of = leaders(spec) if self._settings.condition_arguments else {}
+        if self._settings.condition_arguments and not leader_of:
+            raise UserError(
+                "--condition_arguments would be ignored: no head of this game is used by another. Leave it out."
+            )
+        after = {
+            name: conditioned(features, self._source(f"given_{index}", (), "int32"), head.size)
+            for index, (name, head) in enumerate(spec.heads.items())
+            if name in leader_of.values()
+        }
+        return [
+            heads.parameters_of(name, head, after[leader_of[name]] if name in leader_of else features)
+            for name, head in spec.heads.items()
+        ]
 
     def _values(self, features: Features) -> Tensor:
         channels = len(self._spec.channels)

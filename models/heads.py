@@ -9,26 +9,28 @@ import keras
 
 from playloop.models.distributions import LOG_DEVIATIONS
 from playloop.models.inputs import Features, Tensor
-from playloop.plugins.specs import Continuous, GameSpec, Spatial
+from playloop.plugins.specs import Continuous, GameSpec, Head, Spatial
 
 _FIRST_DEVIATION = 0.6  # Of a continuous action, as a share of half its range.
 
 
 def head_parameters(spec: GameSpec, features: Features) -> dict[str, Tensor]:
+    """The `parameters_of` every head, from the same features."""
+    return {name: parameters_of(name, head, features) for name, head in spec.heads.items()}
+
+
+def parameters_of(name: str, head: Head, features: Features) -> Tensor:
     """Float32 `[N, A]` logits that start near uniform, or a continuous head's means and log deviations."""
-    parameters, cell_counts = {}, {grid: cells.shape[-1] for grid, cells in features.cells.items()}
-    for name, head in spec.heads.items():
-        if name in features.logits:
-            parameters[name] = features.logits[name]
-        elif isinstance(head, Continuous):
-            parameters[name] = WithDeviation(head.size)(linear(features.policy, head.size, gain=0.01))
-        elif isinstance(head, Spatial) and head.grid in features.grids:
-            parameters[name] = _cell_logits(features.grids[head.grid], head, features.spatial_gain)
-        elif isinstance(head, Spatial) and cell_counts.get(head.grid) == head.size:
-            parameters[name] = _weighed(features.cells[head.grid], features.policy, features.spatial_gain)
-        else:
-            parameters[name] = linear(features.policy, head.size, gain=0.01)
-    return parameters
+    if name in features.logits:
+        return features.logits[name]
+    if isinstance(head, Continuous):
+        return WithDeviation(head.size)(linear(features.policy, head.size, gain=0.01))
+    if isinstance(head, Spatial) and head.grid in features.grids:
+        return _cell_logits(features.grids[head.grid], head, features.spatial_gain)
+    cells = features.cells.get(head.grid) if isinstance(head, Spatial) else None
+    if cells is not None and cells.shape[-1] == head.size:
+        return _weighed(cells, features.policy, features.spatial_gain)
+    return linear(features.policy, head.size, gain=0.01)
 
 
 def _cell_logits(grid: Tensor, head: Spatial, gain: float) -> Tensor:

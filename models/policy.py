@@ -3,6 +3,7 @@
 Axes: T steps, B games, A actions of one head, C reward channels, S numbers of recurrent state.
 """
 
+import functools
 import inspect
 import math
 import re
@@ -82,19 +83,30 @@ class Policy:
         self.model, self.standardizers, self.popart = built.model, built.standardizers, built.popart
         self.return_scale = built.return_scale  # What a Q-network has in place of `popart`.
         self.memory_size = built.memory.state_size if built.memory else 0
+        # The heads whose choices the network is told, with --condition_arguments.
+        self.leaders = [name for index, name in enumerate(spec.heads) if f"given_{index}" in self.model.input]
         # The learnt state that episodes start from, if any.
         self.first_state = built.memory.first_state if built.memory else None
         layers = self.model._flatten_layers()  # Keras has no public list of nested layers.
         self.has_training_mode = any(map(_has_training_mode, layers))
         self.convolves = any(isinstance(layer, _CONVOLUTIONS) for layer in layers)
 
-    def predict(self, timestep: Timestep, memory: Tensor) -> Prediction:
-        """For `[B]` timesteps, or for `[T * B]` with time first. `memory` is from before the first step."""
-        return self.interpret(self.outputs(timestep, memory), timestep.view.masks)
+    def predict(self, timestep: Timestep, memory: Tensor, given: Arrays | None = None) -> Prediction:
+        """For `[B]` timesteps, or for `[T * B]` with time first. `memory` is from before the first step.
 
-    def outputs(self, timestep: Timestep, memory: Tensor, learning: bool = False) -> Outputs:
-        """The first half of `predict`, for callers that compile the rest apart from the network."""
-        outputs = self._run(timestep, memory, learning)
+        With `--condition_arguments`, arguments answer the actions `given`, or else the likeliest ones.
+        """
+        given = self.lead(timestep, memory, None) if given is None else given
+        return self.interpret(self.outputs(timestep, memory, given=given), timestep.view.masks)
+
+    def outputs(
+        self, timestep: Timestep, memory: Tensor, learning: bool = False, given: Arrays | None = None
+    ) -> Outputs:
+        """The first half of `predict`, for callers that compile the rest apart from the network.
+
+        Without actions `given`, conditioned arguments answer choice 0. Nothing else depends on them.
+        """
+        outputs = self._run(timestep, memory, learning, given)
         last_memory = outputs["memory"][-memory.shape[0] :] if self.memory_size else memory
         parameters = dict(zip(self.spec.heads, outputs["logits"], strict=True))
         return Outputs(parameters, outputs.get("values"), last_memory, outputs["features"])
@@ -122,9 +134,12 @@ class Policy:
 
     def focus_maps(self, timestep: Timestep) -> list[np.ndarray]:
         """The `[B, height, width, channels]` features that each of those reads."""
-        inputs = self._inputs(timestep, self.first_memory(len(timestep.episode_start)))
-        maps = keras.Model(self.model.input, [layer.input for layer in self.focus_scorers])(inputs)
+        maps = self._focus_model(self._inputs(timestep, self.first_memory(len(timestep.episode_start))))
         return [tf.cast(own, tf.float32).numpy() for own in tf.nest.flatten(maps)]
+
+    @functools.cached_property
+    def _focus_model(self) -> keras.Model:
+        return keras.Model(self.model.input, [layer.input for layer in self.focus_scorers])
 
     def values(self, timestep: Timestep, memory: Tensor) -> Tensor:
         """The critic's `[B, C]` estimates."""
@@ -160,7 +175,7 @@ class Policy:
         for name, variable in self.variables.items():
             variable.assign(theirs[name])
 
-    def _inputs(self, timestep: Timestep, memory: Tensor) -> dict[str, Tensor]:
+    def _inputs(self, timestep: Timestep, memory: Tensor, given: Arrays | None = None) -> dict[str, Tensor]:
         observation = timestep.view.observation
         offered = {f"observation_{i}": observation[name] for i, name in enumerate(self.spec.observations)}
         for index, (name, head) in enumerate(self.spec.heads.items()):
@@ -168,11 +183,17 @@ class Policy:
                 # A head's size stands for "no previous action".
                 previous = timestep.previous_actions[name]
                 offered[f"previous_{index}"] = tf.where(timestep.episode_start, head.size, previous)
+            if name in self.leaders:
+                offered[f"given_{index}"] = (
+                    tf.zeros_like(timestep.episode_start, tf.int32) if given is None else given[name]
+                )
         offered |= {"episode_start": timestep.episode_start, "first_memory": memory}
         return {name: tf.convert_to_tensor(offered[name]) for name in self.model.input}
 
-    def _run(self, timestep: Timestep, memory: Tensor, learning: bool) -> dict[str, Tensor]:
-        inputs = self._inputs(timestep, memory)
+    def _run(
+        self, timestep: Timestep, memory: Tensor, learning: bool, given: Arrays | None = None
+    ) -> dict[str, Tensor]:
+        inputs = self._inputs(timestep, memory, given)
         acting = self.model(inputs, training=False)
         if not (learning and self.has_training_mode):
             return acting
@@ -186,7 +207,15 @@ class Policy:
 
     def decide(self, timestep: Timestep, memory: Tensor, seeds: Tensor | None) -> Decision:
         """Sample each head with its row of `[heads, 2]` seeds, or take the likeliest actions without any."""
-        return self.choose(self.outputs(timestep, memory), timestep.view.masks, seeds)
+        given = self.lead(timestep, memory, seeds)
+        return self.choose(self.outputs(timestep, memory, given=given), timestep.view.masks, seeds)
+
+    def lead(self, timestep: Timestep, memory: Tensor, seeds: Tensor | None) -> Arrays:
+        """What the heads that conditioned arguments wait for will choose. `choose` repeats it from the same seeds."""
+        if not self.leaders:
+            return {}
+        actions = self.interpret(self.outputs(timestep, memory), timestep.view.masks).heads.choose(seeds)
+        return {name: actions[name] for name in self.leaders}
 
     def choose(self, outputs: Outputs, masks: Arrays, seeds: Tensor | None) -> Decision:
         """The second half of `decide`."""

@@ -12,6 +12,7 @@ from playloop.plugins.specs import GameSpec, Spatial
 
 # Each is a function from `Inputs` and `NetworkSettings` to `Features`.
 NETWORKS = {
+    "attention": "playloop.models.networks.attention:attention",
     "branched": "playloop.models.networks.branched:branched",
     "centred": "playloop.models.networks.centred:centred",
     "conv": "playloop.models.networks.conv:conv",
@@ -21,6 +22,7 @@ NETWORKS = {
     "vision": "playloop.models.networks.vision:vision",
     "mlp": "playloop.models.networks.mlp:mlp",
 }
+SHORTEST_AIMED_ROLLOUT = 256  # Steps over all games. A smaller rollout shows too little to aim a focus by.
 _SMALLEST_PICTURE = 8  # Dense layers learn a smaller grid sooner than convolutions do.
 _HAS_TOWERS = "network!=fully_conv,small_fully_conv"
 
@@ -44,7 +46,7 @@ class NetworkSettings:
         ("16x8/4", "32x4/2", "32x3/1"),
         "Layers of conv, each FILTERSxKERNEL/STRIDE, with v appended for no padding.",
         fixed=True,
-        needs=f"{_HAS_TOWERS},mlp,landmarks,vision",
+        needs=f"{_HAS_TOWERS},mlp,landmarks,attention,vision",
     )
     shared_sizes: tuple[int, ...] = setting(
         (),
@@ -69,6 +71,12 @@ class NetworkSettings:
         "orthogonal", "How the hidden layers start.", fixed=True, needs=_HAS_TOWERS
     )
     previous_action: bool = setting(False, "Show the network its previous categorical choices.", fixed=True)
+    condition_arguments: bool = setting(
+        False,
+        "Choose each head that another uses, such as a point, knowing that other head's choice.",
+        fixed=True,
+        formerly=False,
+    )
     memory: str = setting(
         "none",
         f"A recurrent cell: none, {', '.join(CELLS)}.",
@@ -202,12 +210,8 @@ def has_pictures(spec: GameSpec) -> bool:
 
 def network_defaults(spec: GameSpec, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """The network for a game that nobody has tuned, given the settings that were `chosen`."""
-    # Foci are aimed during early, nearly random play, and a run with demonstrations has none.
-    foci = {"foci": 0 if chosen.get("demonstrations") else 3}
-    if chosen.get("network") == "vision":
-        return foci
     if "network" in chosen or any(isinstance(head, Spatial) for head in spec.heads.values()):
         return {}
     if has_pictures(spec):
-        return {"network": "conv"} if "convolutions" in chosen else {"network": "vision"} | foci
+        return {"network": "conv" if "convolutions" in chosen else "vision"}
     return {"activation": "tanh"}

@@ -11,7 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from playloop.agents.contract import Agent, Report, SavedState, Setup
-from playloop.agents.imitation.settings import CLONING_RATE, CLONING_STEPS, CloningSettings
+from playloop.agents.imitation.settings import (
+    CLONING_RATE,
+    CLONING_STEPS,
+    FINAL_CLONING_SHARE,
+    CloningSettings,
+)
 from playloop.agents.settings import AgentSettings
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import UserError
@@ -38,6 +43,8 @@ class CloneSettings(CloningSettings, AgentSettings):
         # The critic learns nothing here, but a run that starts from these weights inherits its kind.
         return {
             "learning_rate": CLONING_RATE,
+            "learning_rate_schedule": "linear",
+            "final_learning_rate_share": FINAL_CLONING_SHARE,
             "total_steps": CLONING_STEPS,
             "normalize_returns": True,
             "n_steps_per_batch": max(1, _ROUND // chosen["n_envs"]),

@@ -97,7 +97,7 @@ class Cloner:
         self._learnt, self._held_out = self._minibatches(self._spans), self._minibatches(held_out)
         self._stream = self._endless()
         fewest, most = _BETWEEN_CHECKS
-        self._between_checks = max(fewest, min(len(self._learnt), most), 2 * len(self._held_out))
+        self._between_checks = max(fewest, min(len(self._learnt), most), 4 * len(self._held_out))
 
     def learn(self, steps: int, progress: float = 0.0) -> Report:
         """Learn from about this many recorded steps, and check the held-out ones when that is due."""
@@ -269,7 +269,7 @@ class Cloner:
 
     def _sums(self, examples: Examples, memory: Tensor, learning: bool) -> tuple[Tensor, Tensor]:
         policy, examples = self._policy, tf.nest.map_structure(merge_time, examples)
-        outputs = policy.outputs(examples.timestep, memory, learning)
+        outputs = policy.outputs(examples.timestep, memory, learning, examples.actions)
         fitted = as_fitted(policy.spec, outputs.parameters, self._settings.pointer_temperature)
         heads = policy.interpret(outputs._replace(parameters=fitted), examples.timestep.view.masks).heads
         return outputs.memory, cloning_sums(policy.spec, heads, examples, self._settings.change_weight)

@@ -22,6 +22,7 @@ from playloop.agents.contract import Report, SavedState, Setup
 from playloop.agents.graphs import compiled, merge_time
 from playloop.agents.imitation.cloner import Cloner
 from playloop.agents.imitation.demonstrations import Demonstrations
+from playloop.agents.imitation.settings import FINAL_CLONING_SHARE
 from playloop.agents.on_policy import losses
 from playloop.agents.on_policy.batch import Batch, Loss, LossFunction
 from playloop.agents.on_policy.learner import Learner
@@ -52,7 +53,12 @@ class FineTuning:
         self._setup, self._settings, self._strategy = setup, settings, setup.strategy
         self._policy: Policy = setup.policy
         self._clone = self._policy.twin()
-        self._cloner = Cloner(setup, settings, OptimizerSettings(learning_rate=settings.clone_learning_rate))
+        schedule = OptimizerSettings(
+            learning_rate=settings.clone_learning_rate,
+            learning_rate_schedule="linear",
+            final_learning_rate_share=FINAL_CLONING_SHARE,
+        )
+        self._cloner = Cloner(setup, settings, schedule)
         self._critic = Learner(setup, settings, _value_loss, only=_critic_variables(self._policy))
         self._fade = keras.Variable(1.0, dtype="float32", trainable=False)
         self._consult = compiled(lambda *arguments: self._strategy.run(self._clones_choices, arguments))
@@ -80,7 +86,7 @@ class FineTuning:
     def clone(self) -> Report:
         """One round of the first phase. Its steps do not count toward the run's budget."""
         cloner, most = self._cloner, self._settings.clone_steps
-        report = cloner.learn(min(_CLONING_ROUND, most - cloner.progress.steps))
+        report = cloner.learn(min(_CLONING_ROUND, most - cloner.progress.steps), cloner.progress.steps / most)
         report.recorded_steps, report.ends_update = 0, False
         if cloner.progress.steps >= most and not cloner.progress.finished:
             report.scalars |= cloner.finish()
@@ -188,7 +194,8 @@ class FineTuning:
 
     def _clones_choices(self, rollout: Rollout, memory: Tensor) -> tuple[Arrays, Tensor]:
         timestep = rollout.steps.timestep
-        outputs = self._clone.outputs(tf.nest.map_structure(merge_time, timestep), memory)
+        merged, given = tf.nest.map_structure(merge_time, (timestep, rollout.steps.actions))
+        outputs = self._clone.outputs(merged, memory, given=given)
         parameters = {
             name: tf.reshape(each, [*timestep.episode_start.shape, -1])
             for name, each in outputs.parameters.items()

@@ -7,6 +7,8 @@ from playloop.plugins.settings import declared, setting
 from playloop.plugins.specs import Categorical, GameSpec, Head
 
 CLONING_RATE, CLONING_STEPS = 2e-3, 2_000_000
+# A large recording uses up the budget, and its clone is precise only if the steps have shrunk by then.
+FINAL_CLONING_SHARE = 0.02
 
 
 def is_pointer(head: Head) -> bool:

@@ -4,6 +4,7 @@ It follows the data-efficient recipe of Kostrikov et al. 2021, "Image Augmentati
 Axes: N samples, H heads, C reward channels.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,7 +13,7 @@ from playloop.agents.contract import Agent, Setup
 from playloop.agents.imitation.settings import DemonstrationSettings
 from playloop.agents.off_policy.settings import MOST, QSettings
 from playloop.agents.settings import AgentSettings
-from playloop.models.settings import has_pictures
+from playloop.models.settings import SHORTEST_AIMED_ROLLOUT, has_pictures
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, setting
@@ -31,6 +32,7 @@ class DQNSettings(DemonstrationSettings, QSettings):
 
     preset_of: ClassVar[str] = "dqn"
     borrows_tuning: ClassVar[bool] = False
+    aims_foci: ClassVar[bool] = True
 
     n_step: int = setting(5, "Steps of real reward in each target.", at_least=1, at_most=1000)
     exploration_hold: int = setting(
@@ -64,7 +66,8 @@ class DQNSettings(DemonstrationSettings, QSettings):
         if chosen.get("demonstrations"):
             defaults["epsilon_decay_steps"] = 0
         if has_pictures(spec):
-            return defaults
+            games = (chosen | defaults)["n_envs"]
+            return defaults | {"n_steps_per_batch": max(32, math.ceil(SHORTEST_AIMED_ROLLOUT / games))}
         sizes = {} if chosen.keys() & {"network", "shared_sizes"} else {"tower_sizes": (128, 128)}
         return defaults | sizes | {"batch_size": 64}
 

@@ -169,9 +169,9 @@ class Learner:
         targets = values + advantages
         if self._settings.normalize_advantages == "rollout":
             advantages = replicas.standardize(advantages, replicas.mean_weights(valid))
-        parameters = (
-            self._outputs(steps.timestep, rollout.first_memory).parameters if self._keep_behaviour else {}
-        )
+        parameters: Arrays = {}
+        if self._keep_behaviour:
+            parameters = self._outputs(steps.timestep, steps.actions, rollout.first_memory).parameters
         samples = _Samples(
             steps.timestep,
             steps.actions,
@@ -228,7 +228,7 @@ class Learner:
             samples.extras,
         )
         with tf.GradientTape() as tape:
-            outputs = self._outputs(samples.timestep, samples.memory, learning=True)
+            outputs = self._outputs(samples.timestep, samples.actions, samples.memory, learning=True)
             prediction = policy.interpret(
                 outputs._replace(values=self._standardized(outputs.values)), view.masks
             )
@@ -243,9 +243,12 @@ class Learner:
             total = loss.total()
         return self.optimizer.gradients(tape, total), {"loss/total": total} | loss.scalars(spec)
 
-    def _outputs(self, timestep: Timestep, first_memory: Tensor, learning: bool = False) -> Outputs:
-        """The network's outputs for `[T, B]` timesteps, with those axes."""
-        outputs = self._policy.outputs(tf.nest.map_structure(merge_time, timestep), first_memory[0], learning)
+    def _outputs(
+        self, timestep: Timestep, actions: Arrays, first_memory: Tensor, learning: bool = False
+    ) -> Outputs:
+        """The network's outputs for `[T, B]` timesteps on which `actions` were taken, with those axes."""
+        merged, given = tf.nest.map_structure(merge_time, (timestep, actions))
+        outputs = self._policy.outputs(merged, first_memory[0], learning, given)
         parameters, values, features = tf.nest.map_structure(
             lambda tensor: tf.reshape(tensor, [*timestep.episode_start.shape, *tensor.shape[1:]]),
             (outputs.parameters, outputs.values, tf.cast(outputs.features, tf.float32)),

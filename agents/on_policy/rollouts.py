@@ -70,12 +70,12 @@ class JaxCollector:
         policy: Policy = setup.policy
         self._setup, self._length, self._policy = setup, length, policy
         choose = compiled(policy.choose, setup.compile_sampling)
-        self._decide = compiled(
-            lambda timestep, memory, seeds: choose(
-                policy.outputs(timestep, memory), timestep.view.masks, seeds
-            ),
-            setup.xla,
-        )
+
+        def decide(timestep: Timestep, memory: Tensor, seeds: Tensor) -> Decision:
+            outputs = policy.outputs(timestep, memory, given=policy.lead(timestep, memory, seeds))
+            return choose(outputs, timestep.view.masks, seeds)
+
+        self._decide = compiled(decide, setup.xla)
         self._values = compiled(policy.values, setup.xla)
         self._gather = gatherer(setup.platform)
         self._bridge = JaxBridge(setup.game, setup.platform)

@@ -30,6 +30,7 @@ class OnPolicySettings(FineTuningSettings, CurriculumSettings, AgentSettings):
 
     spans_machines: ClassVar[bool] = True
     updates_statistics: ClassVar[bool] = True
+    aims_foci: ClassVar[bool] = True
     preset_of: ClassVar[str] = "a2c"
 
     gae_lambda: float = setting(

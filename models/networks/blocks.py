@@ -38,6 +38,11 @@ def dense_stack(
     return features
 
 
+def normalized_dense(features: Tensor, size: int, settings: NetworkSettings) -> Tensor:
+    features = keras.layers.Dense(size, kernel_initializer=initializer(settings.initializer))(features)
+    return keras.layers.Activation(settings.activation)(keras.layers.LayerNormalization()(features))
+
+
 def flatten_all(grids: Iterable[Tensor], vectors: list[Tensor]) -> Tensor:
     return join([keras.layers.Flatten()(grid) for grid in grids] + vectors)
 

@@ -24,17 +24,17 @@ def landmarks(inputs: Inputs, settings: NetworkSettings) -> Features:
         )
     summaries, cells = [], {}
     for name, grid in inputs.grids.items():
-        facts, cells[name] = _survey(grid)
+        facts, cells[name] = survey(grid)
         summaries += facts
     features = towers(inputs, flatten_all(summaries, inputs.vectors), settings)
     return Features(features.policy, features.value, cells=cells, spatial_gain=6.0)
 
 
-def _survey(grid: Tensor) -> tuple[list[Tensor], Tensor]:
+def survey(grid: Tensor) -> tuple[list[Tensor], Tensor]:
     """Facts about a whole `[N, height, width, C]` grid, and `[N, 2C + 3, P]` about each of its cells."""
     height, width, channels = grid.shape[1:]
     rows, columns = np.indices((height, width)).reshape(2, -1)
-    y, x = np.array([(2 * rows + 1) / height - 1, (2 * columns + 1) / width - 1], "float32")
+    y, x = places(height, width)
     district = rows * _DISTRICTS // height * _DISTRICTS + columns * _DISTRICTS // width
     regions = np.array([np.ones_like(x), y, x, y * y + x * x, *np.eye(_DISTRICTS**2)[district].T], "float32")
 
@@ -45,13 +45,19 @@ def _survey(grid: Tensor) -> tuple[list[Tensor], Tensor]:
     mass = sums[:, :, :1]
     centre_y, centre_x, square = (sums[:, :, i : i + 1] / (mass + _TINY) for i in (1, 2, 3))
     spread = ops.sqrt(ops.relu(square - centre_y * centre_y - centre_x * centre_x) + _TINY)
-    apart = _length(centre_y - ops.swapaxes(centre_y, 1, 2), centre_x - ops.swapaxes(centre_x, 1, 2))
+    apart = length(centre_y - ops.swapaxes(centre_y, 1, 2), centre_x - ops.swapaxes(centre_x, 1, 2))
     overlaps = ops.matmul(layers, ops.swapaxes(layers, 1, 2))
     facts = [centre_y, centre_x, spread, apart, ops.log1p(overlaps) / 2, ops.log1p(sums[:, :, 4:]) / 4]
 
-    places = ops.zeros_like(mass[:, :1]) + regions[1:4]
-    return facts, ops.concatenate([layers, _length(centre_y - y, centre_x - x), places], axis=1)
+    where = ops.zeros_like(mass[:, :1]) + regions[1:4]
+    return facts, ops.concatenate([layers, length(centre_y - y, centre_x - x), where], axis=1)
 
 
-def _length(down: Tensor, across: Tensor) -> Tensor:
+def places(height: int, width: int) -> np.ndarray:
+    """`[2, P]`: how far down and across each cell's centre lies."""
+    rows, columns = np.indices((height, width)).reshape(2, -1)
+    return np.array([(2 * rows + 1) / height - 1, (2 * columns + 1) / width - 1], "float32")
+
+
+def length(down: Tensor, across: Tensor) -> Tensor:
     return ops.sqrt(down * down + across * across + _TINY)

@@ -12,7 +12,7 @@ import keras
 from keras import ops
 
 from playloop.models.inputs import Features, Inputs, Tensor, join
-from playloop.models.networks.blocks import dense_stack, flatten_all, initializer
+from playloop.models.networks.blocks import dense_stack, flatten_all, initializer, normalized_dense
 from playloop.models.networks.foci import focused
 from playloop.models.networks.pointing import pointer_logits
 from playloop.models.settings import NetworkSettings
@@ -33,12 +33,12 @@ def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
     # A few numbers would be drowned among the pictures' thousands, so they get a layer of their own.
     vectors = [dense_stack(join(inputs.vectors), [_WIDTH // 2], *style)] if inputs.vectors else []
     first, *later = settings.shared_sizes or (_WIDTH,)
-    shared = _normalized_dense(flatten_all(seen, vectors), first, settings)
+    shared = normalized_dense(flatten_all(seen, vectors), first, settings)
     if settings.foci:
         views, positions = zip(*(focused(fine, settings.foci) for fine, *_ in maps.values()), strict=True)
-        shared = join([shared, _normalized_dense(flatten_all(views, []), _FOCUS_WIDTH, settings), *positions])
+        shared = join([shared, normalized_dense(flatten_all(views, []), _FOCUS_WIDTH, settings), *positions])
     for size in later:
-        shared = _normalized_dense(shared, size, settings)
+        shared = normalized_dense(shared, size, settings)
     shared = inputs.remember(shared)
     policy, value = (dense_stack(shared, settings.tower_sizes or (), *style) for _ in range(2))
     logits = {
@@ -47,11 +47,6 @@ def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
         if isinstance(head, Categorical) and head.cells and math.prod(head.cells) == head.size
     }
     return Features(policy, value, {name: fine for name, (fine, *_) in maps.items()}, logits=logits)
-
-
-def _normalized_dense(features: Tensor, size: int, settings: NetworkSettings) -> Tensor:
-    features = keras.layers.Dense(size, kernel_initializer=initializer(settings.initializer))(features)
-    return keras.layers.Activation(settings.activation)(keras.layers.LayerNormalization()(features))
 
 
 def _feature_maps(grid: Tensor, settings: NetworkSettings) -> tuple[Tensor, Tensor, Tensor]:

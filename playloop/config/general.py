@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from playloop.agents.settings import AgentSettings
-from playloop.models.settings import network_defaults
+from playloop.models.settings import SHORTEST_AIMED_ROLLOUT, network_defaults
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.settings import declared
 
 _GAMES = 16
 _STEPS, _STEPS_IN_REAL_TIME = 1_000_000, 50_000
-_SHORTEST_AIMED_ROLLOUT = 256  # Steps over all games. A smaller rollout shows too little to aim a focus by.
+_FOCI = 3
 _BUDGETS = {"total_steps", "num_updates", "K_batches"}
 
 
@@ -36,6 +36,8 @@ def training_defaults(game: Game, agent: type[AgentSettings], chosen: Mapping[st
     network = network_defaults(game.spec, chosen) | {"normalize_observations": agent.updates_statistics}
     defaults |= network | agent.defaults_for(game, known)
     length = (defaults | known).get("n_steps_per_batch", declared(agent)["n_steps_per_batch"].default)
-    if defaults.get("foci") and known["n_envs"] * length < _SHORTEST_AIMED_ROLLOUT:
-        defaults["foci"] = 0
+    # Foci are aimed from a rollout of early, nearly random play, which a run with demonstrations lacks.
+    can_aim = known["n_envs"] * length >= SHORTEST_AIMED_ROLLOUT and not chosen.get("demonstrations")
+    if (defaults | known).get("network") == "vision":
+        defaults["foci"] = _FOCI if can_aim and agent.aims_foci else 0
     return defaults

@@ -19,6 +19,7 @@ from playloop.demonstrating.keyboard import PersonAtViewer, usual_pace
 from playloop.demonstrating.origin import origin_of
 from playloop.demonstrating.recorder import Recorder
 from playloop.demonstrating.settings import DemonstrateSettings
+from playloop.demonstrating.slips import Slips
 from playloop.demonstrating.take_over import TakeOver, report_misfits
 from playloop.play.episodes import EpisodeCounter
 from playloop.play.players import chosen_player, on_host
@@ -33,7 +34,7 @@ from playloop.system.signals import asking_to_stop
 
 _MOST_JAX_GAMES = 25
 # Plays one step. Gives the actions, the step and whether it can be learnt from, or None when the player has left.
-Turn = Callable[[], tuple[Arrays, Step, bool] | None]
+Turn = Callable[[], tuple[Arrays, Step, bool | np.ndarray] | None]
 
 
 def demonstrate(config: Config) -> dict[str, Any]:
@@ -136,9 +137,12 @@ class _Session:
         elif "take_over_key" in self._config.changed:
             raise UserError("--take_over_key would be ignored: it needs a game's window on your desktop.")
 
-        def turn() -> tuple[Arrays, Step, bool]:
-            actions = player(self._play.timestep)
-            return actions, games.step(actions), True
+        slips = Slips(games, settings.slips, self._config.seed)
+
+        def turn() -> tuple[Arrays, Step, np.ndarray]:
+            timestep = self._play.timestep
+            actions, meant = slips(player(timestep), timestep.view.masks)
+            return actions, games.step(actions), meant
 
         return turn
 

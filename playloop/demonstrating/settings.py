@@ -25,6 +25,13 @@ class DemonstrateSettings(PlayerSettings):
         at_most=10**9,
         aliases=("episode_steps",),
     )
+    slips: float = setting(
+        0.0,
+        "Share of the steps played at random and not learnt from, so that the recording shows how to recover.",
+        at_least=0,
+        at_most=0.5,
+        needs="policy=scripted",
+    )
     pace: float | None = setting(
         None,
         "Steps a second in the viewer; 0 waits for a key. By default it waits unless the game has an idle choice.",

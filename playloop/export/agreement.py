@@ -29,6 +29,7 @@ def disagreement(policy: Policy, interface: Interface, step: Step, names: list[s
     previous = random_actions(spec, _GAMES, {}, random)
     inputs |= {interface.masks[name]: mask for name, mask in masks.items()}
     inputs |= {interface.previous[name]: previous[name] + interface.first_actions[name] for name in previous}
+    inputs |= {interface.given[name]: np.full(_GAMES, -1, np.int32) for name in policy.leaders}
     inputs["episode_start"] = np.arange(_GAMES) % 3 == 0
     inputs["memory"] = random.uniform(-1, 1, (_GAMES, policy.memory_size)).astype(np.float32)
 

@@ -170,6 +170,7 @@ def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
             "probabilities": interface.probabilities[name],
             "mask": interface.masks[name] if head.masked else None,
             "previous": interface.previous[name] if interface.previous[name] in model.input else None,
+            "given": interface.given[name] if interface.given[name] in model.input else None,
             "size": head.size,
             "first": interface.first_actions[name],
             "labels": None if isinstance(head, Spatial) else list(head.labels) or None,

@@ -42,8 +42,18 @@ def write_saved_model(model: keras.Model, interface: Interface, path: Path) -> S
     """`serve` takes the likeliest actions, and `sample` draws them from a seed."""
 
     def sample(inputs: Arrays) -> Arrays:
-        outputs = dict(model({name: inputs[name] for name in model.input}))
-        seeds = tf.random.split(inputs["seed"], len(interface.actions), alg="philox")
+        fed = {name: inputs[name] for name in model.input}
+        outputs = draw(fed, inputs["seed"])
+        # Arguments are drawn again, knowing what was drawn for the heads that use them.
+        led = {
+            label: outputs[interface.actions[name]] - interface.first_actions[name]
+            for name, label in interface.given.items()
+            if label in fed
+        }
+        return draw(fed | led, inputs["seed"]) if led else outputs
+
+    def draw(fed: Arrays, seed: tf.Tensor) -> Arrays:
+        outputs, seeds = dict(model(fed)), tf.random.split(seed, len(interface.actions), alg="philox")
         for index, (name, head) in enumerate(interface.spec.heads.items()):
             if isinstance(head, Continuous):
                 mean, deviation = outputs[interface.means[name]], outputs[interface.deviations[name]]
@@ -51,6 +61,8 @@ def write_saved_model(model: keras.Model, interface: Interface, path: Path) -> S
             else:
                 softmax = Softmax(tf.math.log(outputs[interface.probabilities[name]]))
                 action = softmax.sample(seeds[index]) + interface.first_actions[name]
+            if (given := fed.get(interface.given[name])) is not None:
+                action = tf.where(given < 0, action, outputs[interface.actions[name]])
             outputs[interface.actions[name]] = action
         return outputs
 

@@ -15,7 +15,7 @@ from playloop.models.distributions import Gaussian, Softmax
 from playloop.models.inputs import Tensor
 from playloop.models.policy import Policy
 from playloop.models.q_network import channel_values
-from playloop.plugins.contract import Game
+from playloop.plugins.contract import Arrays, Game
 from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import first_choices
 from playloop.plugins.specs import Continuous, GameSpec
@@ -35,6 +35,7 @@ class Interface:
         self.observations = {name: sources[each.source] for name, each in self.conversions.items()}
         self.masks, self.previous = _labels("mask", spec.heads), _labels("previous", spec.heads)
         self.actions, self.probabilities = _labels("action", spec.heads), _labels("probabilities", spec.heads)
+        self.given = _labels("given", spec.heads)
         self.means, self.deviations = _labels("mean", spec.heads), _labels("deviation", spec.heads)
         is_single = len(spec.heads) == 1
         self.q_values = (
@@ -71,12 +72,16 @@ def standalone(policy: Policy, interface: Interface) -> keras.Model:
     if policy.memory_size:
         fed["episode_start"] = source("episode_start", (), "bool")
         fed["first_memory"] = source("memory", (policy.memory_size,), "float32")
-    found = network({name: fed[name] for name in network.input})
+    masks = {
+        name: source(interface.masks[name], (head.size,), "bool") for name, head in spec.masked_heads.items()
+    }
+    given = {name: source(interface.given[name], (), "int32") for name in policy.leaders}
+    found, led = _run(network, fed, masks, given, interface)
 
     outputs = {"next_memory": found["memory"]} if policy.memory_size else {}
     q_values, best = {}, {}
     for (name, head), scores in zip(spec.heads.items(), found["logits"], strict=True):
-        mask = source(interface.masks[name], (head.size,), "bool") if head.masked else None
+        mask = masks.get(name)
         if policy.q_network:
             mask = _best(scores, mask)
             q_values[name], best[name] = scores, ops.argmax(ops.cast(mask, "float32"), axis=-1)
@@ -88,10 +93,27 @@ def standalone(policy: Policy, interface: Interface) -> keras.Model:
             outputs[interface.deviations[name]] = gaussian.deviation
         else:
             softmax = Softmax(scores, mask)
-            outputs[interface.actions[name]] = softmax.mode() + interface.first_actions[name]
+            outputs[interface.actions[name]] = led.get(name, softmax.mode()) + interface.first_actions[name]
             outputs[interface.probabilities[name]] = ops.exp(softmax.log_probs)
     values = channel_values(spec, q_values, best) if policy.q_network else found["values"]
     return keras.Model(inputs, outputs | {"value": values}, name="policy")
+
+
+def _run(
+    network: keras.Model, fed: Arrays, masks: Arrays, given: Arrays, interface: Interface
+) -> tuple[Arrays, Arrays]:
+    """The network's outputs, and the leaders' choices that its arguments answer: those `given`, or the likeliest."""
+    places = {name: list(interface.spec.heads).index(name) for name in given}
+
+    def run(choices: Arrays) -> Arrays:
+        offered = fed | {f"given_{places[name]}": choice for name, choice in choices.items()}
+        return network({name: offered[name] for name in network.input})
+
+    found, led = run({name: 0 * choice for name, choice in given.items()}), {}
+    for name, choice in given.items():
+        likeliest = Softmax(found["logits"][places[name]], masks.get(name)).mode()
+        led[name] = ops.where(ops.less(choice, 0), likeliest, choice)
+    return run(led) if led else found, led
 
 
 def _best(q_values: Tensor, mask: Tensor | None) -> Tensor:

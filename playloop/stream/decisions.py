@@ -40,8 +40,8 @@ class Predictor:
         from playloop.agents.host_function import HostFunction
         from playloop.models.distributions import Gaussian, Softmax
 
-        def predict(timestep: Timestep, memory: Array) -> tuple[Arrays, Array]:
-            prediction = policy.predict(timestep, memory)
+        def predict(timestep: Timestep, memory: Array, actions: Arrays) -> tuple[Arrays, Array]:
+            prediction = policy.predict(timestep, memory, actions)
             if policy.q_network:
                 return policy.q_values(timestep, memory)[0], prediction.values
             heads = {}
@@ -53,7 +53,8 @@ class Predictor:
             return heads, prediction.values
 
         self._are_q_values = policy.q_network
-        self._predict = HostFunction(predict, (blank_timestep(policy.spec, 1), policy.first_memory(1)))
+        blank = blank_timestep(policy.spec, 1)
+        self._predict = HostFunction(predict, (blank, policy.first_memory(1), blank.previous_actions))
 
     def __call__(self, step: WatchedStep) -> NetworkOutputs:
         def first(arrays: Arrays) -> Arrays:
@@ -62,7 +63,7 @@ class Predictor:
         assert step.memory is not None
         view, previous_actions, episode_start = step.timestep
         timestep = Timestep(View(*map(first, view)), first(previous_actions), episode_start[:1])
-        heads, values = self._predict(timestep, step.memory[:1])
+        heads, values = self._predict(timestep, step.memory[:1], first(step.actions))
         return NetworkOutputs({name: each[0] for name, each in heads.items()}, self._are_q_values, values[0])
 
 

@@ -80,8 +80,9 @@ def test_vision_has_foci_where_they_can_be_aimed():
     for flags, foci in (
         ({"agent_mode": "a2c"}, 0),
         ({"agent_mode": "dqn"}, 3),
-        ({"agent_mode": "dqn", "n_envs": 1}, 0),
+        ({"agent_mode": "dqn", "n_envs": 1}, 3),
+        ({"agent_mode": "dqn", "n_envs": 1, "num_steps": 32}, 0),
+        ({"agent_mode": "drqn"}, 0),
+        ({"demonstrations": "shown"}, 0),
     ):
         assert playloop.default_config(game=crowd, **flags)["foci"] == foci
-    spec = GameSpec({"seen": Image((32, 32, 3))}, {"act": Categorical(2)})
-    assert network_defaults(spec, {"demonstrations": "shown"})["foci"] == 0

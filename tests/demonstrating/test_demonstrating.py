@@ -5,6 +5,7 @@ import json
 import time
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from helpers import TOYS, refusal, run, spawn
 from screen.helpers import needs_programs
@@ -35,11 +36,26 @@ def test_scripted_episodes_are_added_without_repeating(tmp_path):
         assert shown[:-1].tolist() == episode.actions["cell"].tolist()
 
 
+def test_a_scripts_slips_are_played_and_not_learnt_from(tmp_path):
+    result = run("demonstrate", game=TOYS, policy="scripted", slips=0.3, episodes=100, out_path=tmp_path)
+    episodes = list(Demonstrations(tmp_path, POINTING).pieces(9))
+    valid = np.concatenate([episode.valid for episode in episodes])
+    hits = np.concatenate(
+        [
+            each.views.observation["board"][:-1].reshape(-1, 35).argmax(-1) == each.actions["cell"]
+            for each in episodes
+        ]
+    )
+    assert hits[valid].all() and hits[~valid].mean() < 0.2
+    assert result["mean_score"] == pytest.approx(0.7 * 5, abs=0.6)
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
         ({"policy": "scripted", "map_name": "recall"}, "no scripted player"),
         ({"policy": "scripted", "pace": 3}, "--pace would be ignored"),
+        ({"policy": "random", "slips": 0.1}, "--slips would be ignored"),
         ({"keys": "clack=a"}, "Unknown choice in --keys 'clack'"),
         ({}, "needs a display"),
     ],

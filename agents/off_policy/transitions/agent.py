@@ -65,6 +65,8 @@ class ReplayAgent:
             # A run that found no reward may have been given its demonstrations only now.
             is_unpaid = self._scales.awaits_a_reward
             self._demonstrated.read(self._scales.observe_recorded_rewards if is_unpaid else None)
+        if self._demonstrated:
+            aiming.stop_aiming(self._policy)  # Play is not random, so an action may seem to move anything.
         self._shifter.note_statistics()
         rows, zeros = (
             blank_rows(self._policy, self._settings.batch_size),
@@ -175,7 +177,7 @@ class ReplayAgent:
         if is_whole:
             self._scales.observe_views(rows)
             self._shifter.note_statistics()
-            if not self._demonstrated and aiming.count_rollout(self._policy, progress):
+            if aiming.count_rollout(self._policy, progress):
                 played = rows.timestep, rows.actions, rows.valid
                 aiming.aim_foci(self._policy, self._setup.strategy, played, random)
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from playloop.agents.off_policy.acting import Row
 from playloop.agents.off_policy.transitions.buffer import Buffer
-from playloop.agents.off_policy.transitions.play import Spells
 from playloop.agents.off_policy.transitions.shifts import shifted
+from playloop.agents.spells import Spells
 from playloop.models.timestep import Timestep
 from playloop.models.widening import as_floats, from_floats
 from playloop.plugins import Image, UserError
