@@ -10,9 +10,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import tensorflow as tf
+from numpy.lib.stride_tricks import sliding_window_view
 
 from playloop.agents import replicas
-from playloop.models.networks.foci import SHARPNESS
+from playloop.models.networks.foci import COORDINATES, SHARPNESS
 from playloop.models.policy import Policy
 from playloop.models.settings import SHORTEST_AIMED_ROLLOUT
 from playloop.models.timestep import Timestep
@@ -23,13 +24,19 @@ from playloop.plugins.specs import Continuous, GameSpec, Head, Spatial
 _AIMED_ROLLOUTS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_STEPS, _CHUNK = 1024, 128
 # Among fewer steps, the search would find something that seems controlled by mere chance.
-_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE = 0.78 * SHORTEST_AIMED_ROLLOUT, 4
+_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE = 0.7 * SHORTEST_AIMED_ROLLOUT, 4
 _LATEST_PROGRESS = 0.75  # The network needs some of the budget to learn what a moved focus shows.
 _MOST_CHOICES = 32  # A larger head without cells is left out.
-# A new aim must reach this control, and this many times the old one's.
-_LEAST_CONTROL, _LEAST_GAIN = 0.1, 1.5
-_CANDIDATES, _GENERATIONS, _ELITE = 96, 6, 8
-_LONGEST_MOVE = 3  # Places in one step. Anything further is a jump to another thing.
+# A new aim must pass this control, and this many times the old one's. Among N steps, the search reaches
+# about _CHANCE / N by luck, which is added.
+_LEAST_CONTROL, _LEAST_GAIN, _CHANCE = 0.15, 1.5, 40
+_ENOUGH_CONTROL = 0.45  # A focus that has this needs no search.
+_CANDIDATES, _GENERATIONS, _ELITE = 192, 8, 8
+_SPAN = 3  # Steps over which a move is measured. In one step, a thing may stay within its place.
+_LONGEST_MOVE = 4  # Places. Anything further is a jump to another thing.
+_COORDINATE_STRIDE = (
+    5.0  # A sprite stands out by many deviations, so its whereabouts need this much weight to count.
+)
 _PEAK_LOGIT = 15.0  # By how much an aimed focus's place usually leads the average one.
 
 
@@ -37,8 +44,21 @@ class Play(NamedTuple):
     """Consecutive steps of some games."""
 
     maps: np.ndarray  # [T, B, height, width, C]
-    causes: np.ndarray  # [N, 2A]: the two actions before each counted step.
-    counted: np.ndarray  # [T - 2, B]: whether a step, from the third on, has two before it in its episode.
+    causes: (
+        np.ndarray
+    )  # [N, 2A]: the sum of the actions during each counted move, and the same a step earlier.
+    counted: np.ndarray  # [T - 1 - span, B]: whether a move and the step before it lie within one episode.
+
+    @classmethod
+    def of(
+        cls, maps: np.ndarray, described: np.ndarray, episode_start: np.ndarray, valid: np.ndarray
+    ) -> "Play":
+        """From `[T, B, A]` described actions and `[T, B]` flags."""
+        follows = valid[1:] & valid[:-1] & ~episode_start[1:]
+        counted = sliding_window_view(follows, _SPAN + 1, axis=0).all(-1)
+        # Earlier actions count too, since games answer late and a pointer moves by the difference of two.
+        sums = sliding_window_view(described[:-1], _SPAN, axis=0).sum(-1)
+        return cls(maps, np.concatenate([sums[1:], sums[:-1]], -1)[counted], counted)
 
 
 def aim_foci(
@@ -50,18 +70,14 @@ def aim_foci(
     """Aim the first focus on each grid, given a rollout's `[T, B]` timesteps, actions and valid flags."""
     games = max(1, _MOST_STEPS // len(steps[2]))
     timestep, actions, valid = jax.tree.map(lambda array: array[:_MOST_STEPS, :games], steps)
-    follows = valid & ~timestep.episode_start
-    counted = follows[2:] & follows[1:-1] & valid[:-2]
-    # The action before last counts too, since games answer late and a pointer moves by the difference of two.
     described = _described(policy.spec, actions)
-    causes = np.concatenate([described[1:-1], described[:-2]], -1)[counted]
-    if not causes.size or len(causes) < max(_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE * causes.shape[1]):
+    if len(valid) <= _SPAN + 1 or not described.size:
         return
     for layer, maps in zip(policy.focus_scorers, _maps(policy, timestep), strict=True):
-        play, kernel = Play(maps, causes, counted), layer.kernel.numpy()
-        weights = search(play, random)
-        new, *old = control(play, np.array([weights, *kernel.T]))
-        if new > max(_LEAST_CONTROL, _LEAST_GAIN * max(old)):
+        play, kernel = Play.of(maps, described, timestep.episode_start, valid), layer.kernel.numpy()
+        if len(play.causes) < max(_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE * play.causes.shape[1]):
+            return
+        if (weights := better_aim(play, kernel[:, 0], random)) is not None:
             scores = maps @ weights
             kernel[:, 0] = weights * _PEAK_LOGIT / SHARPNESS / (scores.max((2, 3)).mean() - scores.mean())
         # Machines may round differently, so all take the first replica's answer.
@@ -82,12 +98,25 @@ def stop_aiming(policy: Policy) -> None:
         layer.rollouts.assign(_AIMED_ROLLOUTS[-1])
 
 
+def better_aim(play: Play, aim: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
+    """`[C]` weights that follow the player clearly better than those of `aim` do, if any are found."""
+    old = control(play, aim[None]).item()
+    if old > _ENOUGH_CONTROL:
+        return None
+    weights, needed = (
+        search(play, random),
+        max(_LEAST_CONTROL + _CHANCE / len(play.causes), _LEAST_GAIN * old),
+    )
+    return weights if control(play, weights[None]).item() > needed else None
+
+
 def control(play: Play, weights: np.ndarray) -> np.ndarray:
     """`[K]`: for each of `[K, C]` weights, the share of its best place's movement that the actions explain."""
     steps, games, _, width, channels = play.maps.shape
     by_channel = play.maps.reshape(steps, games, -1, channels).swapaxes(2, 3)
     places = np.array([(weights @ step).argmax(-1) for step in by_channel])  # [T, B, K]
-    moves = np.diff(np.stack(np.divmod(places, width), -1), axis=0)[1:][play.counted]  # [N, K, 2]
+    places = np.stack(np.divmod(places, width), -1)
+    moves = (places[1 + _SPAN :] - places[1:-_SPAN])[play.counted]  # [N, K, 2]
     moves = moves.clip(-_LONGEST_MOVE, _LONGEST_MOVE).reshape(len(moves), -1)
     moves, causes = moves - moves.mean(0), play.causes - play.causes.mean(0)
     fitted, _, rank, _ = np.linalg.lstsq(causes, moves, rcond=1e-4)
@@ -98,7 +127,14 @@ def control(play: Play, weights: np.ndarray) -> np.ndarray:
 
 
 def search(play: Play, random: np.random.Generator) -> np.ndarray:
-    """`[C]` weights with a high `control`, found by breeding the best candidates.
+    """`[C]` weights with a high `control`. They go by looks alone, unless whereabouts help clearly."""
+    by_looks, by_both = (_breed(play, stride, random) for stride in (0.0, _COORDINATE_STRIDE))
+    plain, placed = control(play, np.array([by_looks, by_both]))
+    return by_both if placed > _LEAST_GAIN * plain else by_looks
+
+
+def _breed(play: Play, coordinate_stride: float, random: np.random.Generator) -> np.ndarray:
+    """The best `[C]` weights after some generations of mixing and varying the best candidates.
 
     The first candidates are the features of places that stand out, whitened so that each picks out its own kind.
     """
@@ -108,6 +144,7 @@ def search(play: Play, random: np.random.Generator) -> np.ndarray:
     spreads, axes = np.linalg.eigh(np.cov(features.T))
     whitening = (axes / np.sqrt(spreads + 0.01 * spreads.mean() + 1e-12)).astype(np.float32)  # [C, C]
     white = features @ whitening
+    whitening[-COORDINATES:] *= coordinate_stride
     salience = np.square(white, dtype=np.float64).sum(1) + 1e-12
     candidates = white[random.choice(len(white), 3 * _CANDIDATES, p=salience / salience.sum())]
     for generation in range(_GENERATIONS):

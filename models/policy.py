@@ -194,6 +194,10 @@ class Policy:
         self, timestep: Timestep, memory: Tensor, learning: bool, given: Arrays | None = None
     ) -> dict[str, Tensor]:
         inputs = self._inputs(timestep, memory, given)
+        if self.convolves and timestep.episode_start.shape[0] == 1 and not learning:
+            # Without AVX-512, oneDNN convolves a batch of one about 30 times as slowly as a batch of two.
+            pair = {name: tf.concat([tensor, tensor], axis=0) for name, tensor in inputs.items()}
+            return tf.nest.map_structure(lambda tensor: tensor[:1], self.model(pair, training=False))
         acting = self.model(inputs, training=False)
         if not (learning and self.has_training_mode):
             return acting

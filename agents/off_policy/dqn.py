@@ -35,6 +35,13 @@ class DQNSettings(DemonstrationSettings, QSettings):
     aims_foci: ClassVar[bool] = True
 
     n_step: int = setting(5, "Steps of real reward in each target.", at_least=1, at_most=1000)
+    gap_increase: float = setting(
+        0.0,
+        "Lower an action's target by this share of how far it trails the best one, so that noise seldom ranks it first.",
+        at_least=0,
+        at_most=0.99,
+        formerly=0.0,
+    )
     exploration_hold: int = setting(
         16, "A random action is held for up to this many steps, mostly for few.", at_least=1, at_most=10_000
     )
@@ -66,8 +73,7 @@ class DQNSettings(DemonstrationSettings, QSettings):
         if chosen.get("demonstrations"):
             defaults["epsilon_decay_steps"] = 0
         if has_pictures(spec):
-            games = (chosen | defaults)["n_envs"]
-            return defaults | {"n_steps_per_batch": max(32, math.ceil(SHORTEST_AIMED_ROLLOUT / games))}
+            return defaults | _picture_defaults((chosen | defaults)["n_envs"], chosen.get("discount", 0.97))
         sizes = {} if chosen.keys() & {"network", "shared_sizes"} else {"tower_sizes": (128, 128)}
         return defaults | sizes | {"batch_size": 64}
 
@@ -98,6 +104,16 @@ class DQNSettings(DemonstrationSettings, QSettings):
     @property
     def how_to_shrink_gradients(self) -> str:
         return "Lower --batch_size."
+
+
+def _picture_defaults(games: int, discount: float) -> dict[str, Any]:
+    """Values that are read from pictures are noisy, so they look less far ahead and have wider gaps."""
+    return {
+        "discount": discount,
+        "n_step": min(10, max(3, round(0.3 / max(1 - discount, 0.01)))),  # About a third of the horizon.
+        "gap_increase": 0.8,
+        "n_steps_per_batch": max(32, math.ceil(SHORTEST_AIMED_ROLLOUT / games)),
+    }
 
 
 def shiftable_grids(spec: GameSpec) -> list[list[str]]:
@@ -140,6 +156,9 @@ def dqn(setup: Setup, settings: DQNSettings) -> Agent:
         )
         q_values, _ = online.q_values(batch.timestep, no_memory, learning=True, standardized=True)
         errors, counted = losses.td_errors(spec, q_values, batch.actions, targets)  # [N, H]
+        if settings.gap_increase:
+            masks = batch.timestep.view.masks
+            errors += settings.gap_increase * losses.action_gaps(spec, q_values, batch.actions, masks)
         terms = {"q": losses.td_loss(errors, counted, "huber") / settings.batch_size}
         if settings.demonstrations and (margin := settings.demonstration_margin):
             shown, masks = batch.shown_actions, batch.timestep.view.masks

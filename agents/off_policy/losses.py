@@ -51,6 +51,16 @@ def td_errors(spec: GameSpec, q_values: Arrays, actions: Arrays, targets: Tensor
     return errors, heads_counted(spec, actions) > 0
 
 
+def action_gaps(spec: GameSpec, q_values: Arrays, actions: Arrays, masks: Arrays) -> Tensor:
+    """`[..., H]`: how far each action trails its head's best legal one, with no gradient.
+
+    Taking a share of this off each target widens the gaps, and leaves the best actions' values as they are
+    (Bellemare et al. 2016, "Increasing the Action Gap").
+    """
+    best = chosen_values(spec, q_values, best_actions(q_values, masks))
+    return tf.stop_gradient(best - chosen_values(spec, q_values, actions))
+
+
 def margin_losses(spec: GameSpec, q_values: Arrays, actions: Arrays, masks: Arrays, margin: float) -> Tensor:
     """`[..., H]`: how far each action is from leading all other legal ones by `margin` (Hester et al. 2018).
 

@@ -32,6 +32,8 @@ _REFERENCE = {
 
 _FAST = {
     "n_walls": 60,
+    "precision": "float32",  # So small a network gains nothing from a narrower type, and much from XLA.
+    "xla": "on",
     "action_masks": True,
     "network": "mlp",
     "shared_sizes": (64,),
@@ -52,6 +54,9 @@ _FAST = {
     "entropy_coef": 0.03,
     "outer_rollout_steps": 8,  # A cycle outlasts the time limit, so that every level is scored.
     "level_buffer_capacity": 1000,
+    # MaxMC favours mazes whose goal is just out of sight, and those teach little.
+    "score_function": "learnability",
+    "temperature": 2.0,
 }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from playloop.games.starcraft import economy, fog, selection, worker_orders
 from playloop.games.starcraft.maps import Minigame
-from playloop.games.starcraft.tables import FUNCTIONS, LOOPS_PER_SECOND
+from playloop.games.starcraft.tables import FUNCTIONS
 from playloop.games.starcraft.units import (
     BARRACKS,
     BUILDS,
@@ -52,7 +52,7 @@ Wish = tuple[Array, Call]  # Whether to make a call, and the call.
 _CAMERA_SLACK = 6
 _STALE_LOOPS = 1600  # A place unseen for this long is as worth a look as one never seen.
 _SITES = {
-    DEPOT: [(x, y) for x in (44, 42, 40) for y in range(20, 37, 2)],
+    DEPOT: [(x, y) for x in (44, 42, 40, 38, 36, 34) for y in range(20, 37, 2)],
     BARRACKS: [(x, y + 0.5) for x in (34.5, 37.5) for y in range(20, 36, 3)],
 }
 _HOME_FIELDS, _HOME_GEYSERS, _GAS_WORKERS = 8, 2, 3
@@ -121,13 +121,16 @@ def gather(minigame: Minigame, world: World, resolution: int) -> Call:
 
 
 def recruit(minigame: Minigame, world: World, resolution: int) -> Call:
-    """Train 20 workers, keep depots ahead of supply, and keep 7 barracks busy."""
+    """Train 20 workers, keep depots ahead of supply, and keep 7 barracks busy.
+
+    It builds depots to the very end. The agent cannot see the time, so a clone would learn to stop too soon.
+    """
     base = _Base(minigame, world, resolution)
-    barracks, seconds_left = base.count(BARRACKS), (minigame.loops - world.loop) / LOOPS_PER_SECOND
+    barracks = base.count(BARRACKS)
     has_depot = economy.finished(world)[minigame.span(DEPOT)].any()
     return _first_wish(
         base.employ_idle(),
-        base.build(DEPOT, (base.supply_to_come < base.supply_used + 3 + barracks) & (seconds_left > 50)),
+        base.build(DEPOT, base.supply_to_come < base.supply_used + 3 + barracks),
         base.train(COMMAND_CENTRE, base.count(SCV) < 20),
         base.train(BARRACKS, True),
         base.build(BARRACKS, has_depot & (barracks < 7)),
@@ -139,7 +142,10 @@ class _Base:
 
     def __init__(self, minigame: Minigame, world: World, resolution: int) -> None:
         self.minigame, self.world, self.screen = minigame, world, screen_grid(world, resolution)
-        self._present = world.alive | world.economy.planned
+        # A structure that has lost its builder will never be finished, so it is not counted on.
+        sites = jnp.where(world.orders == Order.BUILD, world.subjects, len(world.alive))
+        attended = jnp.zeros_like(world.alive).at[sites].set(True, mode="drop")
+        self._present = economy.finished(world) | (attended & (world.alive | world.economy.planned))
         self.supply_used = economy.supply(minigame, world)[0]
         self.supply_to_come = (minigame.column(lambda unit: unit.supply_given) * self._present).sum()
 

@@ -68,7 +68,7 @@ def _surroundings(layers: Tensor, height: int, width: int) -> Tensor:
 
 
 def _attend(facts: Tensor, is_unit: Tensor, features: Tensor, centres: np.ndarray) -> tuple[Tensor, Tensor]:
-    """The `[N, K, F]` facts of what each query finds among `[N, F, P]` facts, and its `[N, K, P]` distance to each cell."""
+    """Given `[N, F, P]` facts: the `[N, K, F]` facts of each query's unit, and its `[N, K, P]` distance to cells."""
     count = facts.shape[1]
     queries = keras.layers.Dense(_QUERIES * count, dtype="float32")(features)
     scores = ops.matmul(ops.reshape(queries, (-1, _QUERIES, count)), facts)

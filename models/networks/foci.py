@@ -2,6 +2,7 @@
 
 Much of a game depends on what is near one thing, such as the player. A focus learns to sit on such a thing.
 Then "a shot is just to my left" looks the same anywhere on the screen, so it is learnt once for all places.
+The first focus also sees far things by their bearing, as in "the ball is five rows above me".
 Axes: N steps, K foci, C channels, S places along one side of a view.
 """
 
@@ -10,11 +11,14 @@ import numpy as np
 from keras import ops
 
 from playloop.models.inputs import Tensor
+from playloop.models.networks.blocks import flatten_all
 
 _REACH = 3  # A view extends this many places from its focus, in each direction.
 _SIDE = 2 * _REACH + 1
+_BEARING_REACH = 10  # About half of a map.
 # Even a new network's foci must settle on single things, or their views would be too blurred to learn from.
 SHARPNESS = 8.0
+COORDINATES = 4  # A scorer's last channels say where each place is, which tells apart things that look alike.
 
 
 class FocusScorer(keras.layers.Layer):
@@ -22,7 +26,9 @@ class FocusScorer(keras.layers.Layer):
 
     def __init__(self, channels: int, count: int) -> None:
         super().__init__()
-        self.kernel = self.add_weight((channels, count), "glorot_uniform")
+        start = keras.initializers.GlorotUniform()((channels, count), "float32")
+        self.kernel = self.add_weight((channels + COORDINATES, count), "zeros")
+        self.kernel.assign(ops.pad(start, ((0, COORDINATES), (0, 0))))
         self.rollouts = self.add_weight((), "zeros", "float32", trainable=False, autocast=False)
 
     def call(self, features: Tensor) -> Tensor:
@@ -30,14 +36,29 @@ class FocusScorer(keras.layers.Layer):
 
 
 def focused(features: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The `[N, K, S, S * C]` views and `[N, 2K]` positions of `count` foci in a `[N, height, width, C]` map."""
+    """What `count` foci see of a `[N, height, width, C]` map, as one vector, and their `[N, 2K]` positions."""
     height, width, channels = features.shape[1:]
-    scores = FocusScorer(channels, count)(features)
+    scores = FocusScorer(channels, count)(_with_coordinates(features))
     scores = ops.swapaxes(ops.reshape(scores, (-1, height * width, count)), 1, 2)
     attention = ops.reshape(ops.softmax(SHARPNESS * scores), (-1, count, height, width))
     down, across = ops.sum(attention, axis=3), ops.sum(attention, axis=2)
     positions = ops.concatenate([_mean_position(down), _mean_position(across)], axis=1)
-    return views_around(features, down, across), positions
+    seen = [views_around(features, down, across), *bearings(features, down[:, :1], across[:, :1])]
+    return flatten_all(seen, []), positions
+
+
+def bearings(features: Tensor, down: Tensor, across: Tensor) -> list[Tensor]:
+    """Each feature's strongest response in each row, and in each column, counted from the focus.
+
+    Given `[N, K, height]` and `[N, K, width]` attention, each is `[N, K * offsets, C]`.
+    """
+
+    def centred(profile: Tensor, attention: Tensor) -> Tensor:
+        count, length = attention.shape[1:]
+        shifted = _shifted(attention, _BEARING_REACH)
+        return ops.matmul(ops.reshape(shifted, (-1, count * shifted.shape[2], length)), profile)
+
+    return [centred(ops.max(features, axis=2), down), centred(ops.max(features, axis=1), across)]
 
 
 def views_around(features: Tensor, down: Tensor, across: Tensor) -> Tensor:
@@ -55,12 +76,20 @@ def views_around(features: Tensor, down: Tensor, across: Tensor) -> Tensor:
     return ops.matmul(_shifted(across), ops.reshape(by_column, (-1, count, width, _SIDE * channels)))
 
 
-def _shifted(attention: Tensor) -> Tensor:
-    """`[N, K, length]` to `[N, K, S, length]`: a copy moved by each offset within the reach."""
-    count, length = attention.shape[1:]
-    padded = ops.pad(attention, ((0, 0), (0, 0), (_REACH, _REACH)))
-    copies = [padded[:, :, start : start + length] for start in reversed(range(_SIDE))]
-    return ops.reshape(ops.concatenate(copies, axis=-1), (-1, count, _SIDE, length))
+def _with_coordinates(features: Tensor) -> Tensor:
+    """Appends y, x and their squares to a `[N, height, width, C]` map."""
+    y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in features.shape[1:3]), indexing="ij")
+    coordinates = ops.cast(np.float32(np.stack([y, x, y * y, x * x], -1)), features.dtype)
+    return ops.concatenate([features, ops.zeros_like(features[..., :COORDINATES]) + coordinates], axis=-1)
+
+
+def _shifted(attention: Tensor, reach: int = _REACH) -> Tensor:
+    """`[N, K, length]` to `[N, K, 2 * reach + 1, length]`: a copy moved by each offset within the reach."""
+    (count, length), side = attention.shape[1:], 2 * reach + 1
+    padded, period = ops.pad(attention, ((0, 0), (0, 0), (reach, reach))), length + 2 * reach
+    # Cut into rows that are one longer than its period, a repeated sequence starts one later in each row.
+    repeated = ops.tile(padded, (1, 1, side + 1))[:, :, : side * (period + 1)]
+    return ops.flip(ops.reshape(repeated, (-1, count, side, period + 1))[..., :length], axis=2)
 
 
 def _mean_position(attention: Tensor) -> Tensor:

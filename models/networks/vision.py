@@ -36,7 +36,7 @@ def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
     shared = normalized_dense(flatten_all(seen, vectors), first, settings)
     if settings.foci:
         views, positions = zip(*(focused(fine, settings.foci) for fine, *_ in maps.values()), strict=True)
-        shared = join([shared, normalized_dense(flatten_all(views, []), _FOCUS_WIDTH, settings), *positions])
+        shared = join([shared, normalized_dense(join(list(views)), _FOCUS_WIDTH, settings), *positions])
     for size in later:
         shared = normalized_dense(shared, size, settings)
     shared = inputs.remember(shared)

@@ -10,6 +10,7 @@ import tensorflow as tf
 from helpers import saved, train
 
 from playloop.agents import aiming
+from playloop.models.networks.foci import _with_coordinates
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
 from playloop.models.timestep import blank_timestep
@@ -48,15 +49,33 @@ def test_the_defaults_find_the_player(tmp_path, flags):
     assert share_on_the_player(tmp_path) > 0.8
 
 
+def play_of(maps, actions):
+    always = np.ones((len(maps), 1), bool)
+    return aiming.Play.of(maps, np.float32(actions).reshape(-1, 1, 1), ~always, always)
+
+
+def test_the_player_is_told_from_its_double_by_where_it_is():
+    """Two paddles look alike. The keys move the right one, and the left one moves by itself."""
+    random = np.random.default_rng(0)
+    keys, maps = random.integers(-1, 2, size=(2, 300)), np.zeros((300, 1, 60, 9, 1), np.float32)
+    rows = np.clip(30 + np.cumsum(keys, 1) - keys, 0, 59)
+    maps[np.arange(300), 0, rows[0], 1], maps[np.arange(300), 0, rows[1], 7] = random.uniform(
+        4, 5, (2, 300, 1)
+    )
+    maps = np.pad(maps[:, 0], ((0, 0), (0, 0), (0, 0), (0, 3)))
+    play = play_of(np.asarray(_with_coordinates(maps))[:, None], keys[1])
+    assert aiming.control(play, np.eye(1, 8)) < 0.3
+    assert aiming.control(play, aiming.search(play, random)[None]) > 0.95
+
+
 def test_control_is_the_share_of_movement_that_actions_explain():
     """Channel 0 shows a paddle that a pointer sets, channel 1 a thing that jumps about, and channel 2 a still one."""
     random = np.random.default_rng(0)
-    pointer, maps = random.integers(4, size=400), np.zeros((400, 1, 2, 4, 3), np.float32)
+    pointer, maps = random.integers(4, size=400), np.zeros((400, 1, 2, 4, 7), np.float32)
     maps[np.arange(1, 400), 0, 0, pointer[:-1], 0] = maps[:, 0, 1, 1, 2] = 1
     maps[np.arange(400), 0, 1, random.integers(4, size=400), 1] = 1
-    causes = np.float32([pointer[1:-1], pointer[:-2]]).T
-    play = aiming.Play(maps, causes, np.ones((398, 1), bool))
-    assert aiming.control(play, np.eye(3)) == pytest.approx([1, 0, 0], abs=0.03)
+    play = play_of(maps, pointer)
+    assert aiming.control(play, np.eye(3, 7)) == pytest.approx([1, 0, 0], abs=0.03)
     assert aiming.control(play, aiming.search(play, random)[None]) == pytest.approx([1])
 
 

@@ -73,6 +73,15 @@ def test_a_released_run_keeps_its_own_scaling_and_exploration(tmp_path):
     assert not (start["normalize_observations"] or start["normalize_returns"])
 
 
+def test_dqn_looks_about_a_third_of_its_horizon_ahead_on_pictures():
+    crowd = {"game": ROOT / "tests" / "agents" / "crowd.py", "agent_mode": "dqn"}
+    for flags, wanted in (({}, (0.97, 10)), ({"discount": 0.95}, (0.95, 6)), ({"discount": 1}, (1, 10))):
+        config = playloop.default_config(**crowd, **flags)
+        assert (config["discount"], config["n_step"], config["gap_increase"]) == (*wanted, 0.8)
+    config = playloop.default_config(game="gym:CartPole-v1", agent_mode="dqn")
+    assert (config["discount"], config["n_step"], config["gap_increase"]) == (0.99, 5, 0)
+
+
 def test_vision_has_foci_where_they_can_be_aimed():
     crowd = ROOT / "tests" / "agents" / "crowd.py"
     for flags, foci in (({}, 3), ({"network": "vision"}, 3), ({"network": "conv"}, 0), ({"foci": 1}, 1)):

@@ -3,9 +3,10 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from playloop.export.plain import foreign_layers, plain
-from playloop.models.networks.foci import focused, views_around
+from playloop.models.networks.foci import bearings, focused, views_around
 from playloop.models.networks.pointing import pointer_logits
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings
@@ -40,16 +41,37 @@ def test_a_view_is_the_crop_around_its_focus_or_a_blend_of_crops():
 
 
 def test_a_focus_follows_its_thing_and_sees_the_same_wherever_that_is():
-    pictures = np.zeros((2, 11, 21, 2), np.float32)
+    pictures = np.zeros((2, 11, 21, 4), np.float32)
     for picture, (row, column) in zip(pictures, [(5, 5), (0, 15)], strict=True):
         picture[row, column, 0], picture[row + 2, column - 1, 1] = 4, 9
     source = keras.Input(pictures.shape[1:])
     model = keras.Model(source, focused(source, 1))
-    model.set_weights([np.array([[1], [0]]), np.zeros(())])
+    model.set_weights([np.eye(8, 1), np.zeros(())])
     views, positions = model(pictures)
     np.testing.assert_allclose(positions, [[0, -0.5], [-1, 0.5]], atol=1e-5)
     np.testing.assert_allclose(views[0], views[1], atol=1e-5)
     assert np.max(views) == pytest.approx(9)
+
+
+def test_a_bearing_is_a_things_offset_from_the_focus_however_far_it_is_the_other_way():
+    features = np.zeros((1, 21, 30, 1), np.float32)
+    features[0, 4, 29] = 7
+    down, across = np.eye(21, dtype=np.float32)[None, [9]], np.eye(30, dtype=np.float32)[None, [2]]
+    rows, columns = bearings(features, down, across)
+    np.testing.assert_allclose(rows[0, :, 0], 7 * (np.arange(-10, 11) == 4 - 9))
+    assert not np.any(columns)
+
+
+def test_one_step_is_convolved_in_a_pair_and_gives_its_own_outputs():
+    spec = GameSpec({"seen": Image((16, 16, 1))}, {"keys": Categorical(2)})
+    policy, both = Policy(spec, NetworkSettings("vision", memory="gru")), blank_timestep(spec, 2)
+    both.view.observation["seen"][:] = np.random.default_rng(0).integers(256, size=(2, 16, 16, 1))
+    first, memory = tf.nest.map_structure(lambda array: array[:1], both), policy.first_memory(2)
+    alone = tf.function(policy.outputs).get_concrete_function(first, memory[:1])
+    assert {op.inputs[0].shape[0] for op in alone.graph.get_operations() if op.type == "Conv2D"} == {2}
+    found, wanted = policy.outputs(first, memory[:1]), policy.outputs(both, memory)
+    np.testing.assert_allclose(found.values, wanted.values[:1], atol=1e-5)
+    np.testing.assert_allclose(found.memory, wanted.memory[:1], atol=1e-5)
 
 
 def test_foci_work_in_bfloat16():

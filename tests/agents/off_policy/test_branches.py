@@ -50,6 +50,17 @@ def test_each_head_in_use_answers_to_its_own_channel():
     assert_array_equal(counted, [[True, False, True], [True, True, True], [True, False, True]])
 
 
+def test_an_actions_gap_is_to_the_best_legal_one_and_has_no_gradient():
+    q_values = thrice(verb=[1, 3, 9], cell=[4, 5], aim=[2, 2])
+    actions = {"verb": tf.constant([0, 1, 0]), "cell": tf.constant([0, 1, 0]), "aim": tf.constant([1, 0, 1])}
+    masks = {"verb": tf.constant([[True, True, False], [True, True, False], [True, True, True]])}
+    with tf.GradientTape() as tape:
+        tape.watch(q_values)
+        gaps = losses.action_gaps(SPEC, q_values, actions, masks)
+    assert_array_equal(gaps, [[2, 1, 0], [0, 0, 0], [8, 1, 0]])
+    assert tape.gradient(gaps, q_values["verb"]) is None
+
+
 def test_a_demonstrated_action_must_lead_the_other_legal_ones_by_the_margin():
     q_values = thrice(verb=[1, 1.25, 9], cell=[4, 5], aim=[0, 0])
     actions = {"verb": tf.constant([0, 1, 2]), "cell": tf.constant([0, 1, 0]), "aim": tf.constant([1, 0, 1])}

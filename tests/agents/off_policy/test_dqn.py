@@ -54,6 +54,18 @@ def test_the_units_of_observations_and_rewards_make_no_difference(agent):
 
 
 @pytest.mark.slow
+def test_a_gap_increase_of_a_half_doubles_the_gap_and_keeps_the_best_value():
+    with playloop.build_agent(SIGN | QUICK, gap_increase=0.5, total_steps=3072) as live:
+        live.learn(3072)
+    policy = live._parts.policy
+    timestep = blank_timestep(policy.spec, 1)
+    timestep.view.observation["number"][:] = 51
+    np.testing.assert_allclose(
+        policy.q_values(timestep, policy.first_memory(1))[0]["sign"][0], [-1, 1], atol=0.4
+    )
+
+
+@pytest.mark.slow
 def test_values_are_the_closed_form_with_time_limits_and_unreadable_steps():
     flags = {"game": TOYS, "map_name": "endless", "backend": "restless", "agent_mode": "dqn", "gamma": 0.8}
     flags |= {"total_steps": 2500, "lr": 0.02, "n_step": 2, "target_update_wait": 64, "batch_size": 32}
