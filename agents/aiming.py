@@ -1,7 +1,8 @@
 """Put a network's first focus on the thing that the player's actions move.
 
 Rewards alone seldom draw a focus away from whatever it first settles on. So early in a run, a search finds the
-scoring weights whose best place moves most as the actions say.
+scoring weights whose best place moves most as the actions say. A move is measured over a few steps, since in one
+step a thing may stay within its place.
 Axes: T steps, B games, N steps of any game, C channels of a map, A numbers that describe an action, K candidates.
 """
 
@@ -15,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from playloop.agents import replicas
 from playloop.models.networks.foci import COORDINATES, SHARPNESS
 from playloop.models.policy import Policy
-from playloop.models.settings import SHORTEST_AIMED_ROLLOUT
+from playloop.models.settings import AIMING_MOVES, AIMING_SPAN
 from playloop.models.timestep import Timestep
 from playloop.plugins.contract import Arrays
 from playloop.plugins.specs import Continuous, GameSpec, Head, Spatial
@@ -24,7 +25,7 @@ from playloop.plugins.specs import Continuous, GameSpec, Head, Spatial
 _AIMED_ROLLOUTS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_STEPS, _CHUNK = 1024, 128
 # Among fewer steps, the search would find something that seems controlled by mere chance.
-_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE = 0.7 * SHORTEST_AIMED_ROLLOUT, 4
+_FEWEST_STEPS, _FEWEST_STEPS_PER_CAUSE = 0.8 * AIMING_MOVES, 4
 _LATEST_PROGRESS = 0.75  # The network needs some of the budget to learn what a moved focus shows.
 _MOST_CHOICES = 32  # A larger head without cells is left out.
 # A new aim must pass this control, and this many times the old one's. Among N steps, the search reaches
@@ -32,11 +33,9 @@ _MOST_CHOICES = 32  # A larger head without cells is left out.
 _LEAST_CONTROL, _LEAST_GAIN, _CHANCE = 0.15, 1.5, 40
 _ENOUGH_CONTROL = 0.45  # A focus that has this needs no search.
 _CANDIDATES, _GENERATIONS, _ELITE = 192, 8, 8
-_SPAN = 3  # Steps over which a move is measured. In one step, a thing may stay within its place.
 _LONGEST_MOVE = 4  # Places. Anything further is a jump to another thing.
-_COORDINATE_STRIDE = (
-    5.0  # A sprite stands out by many deviations, so its whereabouts need this much weight to count.
-)
+# A sprite stands out by many deviations, so its whereabouts need this much weight to count.
+_COORDINATE_WEIGHT = 5.0
 _PEAK_LOGIT = 15.0  # By how much an aimed focus's place usually leads the average one.
 
 
@@ -44,9 +43,8 @@ class Play(NamedTuple):
     """Consecutive steps of some games."""
 
     maps: np.ndarray  # [T, B, height, width, C]
-    causes: (
-        np.ndarray
-    )  # [N, 2A]: the sum of the actions during each counted move, and the same a step earlier.
+    # [N, 2A]: the sum of the actions during each counted move, and the same a step earlier.
+    causes: np.ndarray
     counted: np.ndarray  # [T - 1 - span, B]: whether a move and the step before it lie within one episode.
 
     @classmethod
@@ -55,9 +53,9 @@ class Play(NamedTuple):
     ) -> "Play":
         """From `[T, B, A]` described actions and `[T, B]` flags."""
         follows = valid[1:] & valid[:-1] & ~episode_start[1:]
-        counted = sliding_window_view(follows, _SPAN + 1, axis=0).all(-1)
+        counted = sliding_window_view(follows, AIMING_SPAN + 1, axis=0).all(-1)
         # Earlier actions count too, since games answer late and a pointer moves by the difference of two.
-        sums = sliding_window_view(described[:-1], _SPAN, axis=0).sum(-1)
+        sums = sliding_window_view(described[:-1], AIMING_SPAN, axis=0).sum(-1)
         return cls(maps, np.concatenate([sums[1:], sums[:-1]], -1)[counted], counted)
 
 
@@ -71,7 +69,7 @@ def aim_foci(
     games = max(1, _MOST_STEPS // len(steps[2]))
     timestep, actions, valid = jax.tree.map(lambda array: array[:_MOST_STEPS, :games], steps)
     described = _described(policy.spec, actions)
-    if len(valid) <= _SPAN + 1 or not described.size:
+    if len(valid) <= AIMING_SPAN + 1 or not described.size:
         return
     for layer, maps in zip(policy.focus_scorers, _maps(policy, timestep), strict=True):
         play, kernel = Play.of(maps, described, timestep.episode_start, valid), layer.kernel.numpy()
@@ -116,7 +114,7 @@ def control(play: Play, weights: np.ndarray) -> np.ndarray:
     by_channel = play.maps.reshape(steps, games, -1, channels).swapaxes(2, 3)
     places = np.array([(weights @ step).argmax(-1) for step in by_channel])  # [T, B, K]
     places = np.stack(np.divmod(places, width), -1)
-    moves = (places[1 + _SPAN :] - places[1:-_SPAN])[play.counted]  # [N, K, 2]
+    moves = (places[1 + AIMING_SPAN :] - places[1:-AIMING_SPAN])[play.counted]  # [N, K, 2]
     moves = moves.clip(-_LONGEST_MOVE, _LONGEST_MOVE).reshape(len(moves), -1)
     moves, causes = moves - moves.mean(0), play.causes - play.causes.mean(0)
     fitted, _, rank, _ = np.linalg.lstsq(causes, moves, rcond=1e-4)
@@ -128,12 +126,12 @@ def control(play: Play, weights: np.ndarray) -> np.ndarray:
 
 def search(play: Play, random: np.random.Generator) -> np.ndarray:
     """`[C]` weights with a high `control`. They go by looks alone, unless whereabouts help clearly."""
-    by_looks, by_both = (_breed(play, stride, random) for stride in (0.0, _COORDINATE_STRIDE))
+    by_looks, by_both = (_breed(play, weight, random) for weight in (0.0, _COORDINATE_WEIGHT))
     plain, placed = control(play, np.array([by_looks, by_both]))
     return by_both if placed > _LEAST_GAIN * plain else by_looks
 
 
-def _breed(play: Play, coordinate_stride: float, random: np.random.Generator) -> np.ndarray:
+def _breed(play: Play, coordinate_weight: float, random: np.random.Generator) -> np.ndarray:
     """The best `[C]` weights after some generations of mixing and varying the best candidates.
 
     The first candidates are the features of places that stand out, whitened so that each picks out its own kind.
@@ -144,7 +142,7 @@ def _breed(play: Play, coordinate_stride: float, random: np.random.Generator) ->
     spreads, axes = np.linalg.eigh(np.cov(features.T))
     whitening = (axes / np.sqrt(spreads + 0.01 * spreads.mean() + 1e-12)).astype(np.float32)  # [C, C]
     white = features @ whitening
-    whitening[-COORDINATES:] *= coordinate_stride
+    whitening[-COORDINATES:] *= coordinate_weight
     salience = np.square(white, dtype=np.float64).sum(1) + 1e-12
     candidates = white[random.choice(len(white), 3 * _CANDIDATES, p=salience / salience.sum())]
     for generation in range(_GENERATIONS):

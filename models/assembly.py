@@ -84,6 +84,11 @@ class Assembly:
             raise UserError(
                 "--condition_arguments would be ignored: no head of this game is used by another. Leave it out."
             )
+        if made := sorted(leader_of.keys() & features.logits.keys()):
+            raise UserError(
+                f"This network makes the logits of {made[0]!r} itself, so --condition_arguments cannot reach "
+                "them. Leave it out, or choose another --network."
+            )
         after = {
             name: conditioned(features, self._source(f"given_{index}", (), "int32"), head.size)
             for index, (name, head) in enumerate(spec.heads.items())

@@ -212,19 +212,21 @@ class Policy:
     def decide(self, timestep: Timestep, memory: Tensor, seeds: Tensor | None) -> Decision:
         """Sample each head with its row of `[heads, 2]` seeds, or take the likeliest actions without any."""
         given = self.lead(timestep, memory, seeds)
-        return self.choose(self.outputs(timestep, memory, given=given), timestep.view.masks, seeds)
+        return self.choose(self.outputs(timestep, memory, given=given), timestep.view.masks, seeds, given)
 
     def lead(self, timestep: Timestep, memory: Tensor, seeds: Tensor | None) -> Arrays:
-        """What the heads that conditioned arguments wait for will choose. `choose` repeats it from the same seeds."""
+        """Choose only the heads that conditioned arguments wait for."""
         if not self.leaders:
             return {}
         actions = self.interpret(self.outputs(timestep, memory), timestep.view.masks).heads.choose(seeds)
         return {name: actions[name] for name in self.leaders}
 
-    def choose(self, outputs: Outputs, masks: Arrays, seeds: Tensor | None) -> Decision:
-        """The second half of `decide`."""
+    def choose(
+        self, outputs: Outputs, masks: Arrays, seeds: Tensor | None, given: Arrays | None = None
+    ) -> Decision:
+        """The second half of `decide`. The choices that `lead` made are `given`, and stand."""
         heads, values, memory, _ = self.interpret(outputs, masks)
-        actions = heads.choose(seeds)
+        actions = {**heads.choose(seeds), **(given or {})}
         return Decision(actions, heads.log_prob(actions), values, memory)
 
     def first_memory(self, games: int) -> np.ndarray:

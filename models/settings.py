@@ -22,7 +22,8 @@ NETWORKS = {
     "vision": "playloop.models.networks.vision:vision",
     "mlp": "playloop.models.networks.mlp:mlp",
 }
-SHORTEST_AIMED_ROLLOUT = 256  # Steps over all games. A smaller rollout shows too little to aim a focus by.
+# A focus is aimed by watching moves of this many steps, and a rollout must show about this many of them.
+AIMING_SPAN, AIMING_MOVES = 3, 192
 _SMALLEST_PICTURE = 8  # Dense layers learn a smaller grid sooner than convolutions do.
 _HAS_TOWERS = "network!=fully_conv,small_fully_conv"
 

@@ -43,7 +43,7 @@ class CloneSettings(CloningSettings, AgentSettings):
         # The critic learns nothing here, but a run that starts from these weights inherits its kind.
         return {
             "learning_rate": CLONING_RATE,
-            "learning_rate_schedule": "linear",
+            "learning_rate_schedule": "linear" if chosen.keys() & _BUDGETS else "constant",
             "final_learning_rate_share": FINAL_CLONING_SHARE,
             "total_steps": CLONING_STEPS,
             "normalize_returns": True,

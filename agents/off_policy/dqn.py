@@ -13,13 +13,14 @@ from playloop.agents.contract import Agent, Setup
 from playloop.agents.imitation.settings import DemonstrationSettings
 from playloop.agents.off_policy.settings import MOST, QSettings
 from playloop.agents.settings import AgentSettings
-from playloop.models.settings import SHORTEST_AIMED_ROLLOUT, has_pictures
+from playloop.models.settings import has_pictures
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, setting
 from playloop.plugins.specs import Categorical, GameSpec, Image, Spatial
 
 _SMALLEST_SHIFTED = 48  # On a smaller grid, one pixel's shift changes what the picture means.
+_AIMED_ROUND = 256  # Steps over all games. A round of this many shows enough to aim a focus by.
 # A preset for another agent would mislead about these. Its discount is kept, since that belongs to the game.
 _OWN_CHOICES = declared(AgentSettings).keys() - {"discount"}
 _OWN_CHOICES |= {"batch_size", "memory", "normalize_observations", "normalize_returns", "num_envs_per_device"}
@@ -37,7 +38,7 @@ class DQNSettings(DemonstrationSettings, QSettings):
     n_step: int = setting(5, "Steps of real reward in each target.", at_least=1, at_most=1000)
     gap_increase: float = setting(
         0.0,
-        "Lower an action's target by this share of how far it trails the best one, so that noise seldom ranks it first.",
+        "Lower each action's target by this share of its gap to the best, so that noise seldom ranks it first.",
         at_least=0,
         at_most=0.99,
         formerly=0.0,
@@ -73,7 +74,10 @@ class DQNSettings(DemonstrationSettings, QSettings):
         if chosen.get("demonstrations"):
             defaults["epsilon_decay_steps"] = 0
         if has_pictures(spec):
-            return defaults | _picture_defaults((chosen | defaults)["n_envs"], chosen.get("discount", 0.97))
+            if chosen.get("foci", 1) and not chosen.get("demonstrations"):
+                games = (chosen | defaults)["n_envs"]
+                defaults["n_steps_per_batch"] = max(32, math.ceil(_AIMED_ROUND / games))
+            return defaults | _picture_defaults(chosen.get("discount", 0.97))
         sizes = {} if chosen.keys() & {"network", "shared_sizes"} else {"tower_sizes": (128, 128)}
         return defaults | sizes | {"batch_size": 64}
 
@@ -106,13 +110,12 @@ class DQNSettings(DemonstrationSettings, QSettings):
         return "Lower --batch_size."
 
 
-def _picture_defaults(games: int, discount: float) -> dict[str, Any]:
+def _picture_defaults(discount: float) -> dict[str, Any]:
     """Values that are read from pictures are noisy, so they look less far ahead and have wider gaps."""
     return {
         "discount": discount,
         "n_step": min(10, max(3, round(0.3 / max(1 - discount, 0.01)))),  # About a third of the horizon.
         "gap_increase": 0.8,
-        "n_steps_per_batch": max(32, math.ceil(SHORTEST_AIMED_ROLLOUT / games)),
     }
 
 

@@ -72,8 +72,8 @@ class JaxCollector:
         choose = compiled(policy.choose, setup.compile_sampling)
 
         def decide(timestep: Timestep, memory: Tensor, seeds: Tensor) -> Decision:
-            outputs = policy.outputs(timestep, memory, given=policy.lead(timestep, memory, seeds))
-            return choose(outputs, timestep.view.masks, seeds)
+            given = policy.lead(timestep, memory, seeds)
+            return choose(policy.outputs(timestep, memory, given=given), timestep.view.masks, seeds, given)
 
         self._decide = compiled(decide, setup.xla)
         self._values = compiled(policy.values, setup.xla)

@@ -32,8 +32,6 @@ _REFERENCE = {
 
 _FAST = {
     "n_walls": 60,
-    "precision": "float32",  # So small a network gains nothing from a narrower type, and much from XLA.
-    "xla": "on",
     "action_masks": True,
     "network": "mlp",
     "shared_sizes": (64,),

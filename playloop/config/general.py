@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from playloop.agents.settings import AgentSettings
-from playloop.models.settings import SHORTEST_AIMED_ROLLOUT, network_defaults
+from playloop.models.settings import AIMING_MOVES, AIMING_SPAN, network_defaults
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.settings import declared
 
@@ -37,7 +37,8 @@ def training_defaults(game: Game, agent: type[AgentSettings], chosen: Mapping[st
     defaults |= network | agent.defaults_for(game, known)
     length = (defaults | known).get("n_steps_per_batch", declared(agent)["n_steps_per_batch"].default)
     # Foci are aimed from a rollout of early, nearly random play, which a run with demonstrations lacks.
-    can_aim = known["n_envs"] * length >= SHORTEST_AIMED_ROLLOUT and not chosen.get("demonstrations")
+    moves = known["n_envs"] * (length - 1 - AIMING_SPAN)
+    can_aim = moves >= AIMING_MOVES and not chosen.get("demonstrations")
     if (defaults | known).get("network") == "vision":
         defaults["foci"] = _FOCI if can_aim and agent.aims_foci else 0
     return defaults

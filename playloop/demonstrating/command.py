@@ -141,7 +141,7 @@ class _Session:
 
         def turn() -> tuple[Arrays, Step, np.ndarray]:
             timestep = self._play.timestep
-            actions, meant = slips(player(timestep), timestep.view.masks)
+            actions, meant = slips(player(timestep), timestep)
             return actions, games.step(actions), meant
 
         return turn

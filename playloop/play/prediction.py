@@ -34,7 +34,7 @@ class Predictor:
     def __init__(self, policy: "Policy", translation: Translation, seed: int, xla: bool) -> None:
         self._policy, self._spec, self._translation = policy, policy.spec, translation
         self._sources, self._columns = translation.sources, mask_columns(translation.actions)
-        self._has_state = any(not name.startswith("observation") for name in policy.model.input)
+        self._has_state = any(not name.startswith(("observation", "given")) for name in policy.model.input)
         self._random = np.random.default_rng(seed)
         self._actors: dict[tuple[int, bool, tuple[str, ...]], Actor] = {}
         # XLA makes a small network's step about four times cheaper, but slows convolutions on a CPU.

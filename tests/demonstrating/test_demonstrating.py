@@ -47,7 +47,7 @@ def test_a_scripts_slips_are_played_and_not_learnt_from(tmp_path):
         ]
     )
     assert hits[valid].all() and hits[~valid].mean() < 0.2
-    assert result["mean_score"] == pytest.approx(0.7 * 5, abs=0.6)
+    assert result["mean_score"] == pytest.approx(1 + 0.7 * 4, abs=0.5) and result["total_steps"] == 500
 
 
 @pytest.mark.parametrize(

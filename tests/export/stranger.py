@@ -18,8 +18,9 @@ import tensorflow as tf  # noqa: E402
 def play(step, description, views):
     games, inputs = views["episode_start"].shape[1], description["inputs"]
     carried = {name: np.zeros((games, *kind["shape"]), kind["dtype"]) for name, kind in inputs.items()}
-    history = []
+    history, free = [], {name: np.full(games, -1, np.int32) for name in inputs if name.startswith("given_")}
     for time in range(len(views["episode_start"])):
+        carried |= free
         outputs = step({name: views[name][time] if name in views else carried[name] for name in inputs})
         outputs = {name: np.array(array) for name, array in outputs.items()}
         carried = {head["previous"]: outputs[head["action"]] for head in description["heads"].values()}

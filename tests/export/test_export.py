@@ -157,6 +157,7 @@ def test_every_network(tmp_path):
         name: {"network": name, "map_name": "picture" if name == "centred" else "board"} for name in NETWORKS
     }
     cases["fully_conv"] |= cell("gru")
+    cases["conditioned"] = {"network": "small_fully_conv", "condition_arguments": True}
     cases["q"] = {"map_name": "corridor", "agent_mode": "drqn"}
     check_all(tmp_path, cases)
 

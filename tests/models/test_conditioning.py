@@ -1,6 +1,7 @@
 """Arguments that depend on the choice that uses them."""
 
 import json
+import runpy
 
 import numpy as np
 import pytest
@@ -8,6 +9,9 @@ import tensorflow as tf
 from helpers import ROOT, TOYS, charts, refusal, run, train
 
 from playloop.models.conditioning import leaders
+from playloop.models.policy import Policy
+from playloop.models.settings import NetworkSettings
+from playloop.models.timestep import blank_timestep
 from playloop.plugins import Categorical, GameSpec, UsedBy, Vector
 
 VERBS = ROOT / "tests" / "models" / "verbs.py"
@@ -68,6 +72,19 @@ def test_ppo_learns_from_the_distributions_that_acted(clone, tmp_path, backend):
     flags = {"ppo_epochs": 1, "num_minibatches": 1, "n_envs": 8, "num_steps": 8, "total_steps": 128}
     train(tmp_path, game=VERBS, backend=backend, model_name="run", init_from=start, agent_mode="ppo", **flags)
     assert max(event.value for event in charts(tmp_path, "run").Scalars("policy/approximate_kl")) < 1e-6
+
+
+def test_the_verb_that_was_led_with_is_played_whatever_a_second_draw_would_give():
+    """The two draws may be compiled differently, and XLA makes other random numbers from a seed."""
+    spec = runpy.run_path(VERBS)["Verbs"].spec
+    policy, timestep = (
+        Policy(spec, NetworkSettings("mlp", condition_arguments=True)),
+        blank_timestep(spec, 64),
+    )
+    memory, seeds = policy.first_memory(64), np.int32([[1, 2], [3, 4]])
+    given = policy.lead(timestep, memory, seeds)
+    decision = policy.choose(policy.outputs(timestep, memory, given=given), {}, seeds + 9, given)
+    assert np.array_equal(decision.actions["verb"], given["verb"])
 
 
 def test_it_is_refused_where_it_would_do_nothing(tmp_path):

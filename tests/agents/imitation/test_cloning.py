@@ -51,6 +51,7 @@ def test_only_a_clone_with_memory_recalls(tmp_path, memory, least, most):
 @pytest.mark.slow
 def test_a_clone_continues_exactly_and_on_two_replicas(tmp_path):
     flags = shown(tmp_path, "steering", 30) | {"agent_mode": "clone", "memory": "gru", "clone_batch_size": 64}
+    flags["schedule_steps"] = 12_000
 
     def weights(*names):
         return (saved(tmp_path, name).parts["weights"] for name in names)
