@@ -25,23 +25,10 @@ def _maze(curriculum: str, source: str, flags: str = "") -> Row:
         "--episodes 800 --maze_file jaxued.json",
         aids="Masks",
         metric="solved",
-        seeds=(0, 1, 2),
-    )
-
-
-def _starcraft(name: str, map_name: str, source: str, flags: str = "", agent: str = "ppo") -> Row:
-    return Row(
-        f"starcraft-{name}-{agent}",
-        f"{map_name}, {agent.upper()}",
-        source,
-        f"--map_name {map_name} --agent_mode {agent} {flags}".strip(),
-        "--episodes 128",
     )
 
 
 ROWS = [
-    _starcraft("beacon", "MoveToBeacon", "26", "--total_steps 204800 --schedule_steps 204800"),
-    _starcraft("beacon", "MoveToBeacon", "26", "--total_steps 204800 --schedule_steps 204800", agent="a2c"),
     _maze("none", "0.69"),
     _maze("dr", ""),
     _maze("plr", ""),

@@ -1,7 +1,7 @@
 """Train and score the rows of the table in docs/results.md, and write that table.
 
-    python benchmarks/sources.py --maze_file jaxued.json    # every row, which takes hours
-    python benchmarks/sources.py 'maze-*' --seeds 0         # some of them
+    python benchmarks/sources.py --maze_file jaxued.json    # every row
+    python benchmarks/sources.py 'maze-*plr' --seeds 2      # some of them
     python benchmarks/sources.py --table                    # only the table
 
 Each run's figure is kept in docs/results.json. A run that is there with the same commands is not made again,

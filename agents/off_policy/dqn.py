@@ -74,10 +74,7 @@ class DQNSettings(DemonstrationSettings, QSettings):
         if chosen.get("demonstrations"):
             defaults["epsilon_decay_steps"] = 0
         if has_pictures(spec):
-            if chosen.get("foci", 1) and not chosen.get("demonstrations"):
-                games = (chosen | defaults)["n_envs"]
-                defaults["n_steps_per_batch"] = max(32, math.ceil(_AIMED_ROUND / games))
-            return defaults | _picture_defaults(chosen.get("discount", 0.97))
+            return defaults if points else defaults | _defaults_for_steering(chosen | defaults)
         sizes = {} if chosen.keys() & {"network", "shared_sizes"} else {"tower_sizes": (128, 128)}
         return defaults | sizes | {"batch_size": 64}
 
@@ -110,12 +107,20 @@ class DQNSettings(DemonstrationSettings, QSettings):
         return "Lower --batch_size."
 
 
-def _picture_defaults(discount: float) -> dict[str, Any]:
-    """Values that are read from pictures are noisy, so they look less far ahead and have wider gaps."""
+def _defaults_for_steering(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """For a picture game without a pointer, where one step's action changes little.
+
+    The gaps between its Q-values would be lost in their noise. So they are widened, and the horizon is short.
+    """
+    discount, has_foci = (
+        chosen.get("discount", 0.97),
+        chosen.get("foci", 1) and not chosen.get("demonstrations"),
+    )
     return {
         "discount": discount,
         "n_step": min(10, max(3, round(0.3 / max(1 - discount, 0.01)))),  # About a third of the horizon.
         "gap_increase": 0.8,
+        "n_steps_per_batch": max(32, math.ceil(_AIMED_ROUND / chosen["n_envs"]) if has_foci else 0),
     }
 
 

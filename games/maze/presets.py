@@ -52,7 +52,7 @@ _FAST = {
     "entropy_coef": 0.03,
     "outer_rollout_steps": 8,  # A cycle outlasts the time limit, so that every level is scored.
     "level_buffer_capacity": 1000,
-    # MaxMC favours mazes whose goal is just out of sight, and those teach little.
+    # With MaxMC at a lower temperature, Robust PLR and ACCEL solve almost no held-out maze in this budget.
     "score_function": "learnability",
     "temperature": 2.0,
 }

@@ -78,6 +78,8 @@ def test_dqn_looks_about_a_third_of_its_horizon_ahead_on_pictures():
     for flags, wanted in (({}, (0.97, 10)), ({"discount": 0.95}, (0.95, 6)), ({"discount": 1}, (1, 10))):
         config = playloop.default_config(**crowd, **flags)
         assert (config["discount"], config["n_step"], config["gap_increase"]) == (*wanted, 0.8)
+    shapes = {"game": ROOT / "tests" / "sweep" / "shapes.py", "map_name": "board"}
+    assert playloop.default_config(**shapes, agent_mode="dqn")["gap_increase"] == 0  # It has a pointer.
     config = playloop.default_config(game="gym:CartPole-v1", agent_mode="dqn")
     assert (config["discount"], config["n_step"], config["gap_increase"]) == (0.99, 5, 0)
 
