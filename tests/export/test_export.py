@@ -157,9 +157,14 @@ def test_every_network(tmp_path):
         name: {"network": name, "map_name": "picture" if name == "centred" else "board"} for name in NETWORKS
     }
     cases["fully_conv"] |= cell("gru")
-    cases["conditioned"] = {"network": "small_fully_conv", "condition_arguments": True}
     cases["q"] = {"map_name": "corridor", "agent_mode": "drqn"}
     check_all(tmp_path, cases)
+
+
+@pytest.mark.slow
+def test_conditioned_arguments_and_foci(tmp_path):
+    cases = {name: {"network": name, "condition_arguments": True} for name in ("attention", "small_fully_conv")}
+    check_all(tmp_path, cases | {"foci": {"network": "vision", "foci": 2, "map_name": "picture"}})
 
 
 @pytest.mark.slow
