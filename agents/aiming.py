@@ -53,7 +53,7 @@ class Play(NamedTuple):
     ) -> "Play":
         """From `[T, B, A]` described actions and `[T, B]` flags."""
         follows = valid[1:] & valid[:-1] & ~episode_start[1:]
-        counted = sliding_window_view(follows, AIMING_SPAN + 1, axis=0).all(-1)
+        counted = sliding_window_view(follows, AIMING_SPAN + 1, axis=0).min(-1)
         # Earlier actions count too, since games answer late and a pointer moves by the difference of two.
         sums = sliding_window_view(described[:-1], AIMING_SPAN, axis=0).sum(-1)
         return cls(maps, np.concatenate([sums[1:], sums[:-1]], -1)[counted], counted)

@@ -74,7 +74,7 @@ class DQNSettings(DemonstrationSettings, QSettings):
         if chosen.get("demonstrations"):
             defaults["epsilon_decay_steps"] = 0
         if has_pictures(spec):
-            return defaults if points else defaults | _defaults_for_steering(chosen | defaults)
+            return defaults if points else defaults | _defaults_for_steering({**chosen, **defaults})
         sizes = {} if chosen.keys() & {"network", "shared_sizes"} else {"tower_sizes": (128, 128)}
         return defaults | sizes | {"batch_size": 64}
 

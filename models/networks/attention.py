@@ -58,7 +58,7 @@ def _surroundings(layers: Tensor, height: int, width: int) -> Tensor:
 
     def blur(size: int) -> np.ndarray:
         offsets = np.subtract.outer(np.arange(size), np.arange(size))
-        return np.float32(np.exp(-0.5 * (offsets / _NEARBY) ** 2) / (2 * _NEARBY))
+        return (np.exp(-0.5 * (offsets / _NEARBY) ** 2) / (2 * _NEARBY)).astype(np.float32)
 
     across = ops.reshape(ops.reshape(layers, (-1, width)) @ blur(width), (-1, height, width))
     down = ops.reshape(

@@ -93,7 +93,8 @@ def standalone(policy: Policy, interface: Interface) -> keras.Model:
             outputs[interface.deviations[name]] = gaussian.deviation
         else:
             softmax = Softmax(scores, mask)
-            outputs[interface.actions[name]] = led.get(name, softmax.mode()) + interface.first_actions[name]
+            choice = led[name] if name in led else softmax.mode()
+            outputs[interface.actions[name]] = choice + interface.first_actions[name]
             outputs[interface.probabilities[name]] = ops.exp(softmax.log_probs)
     values = channel_values(spec, q_values, best) if policy.q_network else found["values"]
     return keras.Model(inputs, outputs | {"value": values}, name="policy")

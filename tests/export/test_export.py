@@ -163,7 +163,9 @@ def test_every_network(tmp_path):
 
 @pytest.mark.slow
 def test_conditioned_arguments_and_foci(tmp_path):
-    cases = {name: {"network": name, "condition_arguments": True} for name in ("attention", "small_fully_conv")}
+    cases = {
+        name: {"network": name, "condition_arguments": True} for name in ("attention", "small_fully_conv")
+    }
     check_all(tmp_path, cases | {"foci": {"network": "vision", "foci": 2, "map_name": "picture"}})
 
 
