@@ -13,7 +13,7 @@ from playloop.agents.contract import Agent, Setup
 from playloop.agents.imitation.settings import DemonstrationSettings
 from playloop.agents.off_policy.settings import MOST, QSettings
 from playloop.agents.settings import AgentSettings
-from playloop.models.settings import has_pictures
+from playloop.models.settings import has_pictures, network_defaults
 from playloop.plugins.contract import Game, HostGames
 from playloop.plugins.errors import UserError
 from playloop.plugins.settings import declared, setting
@@ -74,7 +74,8 @@ class DQNSettings(DemonstrationSettings, QSettings):
         if chosen.get("demonstrations"):
             defaults["epsilon_decay_steps"] = 0
         if has_pictures(spec):
-            return defaults if points else defaults | _defaults_for_steering({**chosen, **defaults})
+            known = {**network_defaults(spec, chosen), **chosen, **defaults}
+            return defaults if points else defaults | _defaults_for_steering(known)
         sizes = {} if chosen.keys() & {"network", "shared_sizes"} else {"tower_sizes": (128, 128)}
         return defaults | sizes | {"batch_size": 64}
 
@@ -112,9 +113,9 @@ def _defaults_for_steering(chosen: Mapping[str, Any]) -> dict[str, Any]:
 
     The gaps between its Q-values would be lost in their noise. So they are widened, and the horizon is short.
     """
-    discount, has_foci = (
-        chosen.get("discount", 0.97),
-        chosen.get("foci", 1) and not chosen.get("demonstrations"),
+    discount = chosen.get("discount", 0.97)
+    has_foci = (
+        chosen.get("network") == "vision" and chosen.get("foci", 1) and not chosen.get("demonstrations")
     )
     return {
         "discount": discount,
