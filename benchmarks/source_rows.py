@@ -25,6 +25,7 @@ def _maze(curriculum: str, source: str, flags: str = "") -> Row:
         "--episodes 800 --maze_file jaxued.json",
         aids="Masks",
         metric="solved",
+        seeds=(0, 1, 2),
     )
 
 

@@ -26,9 +26,12 @@ class FocusScorer(keras.layers.Layer):
 
     def __init__(self, channels: int, count: int) -> None:
         super().__init__()
-        start = keras.initializers.GlorotUniform()((channels, count), "float32")
-        self.kernel = self.add_weight((channels + COORDINATES, count), "zeros")
-        self.kernel.assign(ops.pad(start, ((0, COORDINATES), (0, 0))))
+
+        def by_looks_alone(shape: tuple[int, int], dtype: str | None = None) -> Tensor:
+            looks = keras.initializers.GlorotUniform()((channels, count), dtype)
+            return ops.pad(looks, ((0, COORDINATES), (0, 0)))
+
+        self.kernel = self.add_weight((channels + COORDINATES, count), by_looks_alone)
         self.rollouts = self.add_weight((), "zeros", "float32", trainable=False, autocast=False)
 
     def call(self, features: Tensor) -> Tensor:
