@@ -101,10 +101,8 @@ def better_aim(play: Play, aim: np.ndarray, random: np.random.Generator) -> np.n
     old = control(play, aim[None]).item()
     if old > _ENOUGH_CONTROL:
         return None
-    weights, needed = (
-        search(play, random),
-        max(_LEAST_CONTROL + _CHANCE / len(play.causes), _LEAST_GAIN * old),
-    )
+    needed = max(_LEAST_CONTROL + _CHANCE / len(play.causes), _LEAST_GAIN * old)
+    weights = search(play, random)
     return weights if control(play, weights[None]).item() > needed else None
 
 

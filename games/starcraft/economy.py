@@ -119,10 +119,15 @@ def spread_miners(minigame: Minigame, world: World) -> World:
     return world._replace(subjects=world.subjects.at[workers, 0].set(subject))
 
 
+def attended(minigame: Minigame, world: World) -> Array:
+    """`[U]`, true for each structure that a worker is building or is still to build."""
+    workers = minigame.span(SCV)
+    return jnp.zeros_like(world.alive).at[world.subjects[workers]].max(world.orders[workers] == Order.BUILD)
+
+
 def refund_abandoned(minigame: Minigame, world: World) -> World:
     """Give back the cost of each planned structure that no worker is still to build."""
-    workers, planned = minigame.span(SCV), world.economy.planned
-    wanted = jnp.zeros_like(planned).at[world.subjects[workers]].max(world.orders[workers] == Order.BUILD)
+    planned, wanted = world.economy.planned, attended(minigame, world)
     refund = (minigame.column(lambda unit: unit.cost) * (planned & ~wanted)).sum()
     return update(world._replace(minerals=world.minerals + refund), planned=planned & wanted)
 

@@ -143,8 +143,7 @@ class _Base:
     def __init__(self, minigame: Minigame, world: World, resolution: int) -> None:
         self.minigame, self.world, self.screen = minigame, world, screen_grid(world, resolution)
         # A structure that has lost its builder will never be finished, so it is not counted on.
-        sites = jnp.where(world.orders == Order.BUILD, world.subjects, len(world.alive))
-        attended = jnp.zeros_like(world.alive).at[sites].set(True, mode="drop")
+        attended = economy.attended(minigame, world)
         self._present = economy.finished(world) | (attended & (world.alive | world.economy.planned))
         self.supply_used = economy.supply(minigame, world)[0]
         self.supply_to_come = (minigame.column(lambda unit: unit.supply_given) * self._present).sum()
