@@ -50,7 +50,8 @@ class ForeignDataset:
             else:
                 actions |= dict(zip(array.heads, (values - array.low).astype(np.int32).T, strict=True))
         score = rows.of_steps("rewards", (), "float32")
-        terms = np.stack([score * (name == "score") for name in spec.terms], -1)
+        known = {"score": score, "clipped": np.sign(score)}
+        terms = np.stack([known.get(name, np.zeros_like(score)) for name in spec.terms], -1)
         terminated, truncated = (
             rows.of_steps(place, (), "bool") for place in ("terminations", "truncations")
         )

@@ -16,14 +16,15 @@ from playloop.games.gym.spaces import Part, planes
 from playloop.plugins import RewardTerm, UserError
 from playloop.plugins.conversion.observations import Conversion, Path
 from playloop.plugins.errors import how_to_install
+from playloop.plugins.vector.batch import LOST_LIFE
 
 logger = logging.getLogger(__name__)
 
 # The package that registers a suite's ids, its extra, and a mark of those ids.
 _SUITES = {"ale_py": ("atari", ("ALE/", "NoFrameskip-")), "minigrid": ("minigrid", ("MiniGrid-", "BabyAI-"))}
 _BUILT_IN = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
-# The score is the game's own. The agent learns from its sign, which is alike in every game.
-ATARI_TERMS = {"score": RewardTerm(0.0), "clipped": RewardTerm(1.0)}
+# The score is the game's own. The agent learns from its sign, which is alike in every game, and from lost lives.
+ATARI_TERMS = {"score": RewardTerm(0.0), "clipped": RewardTerm(1.0), "lost_life": RewardTerm(-1.0)}
 _FRAME_SKIP = 4
 _SCREEN = {"img_height": 210, "img_width": 160, "grayscale": False, "stack_num": 1}
 _MINIGRID_PLANES = {"object": 11, "colour": 6, "state": 4}  # The agent's own state is its direction.
@@ -93,14 +94,18 @@ class _DrawnAtari(gymnasium.vector.VectorWrapper):
 
     def reset(self, **arguments: Any) -> Any:
         returned = self.env.reset(**arguments)
+        self._lives = returned[1]["lives"].copy()
         self._frames = (self._twin.reset(**arguments) if self._twin else returned)[0]
         return returned
 
     def step(self, actions: np.ndarray) -> Any:
         *returned, info = self.env.step(actions)
         self._frames = (self._twin.step(actions) if self._twin else returned)[0]
-        # Its other entries are counters of the episode that has just begun, which would make poor metrics.
-        return *returned, {"final_obs": info["final_obs"]} if "final_obs" in info else {}
+        # After an ending, the lives and the other counters are those of the episode that has just begun.
+        *_, terminated, truncated = returned
+        lost_life = np.where(terminated, self._lives == 1, ~truncated & (info["lives"] < self._lives))
+        self._lives = info["lives"].copy()
+        return *returned, {LOST_LIFE: lost_life} | {name: info[name] for name in info.keys() & {"final_obs"}}
 
     def render(self) -> np.ndarray:
         latest = self._frames[:, -1]

@@ -13,6 +13,7 @@ from playloop.plugins.conversion.observations import find
 from playloop.plugins.errors import UserError
 
 _LARGEST = float(np.finfo(np.float32).max)
+LOST_LIFE = "_playloop_lost_life"  # The entry of a vector environment's info that gives `Stepped.lost_life`.
 MASK_NAMES = ("action_mask", "action_masks")
 # What Gymnasium's own wrappers add, and Playloop counts or knows already.
 _NO_METRICS = {"episode", "TimeLimit.truncated", *MASK_NAMES}
@@ -33,6 +34,7 @@ class Stepped(NamedTuple):
     truncated: np.ndarray  # [B]
     valid: np.ndarray  # [B]
     numbers: list[tuple[int, dict[str, Any]]]  # For each game that ended: its place, and its `info_numbers`.
+    lost_life: np.ndarray  # [B] Only Atari says so.
 
 
 class Batch(ABC):

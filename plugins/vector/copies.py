@@ -98,7 +98,8 @@ class Copies(Batch):
             with self._restarting(row, seen):
                 raise failure
         before = None if seen is last_seen else last_seen
-        return Stepped(seen, before, np.array(rewards, np.float32), terminated, truncated, ~failed, numbers)
+        paid, never = np.array(rewards, np.float32), np.zeros_like(failed)
+        return Stepped(seen, before, paid, terminated, truncated, ~failed, numbers, never)
 
     def draw(self, index: int) -> np.ndarray | None:
         return self._painter.draw(self._copies[index].env)

@@ -11,15 +11,19 @@ from playloop.plugins.conversion import Translation
 from playloop.plugins.conversion.actions import mask_columns
 from playloop.plugins.errors import RunError
 from playloop.plugins.specs import GameSpec, Layer
-from playloop.plugins.vector.batch import Batch, Seen
+from playloop.plugins.vector.batch import Batch, Seen, Stepped
 from playloop.plugins.vector.metrics import InfoMetrics
 from playloop.plugins.vector.workers import Workers
 
 logger = logging.getLogger(__name__)
 
 _LONG_EPISODE = 2_000
-# How each reward term that the spec may have is made from the game's reward.
-_TERMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"score": lambda reward: reward, "clipped": np.sign}
+# How each reward term that the spec may have is made from a step.
+_TERMS: dict[str, Callable[[Stepped], np.ndarray]] = {
+    "score": lambda step: step.rewards,
+    "clipped": lambda step: np.sign(step.rewards),
+    "lost_life": lambda step: step.lost_life,
+}
 
 
 class VectorGames(HostGames):
@@ -51,7 +55,8 @@ class VectorGames(HostGames):
         return self._view(self.batch.start())
 
     def step(self, actions: Arrays) -> Step:
-        seen, last_seen, rewards, terminated, truncated, valid, numbers = self.batch.step(actions)
+        stepped = self.batch.step(actions)
+        seen, last_seen, rewards, terminated, truncated, valid, numbers, _ = stepped
         if not np.isfinite(rewards).all():
             raise RunError(
                 f"The game gave the reward {rewards[~np.isfinite(rewards)][0]}. It must be finite."
@@ -62,7 +67,7 @@ class VectorGames(HostGames):
         last_view = view if last_seen is None else self._view(last_seen)
         terms = np.empty((self.count, len(self.spec.terms)), np.float32)
         for column, name in enumerate(self.spec.terms):
-            terms[:, column] = _TERMS[name](rewards)
+            terms[:, column] = _TERMS[name](stepped)
         metrics = self._no_metrics
         if numbers:
             metrics, self._has_ended = self._metrics.table(self.count, numbers), True

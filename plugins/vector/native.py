@@ -9,7 +9,7 @@ import numpy as np
 from playloop.plugins.contract import Arrays
 from playloop.plugins.conversion.observations import find, row_of
 from playloop.plugins.errors import RunError, UserError, own_trail
-from playloop.plugins.vector.batch import Batch, Reader, Seen, Stepped, info_numbers
+from playloop.plugins.vector.batch import LOST_LIFE, Batch, Reader, Seen, Stepped, info_numbers
 from playloop.plugins.vector.copies import OLD_API, mask_method, reset
 from playloop.plugins.vector.drawing import Painter
 
@@ -99,7 +99,8 @@ class Native(Batch):
                         batch[row] = source.read(last)
             last_infos = {row: own.get("final_info", {}) for row, own in last_infos.items()}
         numbers = [(row, info_numbers(own)) for row, own in last_infos.items()]
-        return Stepped(seen, last_seen, rewards, terminated, truncated, valid, numbers)
+        lost_life = info[LOST_LIFE] if LOST_LIFE in info else np.zeros(self.count, bool)
+        return Stepped(seen, last_seen, rewards, terminated, truncated, valid, numbers, lost_life)
 
     def _refuse_endless(self, ended: np.ndarray) -> None:
         self._steps = np.where(ended, 0, self._steps + 1)

@@ -49,12 +49,13 @@ class Workers(Batch):
             numbers += [(self._edges[worker] + row, own) for row, own in share.numbers]
             if share.numbers:
                 self._pool.forgive(worker)
-        rewards, terminated, truncated, valid = _joined([list(share[2:6]) for share in shares])
+        columns = _joined([[*share[2:6], share.lost_life] for share in shares])
+        rewards, terminated, truncated, valid, lost_life = columns
         self.has_restarted = self.has_restarted or not valid.all()
         # A worker that has just started again has a newer view than its step gave.
         seen = _joined([view.observation["seen"] for view in self._pool.views])
         last_seen = _joined([share.last_seen or share.seen for share in shares]) if numbers else None
-        return Stepped(seen, last_seen, rewards, terminated, truncated, valid, numbers)
+        return Stepped(seen, last_seen, rewards, terminated, truncated, valid, numbers, lost_life)
 
     def draw(self, index: int) -> np.ndarray | None:
         worker = int(np.searchsorted(self._edges, index, side="right")) - 1
@@ -89,7 +90,8 @@ def _stepped(played: Played, count: int) -> Stepped:
     if played.outcome.valid:
         return Stepped(**played.view.observation)
     never, cut = np.zeros(count, bool), np.full(count, played.outcome.truncated)
-    return Stepped(played.view.observation["seen"], None, np.zeros(count, np.float32), never, cut, never, [])
+    seen, rewards = played.view.observation["seen"], np.zeros(count, np.float32)
+    return Stepped(seen, None, rewards, never, cut, never, [], never)
 
 
 def _joined(shares: list[list[np.ndarray]]) -> list[np.ndarray]:
