@@ -11,10 +11,14 @@ import numpy as np
 from keras import ops
 
 from playloop.models.inputs import Features, Inputs, Tensor, join
-from playloop.models.networks.blocks import dense_stack, flatten_all, normalized_dense
+from playloop.models.networks.blocks import (
+    flatten_all,
+    normalized_dense,
+    normalized_towers,
+    require_grids,
+)
 from playloop.models.networks.landmarks import length, places, survey
 from playloop.models.settings import NetworkSettings
-from playloop.plugins.errors import UserError
 
 _QUERIES, _WIDTH = 3, 128
 _NEARBY = 1.5  # Cells. The deviation of the blur that tells a cell what lies around it.
@@ -23,10 +27,7 @@ _SPATIAL_GAIN = 6.0
 
 
 def attention(inputs: Inputs, settings: NetworkSettings) -> Features:
-    if not inputs.grids:
-        raise UserError(
-            "The attention network needs an observation on a grid, and the game has none. Use mlp."
-        )
+    require_grids(inputs, "attention")
     surveys = {name: survey(grid) for name, grid in inputs.grids.items()}
     cells = {name: own for name, (_, own) in surveys.items()}
     summaries = [fact for facts, _ in surveys.values() for fact in facts]
@@ -45,11 +46,7 @@ def attention(inputs: Inputs, settings: NetworkSettings) -> Features:
     cells[name] = ops.concatenate([facts, distances], axis=1)
 
     shared = join([shared, keras.layers.Flatten()(found)])
-    for size in later:
-        shared = normalized_dense(shared, size, settings)
-    shared = inputs.remember(shared)
-    style = settings.activation, settings.initializer
-    policy, value = (dense_stack(shared, settings.tower_sizes or (), *style) for _ in range(2))
+    policy, value = normalized_towers(inputs, shared, later, settings)
     return Features(policy, value, cells=cells, spatial_gain=_SPATIAL_GAIN)
 
 

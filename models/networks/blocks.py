@@ -9,8 +9,16 @@ from playloop.models.inputs import Features, Inputs, Tensor, join
 from playloop.models.kernels import sparse
 from playloop.models.settings import NetworkSettings
 from playloop.plugins.capacity import require_memory
+from playloop.plugins.errors import UserError
 
 _BYTES_PER_TRAINED_WEIGHT = 20  # The weight, its gradient, Adam's two moments and a working copy.
+
+
+def require_grids(inputs: Inputs, network: str) -> None:
+    if not inputs.grids:
+        raise UserError(
+            f"The {network} network needs an observation on a grid, and this game has none. Use mlp."
+        )
 
 
 def initializer(name: str) -> keras.Initializer:
@@ -41,6 +49,17 @@ def dense_stack(
 def normalized_dense(features: Tensor, size: int, settings: NetworkSettings) -> Tensor:
     features = keras.layers.Dense(size, kernel_initializer=initializer(settings.initializer))(features)
     return keras.layers.Activation(settings.activation)(keras.layers.LayerNormalization()(features))
+
+
+def normalized_towers(
+    inputs: Inputs, shared: Tensor, sizes: Iterable[int], settings: NetworkSettings
+) -> tuple[Tensor, Tensor]:
+    """The policy's and the value's features: shared normalised layers, memory, then any towers."""
+    for size in sizes:
+        shared = normalized_dense(shared, size, settings)
+    shared, style = inputs.remember(shared), (settings.activation, settings.initializer)
+    policy, value = (dense_stack(shared, settings.tower_sizes or (), *style) for _ in range(2))
+    return policy, value
 
 
 def flatten_all(grids: Iterable[Tensor], vectors: list[Tensor]) -> Tensor:

@@ -3,14 +3,13 @@
 import keras
 
 from playloop.models.inputs import Features, Inputs, Tensor
-from playloop.models.networks.blocks import flatten_all, initializer, towers
+from playloop.models.networks.blocks import flatten_all, initializer, require_grids, towers
 from playloop.models.settings import NetworkSettings, parse_convolution
 from playloop.plugins.errors import UserError
 
 
 def conv(inputs: Inputs, settings: NetworkSettings) -> Features:
-    if not inputs.grids:
-        raise UserError("The conv network needs an observation on a grid, and this game has none. Use mlp.")
+    require_grids(inputs, "conv")
     grids = [convolve(grid, settings) for grid in inputs.grids.values()]
     return towers(inputs, flatten_all(grids, inputs.vectors), settings)
 

@@ -6,14 +6,14 @@ FullyConv is from Vinyals et al. 2017, "StarCraft II: A New Challenge for Reinfo
 import keras
 
 from playloop.models.inputs import Features, Inputs, Tensor, join
-from playloop.models.networks.blocks import dense_stack, flatten_all, initializer
+from playloop.models.networks.blocks import dense_stack, flatten_all, initializer, require_grids
 from playloop.models.settings import NetworkSettings
 from playloop.plugins.errors import UserError
 
 
 def fully_conv(inputs: Inputs, settings: NetworkSettings) -> Features:
     """Two convolutions on each grid, stacked into one picture that every head reads."""
-    _require_grids(inputs)
+    require_grids(inputs, "fully_conv")
     if len({tuple(grid.shape[1:3]) for grid in inputs.grids.values()}) > 1:
         raise UserError("fully_conv stacks its grids, so they must be of one size. Use small_fully_conv.")
     start = "glorot_uniform"
@@ -25,7 +25,7 @@ def fully_conv(inputs: Inputs, settings: NetworkSettings) -> Features:
 
 def small_fully_conv(inputs: Inputs, settings: NetworkSettings) -> Features:
     """One convolution at half resolution for the spatial heads, and coarser ones for the rest."""
-    _require_grids(inputs)
+    require_grids(inputs, "small_fully_conv")
     fine = {name: _conv(grid, 16, 4, 2) for name, grid in inputs.grids.items()}
     coarse = [_conv(_conv(grid, 16, 4, 4), 16, 3, 2) for grid in inputs.grids.values()]
     summary = inputs.remember(dense_stack(flatten_all(coarse, inputs.vectors), [64]))
@@ -45,8 +45,3 @@ def _condition(grid: Tensor, summary: Tensor, inputs: Inputs, settings: NetworkS
         return grid
     scale = keras.layers.Dense(grid.shape[-1], kernel_initializer="zeros", bias_initializer="ones")(summary)
     return grid * scale[:, None, None, :]
-
-
-def _require_grids(inputs: Inputs) -> None:
-    if not inputs.grids:
-        raise UserError("This network needs an observation on a grid, and the game has none. Use mlp.")

@@ -9,19 +9,15 @@ import numpy as np
 from keras import ops
 
 from playloop.models.inputs import Features, Inputs, Tensor
-from playloop.models.networks.blocks import flatten_all, towers
+from playloop.models.networks.blocks import flatten_all, require_grids, towers
 from playloop.models.settings import NetworkSettings
-from playloop.plugins.errors import UserError
 
 _DISTRICTS = 4  # Each grid is also summed over this many parts across and down.
 _TINY = 1e-6
 
 
 def landmarks(inputs: Inputs, settings: NetworkSettings) -> Features:
-    if not inputs.grids:
-        raise UserError(
-            "The landmarks network needs an observation on a grid, and the game has none. Use mlp."
-        )
+    require_grids(inputs, "landmarks")
     summaries, cells = [], {}
     for name, grid in inputs.grids.items():
         facts, cells[name] = survey(grid)

@@ -12,11 +12,17 @@ import keras
 from keras import ops
 
 from playloop.models.inputs import Features, Inputs, Tensor, join
-from playloop.models.networks.blocks import dense_stack, flatten_all, initializer, normalized_dense
+from playloop.models.networks.blocks import (
+    dense_stack,
+    flatten_all,
+    initializer,
+    normalized_dense,
+    normalized_towers,
+    require_grids,
+)
 from playloop.models.networks.foci import focused
 from playloop.models.networks.pointing import pointer_logits
 from playloop.models.settings import NetworkSettings
-from playloop.plugins.errors import UserError
 from playloop.plugins.specs import Categorical
 
 _FINE_SIDE = 21  # The first layer strides so that its map has about this many places each way.
@@ -25,8 +31,7 @@ _WIDTH, _FOCUS_WIDTH = 256, 96
 
 
 def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
-    if not inputs.grids:
-        raise UserError("The vision network needs an observation on a grid, and this game has none. Use mlp.")
+    require_grids(inputs, "vision")
     maps = {name: _feature_maps(grid, settings) for name, grid in inputs.grids.items()}
     seen = [part for fine, middle, coarse in maps.values() for part in (*_profiles(fine, middle), coarse)]
     style = settings.activation, settings.initializer
@@ -37,10 +42,7 @@ def vision(inputs: Inputs, settings: NetworkSettings) -> Features:
     if settings.foci:
         views, positions = zip(*(focused(fine, settings.foci) for fine, *_ in maps.values()), strict=True)
         shared = join([shared, normalized_dense(join(list(views)), _FOCUS_WIDTH, settings), *positions])
-    for size in later:
-        shared = normalized_dense(shared, size, settings)
-    shared = inputs.remember(shared)
-    policy, value = (dense_stack(shared, settings.tower_sizes or (), *style) for _ in range(2))
+    policy, value = normalized_towers(inputs, shared, later, settings)
     logits = {
         name: pointer_logits(head, policy, next(iter(maps.values()))[:2])
         for name, head in inputs.spec.heads.items()

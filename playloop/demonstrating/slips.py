@@ -26,6 +26,8 @@ class Slips:
         self._spells = self._spells.next(self._share, _LONGEST_SLIP, self._random)
         # A recording begins with the first step that is meant, and an episode's first view may hold a cue.
         slips = self._spells.explores[:, 0] & ~timestep.episode_start
+        if not slips.any():
+            return actions, ~slips
         played = {name: np.array(array) for name, array in actions.items()}
         for name, array in random_actions(
             self._games.spec, len(slips), timestep.view.masks, self._random
