@@ -3,6 +3,7 @@
 Axes: B games, H heads, C reward channels, S numbers of recurrent state.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,12 @@ def rows_of(spec: GameSpec, timestep: Timestep, move: Move, step: Step) -> Row:
     return Row(
         timestep, move.memory, move.actions, rewards, step.last_view, step.terminated, ended, step.valid
     )
+
+
+def ended_by(names: Collection[str], spec: GameSpec, rows: Row, terms: np.ndarray) -> Row:
+    """`[B]` rows whose returns also end wherever one of the named `[B, terms]` reward terms is not 0."""
+    ends = terms[:, [name in names for name in spec.terms]].any(-1)
+    return rows._replace(terminated=rows.terminated | ends, ended=rows.ended | ends)
 
 
 def blank_rows(policy: Policy, count: int) -> Row:

@@ -15,7 +15,7 @@ from playloop.agents.off_policy.settings import MOST, QSettings
 from playloop.agents.settings import AgentSettings
 from playloop.models.settings import has_pictures, network_defaults
 from playloop.plugins.contract import Game, HostGames
-from playloop.plugins.errors import UserError
+from playloop.plugins.errors import UserError, unknown
 from playloop.plugins.settings import declared, setting
 from playloop.plugins.specs import Categorical, GameSpec, Image, Spatial
 
@@ -43,6 +43,11 @@ class DQNSettings(DemonstrationSettings, QSettings):
         at_most=0.99,
         formerly=0.0,
     )
+    terminal_terms: tuple[str, ...] = setting(
+        (),
+        "Reward terms, such as a lost life, that end the return although the episode goes on.",
+        formerly=(),
+    )
     exploration_hold: int = setting(
         16, "A random action is held for up to this many steps, mostly for few.", at_least=1, at_most=10_000
     )
@@ -68,6 +73,7 @@ class DQNSettings(DemonstrationSettings, QSettings):
             "replay_size": max(100_000, chosen.get("warm_up", 0)),
             "update_wait": update_wait,
             "target_update_wait": 64 * update_wait,
+            "terminal_terms": tuple(spec.terms.keys() & {"lost_life"}),
             "shift": 2 if shiftable_grids(spec) and not points else 0,
         }
         # Demonstrations show where the rewards are, so random play is not needed to find them.
@@ -97,6 +103,9 @@ class DQNSettings(DemonstrationSettings, QSettings):
 
     def check_spec(self, spec: GameSpec) -> None:
         super().check_spec(spec)
+        for name in self.terminal_terms:
+            if name not in spec.terms:
+                raise unknown("reward term in --terminal_terms", name, spec.terms)
         if self.shift and not shiftable_grids(spec):
             raise UserError(
                 f"--shift would be ignored: it moves pictures of {_SMALLEST_SHIFTED} pixels or more each way "

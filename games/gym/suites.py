@@ -23,8 +23,9 @@ logger = logging.getLogger(__name__)
 # The package that registers a suite's ids, its extra, and a mark of those ids.
 _SUITES = {"ale_py": ("atari", ("ALE/", "NoFrameskip-")), "minigrid": ("minigrid", ("MiniGrid-", "BabyAI-"))}
 _BUILT_IN = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
-# The score is the game's own. The agent learns from its sign, which is alike in every game, and from lost lives.
-ATARI_TERMS = {"score": RewardTerm(0.0), "clipped": RewardTerm(1.0), "lost_life": RewardTerm(-1.0)}
+# The score is the game's own. The agent learns from its sign, which is alike in every game.
+# A lost life costs nothing, or the agent would learn never to serve. It ends dqn's return.
+ATARI_TERMS = {"score": RewardTerm(0.0), "clipped": RewardTerm(1.0), "lost_life": RewardTerm(0.0)}
 _FRAME_SKIP = 4
 _SCREEN = {"img_height": 210, "img_width": 160, "grayscale": False, "stack_num": 1}
 _MINIGRID_PLANES = {"object": 11, "colour": 6, "state": 4}  # The agent's own state is its direction.

@@ -7,7 +7,7 @@ import numpy as np
 
 from playloop.agents.contract import Setup
 from playloop.agents.imitation.demonstrations import Demonstrations, Episode
-from playloop.agents.off_policy.acting import Row, blank_rows
+from playloop.agents.off_policy.acting import Row, blank_rows, ended_by
 from playloop.agents.off_policy.dqn import DQNSettings
 from playloop.agents.off_policy.transitions.buffer import Buffer, Transitions
 from playloop.models.timestep import Timestep
@@ -52,7 +52,9 @@ class Demonstrated:
     def _read_episode(self, index: int, measure: Callable[[Row], None] | None) -> None:
         entry, previous, actions, valid = self._recording.entries[index], None, [], []
         for start in range(0, entry.steps, _PIECE):
-            rows = _rows(self._spec, self._recording.read(index, start, start + _PIECE), previous)
+            piece = self._recording.read(index, start, start + _PIECE)
+            rows = _rows(self._spec, piece, previous)
+            rows = ended_by(self._settings.terminal_terms, self._spec, rows, piece.terms)
             for time in range(len(rows.valid)):
                 self._buffer.add(jax.tree.map(lambda array, time=time: array[time : time + 1], rows))
             if measure:
@@ -67,7 +69,7 @@ class Demonstrated:
         later = np.minimum(times + entry.delay(self._settings.reaction_seconds), entry.steps - 1)
         later = np.where(is_valid[later], later, times)  # An invalid step's action may be a mere stand-in.
         for name, before in self._prompted.items():
-            taken = np.concatenate([piece[name] for piece in actions])
+            taken = np.concatenate([own[name] for own in actions])
             self._prompted[name] = np.concatenate([before, taken[later]])
 
 

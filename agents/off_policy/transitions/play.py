@@ -84,6 +84,7 @@ class Player:
         self._steps += self._setup.n_envs
         goes_on = bool(self._jax_games) or self._setup.on_step(timestep, move.memory, move.actions, step)
         rows = acting.rows_of(self._policy.spec, timestep, move, step)
+        rows = acting.ended_by(settings.terminal_terms, self._policy.spec, rows, step.terms)
         return Tick(rows, Outcomes.of(timestep.episode_start, step), move.values, goes_on)
 
     def _decide(self) -> acting.Move:

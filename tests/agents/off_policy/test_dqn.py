@@ -77,6 +77,20 @@ def test_values_are_the_closed_form_with_time_limits_and_unreadable_steps():
     np.testing.assert_allclose(q_values["act"], [[5, 5], [0.8 * 5] * 2], atol=0.1)
 
 
+def test_a_terminal_term_ends_the_return_and_not_the_episode():
+    flags = {
+        "game": TOYS,
+        "map_name": "endless",
+        "agent_mode": "dqn",
+        "terminal_terms": "score",
+        "gamma": 0.5,
+    }
+    with playloop.build_agent(flags | QUICK, n_envs=1, total_steps=32) as live:
+        assert set(live.learn(32)["score"]) == {3}
+        batch = live._parts.agent.buffer.transitions(np.arange(4), n_step=4, discount=0.5)
+    assert batch.returns[:, 0].tolist() == [0.5, 1, 1, 1] and not batch.discounts.any()
+
+
 def test_a_run_continues_exactly_and_keeps_its_replay_with_other_games(tmp_path):
     flags = SIGN | {"schedule_steps": 1000, "warm_up": 50, "epsilon_decay_steps": 400, "replay_size": 300}
     flags |= {"n_envs": 4, "update_wait": 12}
@@ -171,6 +185,7 @@ def test_a_preset_that_knows_dqn_is_taken_whole(tmp_path):
     [
         ("--memory gru", "Choose --agent_mode drqn"),
         ("--shift 2", "--shift would be ignored"),
+        ("--terminal_terms lives", "reward term in --terminal_terms"),
         ("--num_devices 2", "Give --num_devices 1"),
         ("--warm_up 500 --replay_size 100", "learning would never begin"),
         ("--truncation 3", "--agent_mode drqn"),

@@ -18,8 +18,7 @@ def test_atari_is_preprocessed_and_learns_from_the_sign_of_its_score():
     assert batch.spec.observations == {"observation": Image((84, 84, 4), grid="observation")}
     scores = np.array([step.score[0] for step in steps])
     rewards = np.array([step.terms[0] @ batch.spec.reward_matrix for step in steps])[:, 0]
-    losses = np.array([step.terms[0, list(batch.spec.terms).index("lost_life")] for step in steps])
-    assert scores.max() >= 5 and rewards.tolist() == (np.sign(scores) - losses).tolist()
+    assert scores.max() >= 5 and rewards.tolist() == np.sign(scores).tolist()
     (ending,) = (step for step in steps if step.truncated[0])
     assert not np.array_equal(
         ending.view.observation["observation"], ending.last_view.observation["observation"]
@@ -29,7 +28,7 @@ def test_atari_is_preprocessed_and_learns_from_the_sign_of_its_score():
 
 
 @pytest.mark.parametrize(("env_id", "lives"), [("BreakoutNoFrameskip-v4", 5), ("PongNoFrameskip-v4", 0)])
-def test_an_atari_game_charges_once_for_each_of_its_lives(env_id, lives):
+def test_an_atari_game_reports_each_lost_life_once(env_id, lives):
     pytest.importorskip("ale_py")
     with games(env_id, 1, "auto") as batch:
         batch.start()
