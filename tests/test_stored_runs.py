@@ -51,6 +51,12 @@ def test_a_run_of_format_1_is_evaluated_and_continued(stored, tmp_path):
     )
 
 
+@pytest.mark.slow
+def test_weights_with_the_centred_network_still_win():
+    played = run("eval", model_name=ROOT / "tests/stored_runs/centred_1/Monstro.npz", episodes=8)
+    assert played["metrics"]["win_rate"] >= 0.75
+
+
 @pytest.mark.parametrize("name", ["ppo", "dqn", "clone"])
 def test_a_run_of_0_2_0_acts_as_it_did_and_continues(tmp_path, name):
     """Between them: continuous actions, normalisers, memory, a replay, a recording and a saved agent."""

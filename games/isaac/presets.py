@@ -30,15 +30,19 @@ _REFERENCE = {
     "adam_epsilon": 1e-8,
 }
 _FAST = {
-    "network": "centred",
-    "convolutions": ("16x4/4v",),
+    "network": "vision",
+    "foci": 3,
+    "convolutions": ("16x4/4v",),  # For --network centred.
+    "normalize_observations": True,
+    "normalize_returns": True,
     "shared_sizes": (160,),
     "tower_sizes": (96,),
-    "n_envs": 128,
+    "n_envs": 32,
     "n_steps_per_batch": 32,
-    "total_steps": 1_500_000,
-    "ppo_epochs": 2,
-    "num_minibatches": 8,
+    "total_steps": 409_600,
+    "ppo_epochs": 3,
+    "num_minibatches": 4,
+    "value_coef": 0.1,
     "discount": 0.95,
     "gae_lambda": 0.8,
     "entropy_coef": 0.01,
@@ -50,7 +54,6 @@ _FAST = {
 _FAST_ON_SCREEN = _FAST | {
     "n_envs": 1,
     "n_steps_per_batch": 512,
-    "num_minibatches": 4,
     "learning_rate": 1e-4,
     "total_steps": 28_672,
 }
@@ -59,4 +62,4 @@ _FAST_ON_SCREEN = _FAST | {
 def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "reference":
         return _REFERENCE
-    return _FAST if choice.backend == "sim" else _FAST_ON_SCREEN
+    return _FAST | {"training_looks": "varied"} if choice.backend == "sim" else _FAST_ON_SCREEN

@@ -211,6 +211,8 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     preset = presets.preset_values(selection, command)
     if "network" not in saved | typed:  # Trusting a game includes the network that its preset names.
         preset |= trust.approve(preset)
+        if preset.get("network") == "vision" and "convolutions" in typed:  # vision sizes its own layers.
+            preset |= {"network": "conv", "foci": 0}
     trust.approve({"agent_mode": selection.choice.agent_mode})  # It may be the game's own choice.
     if source:
         saved_runs.refuse_misfits(source.purpose, catalogue, saved, typed)

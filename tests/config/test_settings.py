@@ -220,9 +220,9 @@ def test_naming_a_runs_curriculum_again_keeps_its_changes_to_the_recipe(tmp_path
 
 
 def test_a_runs_table_gains_no_key_from_a_later_preset(tmp_path):
-    folder = stored(tmp_path, "a", map_name="DefeatRoaches")
+    folder = stored(tmp_path, "a", map_name="BuildMarines")
     settings = folder.settings()
-    del settings["reward_weights"]["flank"]
+    del settings["reward_weights"]["depots"]
     folder.begin(settings, steps=0)
     assert continued(tmp_path, "a")["reward_weights"] == settings["reward_weights"]
 

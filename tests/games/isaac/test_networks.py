@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
 from playloop.games.isaac import plugin
 from playloop.games.isaac.fight import art
 from playloop.games.isaac.rewards import SPEC
@@ -26,6 +29,19 @@ def test_reference_is_the_sources_network():
     grids = [layer.output.shape[1:] for layer in model.layers if layer.name.startswith("conv")]
     assert grids == [(16, 29, 64), (8, 15, 128), (4, 8, 256), (2, 4, 512), (2, 4, 1024)]
     assert model.count_params() == 7_620_560
+
+
+@pytest.mark.parametrize(
+    ("typed", "network", "convolutions"),
+    [
+        ("--network centred", "centred", ("16x4/4v",)),
+        ("--convolutions 8x4/4", "conv", ("8x4/4",)),
+    ],
+)
+def test_fast_still_takes_the_flags_of_its_other_networks(typed, network, convolutions):
+    config = resolve(COMMANDS["train"], flags.from_arguments(["--game", "isaac", *typed.split()]))
+    settings = config.section(NetworkSettings)
+    assert (settings.network, settings.convolutions) == (network, convolutions)
 
 
 def test_the_views_follow_the_brightest_point_of_the_newest_frame():
