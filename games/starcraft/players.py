@@ -46,19 +46,16 @@ class Call(NamedTuple):
     pixel: Array
 
 
-Script = Callable[[Minigame, World, int], Call]
+Script = Callable[[Minigame, World, int, Array], Call]
 Wish = tuple[Array, Call]  # Whether to make a call, and the call.
 
 _CAMERA_SLACK = 6
 _STALE_LOOPS = 1600  # A place unseen for this long is as worth a look as one never seen.
-_SITES = {
-    DEPOT: [(x, y) for x in (44, 42, 40, 38, 36, 34) for y in range(20, 37, 2)],
-    BARRACKS: [(x, y + 0.5) for x in (34.5, 37.5) for y in range(20, 36, 3)],
-}
+_SITES_TRIED = 16
 _HOME_FIELDS, _HOME_GEYSERS, _GAS_WORKERS = 8, 2, 3
 
 
-def collect(minigame: Minigame, world: World, resolution: int) -> Call:
+def collect(minigame: Minigame, world: World, resolution: int, key: Array) -> Call:
     """Select the army, then keep moving it to the pickup nearest its centre."""
     own = minigame.own_count
     pickups = world.position[own:]
@@ -68,7 +65,7 @@ def collect(minigame: Minigame, world: World, resolution: int) -> Call:
     return Call(function, _pixel(screen_grid(world, resolution), goal))
 
 
-def focus_fire(minigame: Minigame, world: World, resolution: int) -> Call:
+def focus_fire(minigame: Minigame, world: World, resolution: int, key: Array) -> Call:
     """Attack the enemy lowest on the screen, unless a marine is in the way of the click."""
     own, screen = minigame.own_count, screen_grid(world, resolution)
     lowest = own + nearest(world.position[own:, 1], world.alive[own:])
@@ -77,7 +74,7 @@ def focus_fire(minigame: Minigame, world: World, resolution: int) -> Call:
     return _first_wish(_muster(minigame, world), (clear, _call("Attack_screen", pixel)))
 
 
-def charge(minigame: Minigame, world: World, resolution: int) -> Call:
+def charge(minigame: Minigame, world: World, resolution: int, key: Array) -> Call:
     """Attack towards the middle of the enemies, and let each marine pick its own target."""
     middle = middle_of(world, slice(minigame.own_count, None))
     return _first_wish(
@@ -85,7 +82,7 @@ def charge(minigame: Minigame, world: World, resolution: int) -> Call:
     )
 
 
-def hunt(minigame: Minigame, world: World, resolution: int) -> Call:
+def hunt(minigame: Minigame, world: World, resolution: int, key: Array) -> Call:
     """Attack towards the nearest zergling in sight, or else a near place long unseen. The camera follows."""
     own, minimap = minigame.own_count, minimap_grid(resolution)
     army = middle_of(world, slice(own))
@@ -102,9 +99,9 @@ def hunt(minigame: Minigame, world: World, resolution: int) -> Call:
     )
 
 
-def gather(minigame: Minigame, world: World, resolution: int) -> Call:
+def gather(minigame: Minigame, world: World, resolution: int, key: Array) -> Call:
     """Fill the first base: 16 workers on minerals, then 3 on each of its two geysers."""
-    base = _Base(minigame, world, resolution)
+    base = _Base(minigame, world, resolution, key)
     refineries, crowd = base.count(REFINERY), economy.crowds(minigame, world)
     geyser = world.position[minigame.span(GEYSER)][refineries % _HOME_GEYSERS]
     short = economy.harvestable(world) & minigame.holds(REFINERY) & (crowd < _GAS_WORKERS)
@@ -120,12 +117,12 @@ def gather(minigame: Minigame, world: World, resolution: int) -> Call:
     )
 
 
-def recruit(minigame: Minigame, world: World, resolution: int) -> Call:
+def recruit(minigame: Minigame, world: World, resolution: int, key: Array) -> Call:
     """Train 20 workers, keep depots ahead of supply, and keep 7 barracks busy.
 
     It builds depots to the very end. The agent cannot see the time, so a clone would learn to stop too soon.
     """
-    base = _Base(minigame, world, resolution)
+    base = _Base(minigame, world, resolution, key)
     barracks = base.count(BARRACKS)
     has_depot = economy.finished(world)[minigame.span(DEPOT)].any()
     return _first_wish(
@@ -140,8 +137,10 @@ def recruit(minigame: Minigame, world: World, resolution: int) -> Call:
 class _Base:
     """The chores of running a base. Each first selects what it needs, and acts on a later step."""
 
-    def __init__(self, minigame: Minigame, world: World, resolution: int) -> None:
+    def __init__(self, minigame: Minigame, world: World, resolution: int, key: Array) -> None:
         self.minigame, self.world, self.screen = minigame, world, screen_grid(world, resolution)
+        # Sites are drawn at random. From fixed ones, a clone would learn where to build and not what is free.
+        self._sites = jax.random.randint(key, (_SITES_TRIED, 2), 0, resolution)
         # A structure that has lost its builder will never be finished, so it is not counted on.
         attended = economy.attended(minigame, world)
         self._present = economy.finished(world) | (attended & (world.alive | world.economy.planned))
@@ -178,9 +177,8 @@ class _Base:
             return worker_orders.fits(self.minigame, self.world, unit, centre)
 
         if place is None:
-            pixels = _pixel(self.screen, np.array(_SITES[unit]))
-            free = jax.vmap(fits)(pixels)
-            wanted, pixel = wanted & free.any(), pixels[free.argmax()]
+            free = jax.vmap(fits)(self._sites)
+            wanted, pixel = wanted & free.any(), self._sites[free.argmax()]
         else:
             pixel = _pixel(self.screen, place)
         name = next(name for name, built in BUILDS.items() if built == unit)

@@ -72,7 +72,7 @@ class Simulator(JaxGame):
 
     def scripted(self, key: Array, state: World) -> Arrays:
         size = self.settings.resolution
-        function, (column, row) = self._script(self.minigame, state, size)
+        function, (column, row) = self._script(self.minigame, state, size, key)
         aims = ("screen", "minimap") if self.minigame.has_combat else ("screen",)
         point = dict.fromkeys(aims if self.settings.arguments == "all" else ("point",), row * size + column)
         return dict.fromkeys(self.spec.heads, jnp.int32(0)) | {"function": function} | point
