@@ -17,6 +17,7 @@ import shlex
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -39,19 +40,37 @@ def playloop(*words: object) -> dict[str, Any]:
 
 
 def commands(row: Row) -> dict[str, str]:
-    return {"train": row.train, "eval": row.evaluate}
+    recording = {"demonstrate": row.demonstrate} if row.demonstrate else {}
+    return recording | {"train": row.train, "eval": row.evaluate}
+
+
+def short_name(words: str) -> str:
+    return hashlib.sha256(words.encode()).hexdigest()[:8]
+
+
+def recording(row: Row, output_dir: Path) -> Path:
+    """All seeds learn from one recording. It gets its name only once it is whole."""
+    path = output_dir / f"recording-{short_name(row.demonstrate)}"
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=output_dir) as folder:
+            playloop("demonstrate", *shlex.split(row.demonstrate), "-o", unfinished := Path(folder, "play"))
+            unfinished.rename(path)
+    return path
 
 
 def measure(row: Row, seed: int, output_dir: Path, maze_file: str | None) -> dict[str, Any]:
     """Rows that train alike share their runs, and a run that was stopped goes on."""
-    name = f"{hashlib.sha256(row.train.encode()).hexdigest()[:8]}-{seed}"
-    run, training = ("--output_dir", output_dir, "--model_name", name), shlex.split(row.train)
+    name = f"{short_name(row.demonstrate + row.train)}-{seed}"
+    where, training = ("--output_dir", output_dir, "--model_name", name), shlex.split(row.train)
+    if row.demonstrate:
+        training += ["--demonstrations", str(recording(row, output_dir))]
     options = "--seed", seed, "--clip_minutes", 0, "--if_output_exists", "continue"
-    trained = playloop("train", *run, *training, *options)
+    trained = playloop("train", *where, *training, *options)
     evaluation = [maze_file if word == _UNSHIPPED_MAZES else word for word in shlex.split(row.evaluate)]
-    scored = playloop("eval", *run, *evaluation, "--seed", _EVALUATION_SEED + seed)
-    figure = (scored | scored["metrics"])[row.metric]
-    return {"figure": round(figure, 4), "backend": scored["backend"], "steps": trained["steps"]}
+    scored = playloop("eval", *where, *evaluation, "--seed", _EVALUATION_SEED + seed)
+    figures = scored | scored["metrics"]
+    run = {"figure": round(figures[row.metric], 4), "backend": scored["backend"], "steps": trained["steps"]}
+    return run | {name: round(figures[name], 4) for name in row.also if name in figures}
 
 
 def kept() -> dict[str, Any]:
@@ -64,19 +83,27 @@ def kept() -> dict[str, Any]:
     }
 
 
-def line(row: Row, runs: dict[str, Any]) -> str:
-    def shown(figure: float) -> str:
-        return f"{figure:,.{0 if abs(figure) >= 100 else 1 if abs(figure) > 1 else 2}f}"
+def shown(figure: float) -> str:
+    return f"{figure:,.{0 if abs(figure) >= 1000 else 1 if abs(figure) > 1 else 2}f}"
 
+
+def beside(name: str, runs: list[dict[str, Any]]) -> str:
+    """A further metric's mean over the runs that have it. Terra's efficiencies need a finished job."""
+    figures = [run[name] for run in runs if name in run]
+    return f"{name.replace('_', ' ')} {shown(statistics.mean(figures)) if figures else 'undefined'}"
+
+
+def line(row: Row, runs: dict[str, Any]) -> str:
     measured = [runs[seed] for seed in sorted(runs, key=int)]
     figures = [run["figure"] for run in measured]
-    ours = (
-        [f"**{shown(statistics.mean(figures))}**", "; ".join(map(shown, figures))]
-        if runs
-        else ["Not run", ""]
-    )
+    ours = ["Not run", ""]
+    if runs:
+        means = [f"**{shown(statistics.mean(figures))}**", *(beside(name, measured) for name in row.also)]
+        ours = [", ".join(means), "; ".join(map(shown, figures))]
     backend, steps = (measured[0]["backend"], f"{measured[0]['steps']:,}") if runs else ("", "")
     command = f"`{row.train}`, then `eval {row.evaluate}`"
+    if row.demonstrate:
+        command = f"`demonstrate {row.demonstrate} -o R`, then `--demonstrations R {command[1:]}"
     return f"| {' | '.join([row.task, row.source, *ours, backend, row.aids, steps, command])} |"
 
 

@@ -34,7 +34,8 @@ _LANDMARKS = {
     # Keeps the minimap's clicks random, or the agent settles on them for aiming, and they are too coarse.
     "head_entropy_coef": {"minimap": 0.1},
 }
-_BATTLE = _LANDMARKS | {"discount": 0.97, "gae_lambda": 0.85}
+_ATTENTION = _LANDMARKS | {"network": "attention"}
+_BATTLE = _ATTENTION | {"discount": 0.97, "gae_lambda": 0.85, "normalize_returns": True}
 _BASE = _LANDMARKS | {
     "screen_layers": ("unit_type", "selected", "active", "build_progress"),
     "player_vector": True,
@@ -43,30 +44,26 @@ _BASE = _LANDMARKS | {
 }
 _FAST_BY_MAP: dict[str, dict[str, Any]] = {
     "MoveToBeacon": _LANDMARKS | {"total_steps": 61_440},
-    "CollectMineralShards": _LANDMARKS | {"total_steps": 614_400, "discount": 0.9, "entropy_coef": 0.003},
+    "CollectMineralShards": _ATTENTION | {"total_steps": 1_024_000, "discount": 0.93, "entropy_coef": 0.003},
     "FindAndDefeatZerglings": _BATTLE
     | {
-        "total_steps": 614_400,
+        "total_steps": 819_200,
+        "discount": 0.98,
         "screen_layers": ("player_relative", "selected"),
         "minimap_layers": ("player_relative", "visibility_map", "pathable"),
         "head_entropy_coef": {},
-        "reward_weights": {"score": 0.3, "damage": 0.3, "explored": 10.0},
     },
     "DefeatRoaches": _BATTLE
     | {
-        "total_steps": 2_048_000,
-        "discount": 0.93,
-        "gae_lambda": 0.7,
-        "entropy_coef": 0.002,
+        "total_steps": 819_200,
+        "condition_arguments": True,
+        "discount": 0.99,
+        "gae_lambda": 0.9,
+        "entropy_coef": 0.01,
         "screen_layers": ("player_relative", "selected", "unit_hit_points_ratio"),
-        "reward_weights": {"score": 0.1, "focus": 2.0, "flank": 4.0},
     },
     "DefeatZerglingsAndBanelings": _BATTLE
-    | {
-        "total_steps": 614_400,
-        "screen_layers": ("unit_type", "selected"),
-        "reward_weights": {"score": 0.1, "damage": 0.1},
-    },
+    | {"total_steps": 614_400, "condition_arguments": True, "screen_layers": ("unit_type", "selected")},
     "CollectMineralsAndGas": _BASE
     | {
         "total_steps": 409_600,
