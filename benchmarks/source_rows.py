@@ -22,9 +22,9 @@ def _budget(steps: int) -> str:
     return f"--total_steps {steps} --schedule_steps {steps}"
 
 
-def _minigame(name: str, agent: str, source: str, episodes: int, flags: str = "", key: str = "") -> Row:
+def _minigame(name: str, agent: str, source: str, episodes: int, flags: str = "") -> Row:
     return Row(
-        key or f"{name}-{agent}",
+        f"{name}-{agent}",
         f"{name}, {agent.upper()}",
         source,
         f"--map_name {name} --agent_mode {agent} {flags}".strip(),
@@ -82,6 +82,17 @@ def _maze(curriculum: str, source: str, flags: str = "") -> Row:
     )
 
 
+_FULLY_CONV = (
+    "--network fully_conv --resolution 16 --arguments spatial --learning_rate 1e-3 --entropy_coef 0.02 "
+    + _budget(245_760)
+)
+_CRAFTAX_UNAIDED = (
+    "--no-action_masks --no-egocentric --inventory_scaling unit --reward_weights stock=0 "
+    "--normalize_observations --normalize_returns --discount 0.925 --gae_lambda 0.625 --value_coef 1 "
+    "--entropy_coef 0.02 --convolutions 24x1/1 --shared_sizes 384,256 --num_minibatches 8 "
+    "--learning_rate 8e-4 --previous_action --activation silu"
+)
+_CRAFTAX_PIXELS = "--map_name Craftax-Classic-Pixels-v1 --total_steps 500000"
 _CRAFTAX_AIDS = "Masks, shaping, turning view, rescaled inventory"
 
 ROWS = [
@@ -95,6 +106,9 @@ ROWS = [
     _minigame("FindAndDefeatZerglings", "a2c", "45", 64, _budget(204_800)),
     _minigame("DefeatRoaches", "a2c", "100", 200, _budget(204_800)),
     _minigame("DefeatZerglingsAndBanelings", "a2c", "62", 200, _budget(204_800)),
+    _minigame("MoveToBeacon", "ppo", "26", 200, _FULLY_CONV)._replace(
+        key="MoveToBeacon-fully_conv", task="MoveToBeacon, PPO with FullyConv at 16 pixels"
+    ),
     _taught("CollectMineralsAndGas", "3,978", 50, 250_000, "gatherers workers depots"),
     _taught("BuildMarines", "3", 100, 500_000, "gatherers workers depots barracks marines_queued"),
     _fight("sim", "its own look", "--episodes 64"),
@@ -106,6 +120,8 @@ ROWS = [
     _maze("robust_plr", "0.72", "--replay_prob 0.8"),
     _maze("accel", "0.72", "--replay_prob 0.8"),
     _maze("sfl", ""),
+    _craftax("unaided", "symbolic", "12.2, from pixels", _CRAFTAX_UNAIDED, "None"),
+    _craftax("pixels", "pixels", "12.2", _CRAFTAX_PIXELS, "Masks, shaping"),
     *(
         _craftax(name, f"`{name}`", "", f"--curriculum {name} {flags}", _CRAFTAX_AIDS)
         for name, flags in (("dr", ""), ("plr", ""), ("accel", "--replay_prob 0.8"))

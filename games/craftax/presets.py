@@ -64,6 +64,13 @@ _FAST_SYMBOLIC = {
     "shared_sizes": (256,),
     "tower_sizes": (128,),
 }
+_FAST_PIXELS = {
+    "normalize_observations": True,
+    "normalize_returns": True,
+    "discount": 0.95,
+    "entropy_coef": 0.02,
+    "value_coef": 1.0,
+}
 
 
 def preset(choice: Choice) -> dict[str, Any]:
@@ -79,4 +86,4 @@ def preset(choice: Choice) -> dict[str, Any]:
         "shared_sizes": (256,),
         "tower_sizes": (128,),
     }
-    return (_FAST if is_fast else _REFERENCE) | network
+    return (_FAST | _FAST_PIXELS if is_fast else _REFERENCE) | network
