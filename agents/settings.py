@@ -43,6 +43,12 @@ class AgentSettings(OptimizerSettings):
         """Without `borrows_tuning`: what to keep of a preset for another agent. `defaults_for` gives the rest."""
         return dict(preset)
 
+    @classmethod
+    def cannot_use(cls) -> set[str]:
+        """The network's settings that `check_network` would refuse, and that a preset therefore leaves off."""
+        names = {"condition_arguments"} if cls.q_network else set()
+        return names if cls.updates_statistics else names | {"normalize_observations", "normalize_returns"}
+
     @property
     def is_scheduled(self) -> bool:
         return self.learning_rate_schedule != "constant"

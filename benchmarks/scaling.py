@@ -32,7 +32,7 @@ JOBS = {
     "maze": ("--game maze", 128, 2),
     "craftax": ("--game craftax", 64, 4),
     "terra": ("--game terra", 128, 4),
-    "isaac": ("--game isaac --network centred --training_looks own --no-normalize_observations", 32, 2),
+    "isaac": ("--game isaac --network centred", 32, 2),
 }
 _DEADLINE_SECONDS = 1800
 

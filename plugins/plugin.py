@@ -58,6 +58,7 @@ class Choice:
     map_name: str
     backend: str
     agent_mode: str
+    network: str | None = None  # The one that the user or a saved run names, if either does.
 
 
 @dataclass(frozen=True)

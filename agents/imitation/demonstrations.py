@@ -53,7 +53,7 @@ class Demonstrations:
         metadata = layout.read_metadata(self.path)
         ours = metadata.get("playloop")
         self._foreign = None if ours else ForeignDataset(self.path, metadata, game)
-        self._terms = ours["terms"] if ours else ["score"]
+        self._terms = ours["terms"] if ours else ForeignDataset.terms
         found = (
             self._foreign.differences
             if self._foreign

@@ -25,6 +25,8 @@ Keys = tuple[Any, ...]  # The way to an array within nested dicts and tuples.
 class ForeignDataset:
     """Converts a dataset's arrays just as the game's bridge converts those of live play."""
 
+    terms = ("score", "clipped", "lost_life")  # A dataset does not tell of lives, so none reads as lost.
+
     def __init__(self, path: Path, metadata: Mapping[str, Any], game: Game) -> None:
         if (kind := metadata.get("data_format", "hdf5")) != "hdf5":
             raise UserError(

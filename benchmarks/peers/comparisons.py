@@ -28,9 +28,6 @@ _NATURE = (
     f"--activation relu --precision float32 {_ROLLOUT}"
 )
 _CARTPOLE = f"--game gym:CartPole-v1 {_SMALL} {_PLAIN}"
-_BOSS = (
-    "--game isaac --network centred --training_looks own --no-normalize_observations --no-normalize_returns"
-)
 _MAZE = "--game maze --memory none --no-previous_action --no-action_masks"
 
 COMPARISONS = {
@@ -43,5 +40,5 @@ COMPARISONS = {
     "beacon": Comparison("--map_name MoveToBeacon"),
     "craftax": Comparison("--game craftax"),
     "terra": Comparison("--game terra"),
-    "boss": Comparison(f"{_BOSS} --n_envs 128 --ppo_epochs 2 --num_minibatches 8"),
+    "boss": Comparison("--game isaac --network centred"),
 }

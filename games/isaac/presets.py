@@ -30,19 +30,10 @@ _REFERENCE = {
     "adam_epsilon": 1e-8,
 }
 _FAST = {
-    "network": "vision",
-    "foci": 3,
-    "convolutions": ("16x4/4v",),  # For --network centred.
-    "normalize_observations": True,
-    "normalize_returns": True,
+    "convolutions": ("16x4/4v",),  # For the networks that take them.
     "shared_sizes": (160,),
     "tower_sizes": (96,),
-    "n_envs": 32,
     "n_steps_per_batch": 32,
-    "total_steps": 409_600,
-    "ppo_epochs": 3,
-    "num_minibatches": 4,
-    "value_coef": 0.1,
     "discount": 0.95,
     "gae_lambda": 0.8,
     "entropy_coef": 0.01,
@@ -50,10 +41,29 @@ _FAST = {
     "learning_rate_schedule": "linear",
     "final_learning_rate_share": 0.1,
 }
+_VISION = {
+    "network": "vision",
+    "foci": 3,
+    "normalize_observations": True,
+    "normalize_returns": True,
+    "n_envs": 32,
+    "total_steps": 409_600,
+    "ppo_epochs": 3,
+    "num_minibatches": 4,
+    "value_coef": 0.1,
+}
+_CENTRED = {
+    "network": "centred",
+    "n_envs": 128,
+    "total_steps": 1_500_000,
+    "ppo_epochs": 2,
+    "num_minibatches": 8,
+}
 # One window gives 8 steps a second, so it learns about once a minute.
-_FAST_ON_SCREEN = _FAST | {
+_ON_SCREEN = {
     "n_envs": 1,
     "n_steps_per_batch": 512,
+    "num_minibatches": 4,
     "learning_rate": 1e-4,
     "total_steps": 28_672,
 }
@@ -62,4 +72,9 @@ _FAST_ON_SCREEN = _FAST | {
 def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "reference":
         return _REFERENCE
-    return _FAST | {"training_looks": "varied"} if choice.backend == "sim" else _FAST_ON_SCREEN
+    is_centred = choice.network == "centred"
+    values = _FAST | (_CENTRED if is_centred else _VISION)
+    if choice.backend != "sim":
+        return values | _ON_SCREEN
+    # centred follows the brightest point, which is the hero only in Bogwick's own look.
+    return values if is_centred else values | {"training_looks": "varied"}

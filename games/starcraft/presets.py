@@ -137,6 +137,8 @@ def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "fast":
         agent = _FAST_PPO if choice.agent_mode == "ppo" else _FAST_A2C
         values = _FAST | agent | _FAST_BY_MAP.get(choice.map_name, {})
+        if choice.network not in (None, values["network"]):  # Not every network can condition its arguments.
+            values.pop("condition_arguments", None)
         # The schedule keeps its length under another budget, so a run can be extended without a jump.
         return values | {"schedule_steps": values["total_steps"]}
     battle = _REFERENCE_BY_MAP.get(choice.map_name, {})

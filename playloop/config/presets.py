@@ -10,6 +10,7 @@ from playloop.config.commands import COMMANDS, CommandSpec
 from playloop.config.flags import Given, normalize
 from playloop.config.selection import Selection
 from playloop.config.settings import WatchSettings
+from playloop.plugins import registry
 from playloop.plugins.settings import declared
 
 
@@ -27,6 +28,8 @@ def preset_values(selection: Selection, command: CommandSpec) -> dict[str, Any]:
     values = with_recipe(catalogue.merge(*(catalogue.read([item]) for item in given)))
     if is_borrowed:
         values = agent.without_tuning(values)
+    if not registry.is_file(selection.game):  # What users put in their own files is refused, never dropped.
+        values = {name: value for name, value in values.items() if name not in agent.cannot_use()}
     # eval has settings of the same names as training's periodic evaluation, with defaults of its own.
     foreign = {} if WatchSettings in command.sections else declared(WatchSettings)
     return {name: value for name, value in values.items() if name not in foreign}

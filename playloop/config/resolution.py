@@ -213,9 +213,6 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
         preset |= trust.approve(preset)
         if preset.get("network") == "vision" and "convolutions" in typed:  # vision sizes its own layers.
             preset |= {"network": "conv", "foci": 0}
-    # Q-learning cannot condition arguments, and nor can every network that might replace the preset's.
-    if selection.agent.settings.q_network or typed.get("network") not in (None, preset.get("network")):
-        preset.pop("condition_arguments", None)
     trust.approve({"agent_mode": selection.choice.agent_mode})  # It may be the game's own choice.
     if source:
         saved_runs.refuse_misfits(source.purpose, catalogue, saved, typed)

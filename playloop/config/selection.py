@@ -1,6 +1,5 @@
 """The choices that decide which other settings exist: game, map, backend, preset and agent."""
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +38,8 @@ class Selection:
         return Catalogue(self.sections(command), {**self.plugin.aliases, **command.aliases})
 
     def values(self) -> dict[str, Any]:
-        return {"game": self.game, **dataclasses.asdict(self.choice)}
+        names = ("preset", "map_name", "backend", "agent_mode")
+        return {"game": self.game} | {name: getattr(self.choice, name) for name in names}
 
 
 def select(values: Mapping[str, Any]) -> Selection:
@@ -58,7 +58,7 @@ def select(values: Mapping[str, Any]) -> Selection:
         backend = match(f"{plugin.name} backend", backend, plugin.backends)
     with concerning(settings["agent_mode"]):
         agent_mode = agents.canonical(values.get("agent_mode") or plugin.agent_mode)
-    choice = Choice(preset, map_name, backend, agent_mode)
+    choice = Choice(preset, map_name, backend, agent_mode, values.get("network"))
     return Selection(registry.canonical(game), plugin, choice)
 
 

@@ -95,3 +95,10 @@ def test_an_entry_point_gives_an_agent_a_short_name(monkeypatch):
     monkeypatch.setattr(importlib.metadata, "entry_points", lambda group: [entry] * (group == entry.group))
     monkeypatch.setattr(registry, "_references", registry._references.__wrapped__)
     assert registry.find(registry.canonical("GENTLE")).settings().kl_coef == 1
+
+
+def test_a_preset_turns_on_no_normaliser_for_an_agent_that_keeps_no_statistics(monkeypatch):
+    assert playloop.default_config(game="isaac")["normalize_returns"]
+    monkeypatch.setattr(registry.find("ppo").settings, "updates_statistics", False)
+    values = playloop.default_config(game="isaac")
+    assert not values["normalize_returns"] and not values["normalize_observations"]

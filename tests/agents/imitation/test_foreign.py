@@ -1,5 +1,6 @@
 """Datasets that Minari itself wrote."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -9,6 +10,7 @@ from playloop.agents.imitation.demonstrations import Demonstrations
 from playloop.config.commands import COMMANDS
 from playloop.config.flags import from_values
 from playloop.config.resolution import resolve
+from playloop.games.gym.suites import ATARI_TERMS
 from playloop.plugins import UserError
 
 minari = pytest.importorskip("minari")
@@ -89,3 +91,13 @@ def test_the_environment_that_a_dataset_names_is_never_built(dataset, tmp_path, 
     env_spec = json.loads(metadata["env_spec"]) if "env_spec" in metadata else {"id": "Trap-v0"}
     file.write_text(json.dumps(metadata | {"env_spec": json.dumps(env_spec | {"entry_point": "trap:Env"})}))
     assert len(Demonstrations(dataset, game_of("MixedForMinari-v0")).read(0).score) == 4
+
+
+def test_a_dataset_gives_the_reward_terms_of_atari(dataset):
+    game = game_of("MixedForMinari-v0")
+    game.spec = dataclasses.replace(game.spec, terms=ATARI_TERMS)
+    assert Demonstrations(dataset, game).read(0).terms.T.tolist() == [
+        [1, 2, 3, 4],
+        [1, 1, 1, 1],
+        [0, 0, 0, 0],
+    ]

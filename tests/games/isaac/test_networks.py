@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from helpers import ROOT
 
 from playloop.config import flags
 from playloop.config.commands import COMMANDS
@@ -66,3 +67,16 @@ def test_centred_refuses_a_game_without_an_image():
     spec = GameSpec({"state": Vector((4,))}, {"push": Categorical(2)})
     with pytest.raises(UserError, match="needs one image"):
         Policy(spec, NetworkSettings(network="centred"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "looks", "steps"),
+    [
+        ([], "varied", 409_600),
+        (["--network", "centred"], "own", 1_500_000),
+        (["--init_from", str(ROOT / "tests/stored_runs/centred_1/Monstro.npz")], "own", 1_500_000),
+    ],
+)
+def test_centred_trains_on_the_only_look_whose_hero_is_brightest(typed, looks, steps):
+    values = resolve(COMMANDS["train"], flags.from_arguments(["--game", "isaac", *typed])).values
+    assert (values["training_looks"], values["total_steps"]) == (looks, steps)

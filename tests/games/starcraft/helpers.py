@@ -123,7 +123,7 @@ class Match(Scene):
     def play_script(self):
         """Returns the episode's score and its number of steps."""
         for steps in itertools.count(1):
-            actions = jax.device_get(self._scripted(KEY, self.world))
+            actions = jax.device_get(self._scripted(np.array([2, steps], np.uint32), self.world))
             actions = {name: int(choice) for name, choice in actions.items()}
             assert actions["function"] in self.available
             self.world, outcome = jax.device_get(

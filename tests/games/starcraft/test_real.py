@@ -96,7 +96,7 @@ def test_the_simulators_weights_score_alike(program):
 
 
 @pytest.mark.slow
-def test_weights_that_learnt_from_shaping_and_the_player_vector_play(program):
+def test_weights_that_read_the_player_vector_and_condition_their_arguments_play(program):
     # The stand-in compiles its simulator in its first step.
     flags = {"episodes": 1, "n_envs": 1, "step_timeout": 600, "start_timeout": 600}
     real = run("eval", "--pretrained", map_name="CollectMineralsAndGas", backend="real", **flags)
