@@ -102,7 +102,7 @@ ROWS = [
     _minigame("DefeatRoaches", "ppo", "100", 200),
     _minigame("DefeatZerglingsAndBanelings", "ppo", "62", 200),
     _minigame("MoveToBeacon", "a2c", "26", 400, _budget(307_200)),
-    _minigame("CollectMineralShards", "a2c", "103", 100, _budget(614_400)),
+    _minigame("CollectMineralShards", "a2c", "103", 100, _budget(409_600)),
     _minigame("FindAndDefeatZerglings", "a2c", "45", 64, _budget(204_800)),
     _minigame("DefeatRoaches", "a2c", "100", 200, _budget(204_800)),
     _minigame("DefeatZerglingsAndBanelings", "a2c", "62", 200, _budget(204_800)),

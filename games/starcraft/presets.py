@@ -35,6 +35,8 @@ _LANDMARKS = {
     "head_entropy_coef": {"minimap": 0.1},
 }
 _ATTENTION = _LANDMARKS | {"network": "attention"}
+# With the usual step size and rollout, A2C's noisy gradients keep this network from learning.
+_ATTENTION_A2C = {"n_steps_per_batch": 16, "learning_rate": 1e-3, "entropy_coef": 0.01}
 _BATTLE = _ATTENTION | {"discount": 0.97, "gae_lambda": 0.85, "normalize_returns": True}
 _BASE = _LANDMARKS | {
     "screen_layers": ("unit_type", "selected", "active", "build_progress"),
@@ -137,6 +139,8 @@ def preset(choice: Choice) -> dict[str, Any]:
     if choice.preset == "fast":
         agent = _FAST_PPO if choice.agent_mode == "ppo" else _FAST_A2C
         values = _FAST | agent | _FAST_BY_MAP.get(choice.map_name, {})
+        if values["network"] == "attention" and choice.agent_mode != "ppo":
+            values |= _ATTENTION_A2C
         if choice.network not in (None, values["network"]):  # Not every network can condition its arguments.
             values.pop("condition_arguments", None)
         # The schedule keeps its length under another budget, so a run can be extended without a jump.
