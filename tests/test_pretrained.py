@@ -5,6 +5,9 @@ import math
 import pytest
 from helpers import run
 
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
 from playloop.plugins import registry
 from playloop.runs import checkpoints
 
@@ -38,3 +41,13 @@ def test_pretrained_finds_the_maps_own_weights():
     result = run("eval", "--pretrained", map_name="movetobeacon", episodes=_EPISODES)
     assert result["mean_score"] > 24.5
     assert "pretrained" in result["player"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "egocentric"),
+    [({}, True), ({"entropy_coef": 0.02, "discount": 0.925}, True), ({"egocentric": False}, False)],
+)
+def test_only_a_setting_that_weights_depend_on_chooses_among_a_maps_weights(typed, egocentric):
+    pytest.importorskip("craftax")
+    given = flags.from_values({"game": "craftax", "init_from": "pretrained", **typed}, "--")
+    assert resolve(COMMANDS["train"], given).source.settings["egocentric"] is egocentric

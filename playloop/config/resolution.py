@@ -206,7 +206,8 @@ def _settle(command: CommandSpec, layers: list[list[Given]], find_source: bool, 
     # Read what the user, the saved run and the preset each give.
     typed_layers, settled = _read_layers(catalogue, layers), code | selection.values()
     typed = {name: settled.get(name, value) for name, value in catalogue.merge(*typed_layers).items()}
-    source = source and source.variant_for(typed)
+    fixed = {name: value for name, value in typed.items() if catalogue.settings[name].fixed}
+    source = source and source.variant_for(fixed)
     saved = saved_runs.restored(source, early, catalogue, selection)
     preset = presets.preset_values(selection, command)
     if "network" not in saved | typed:  # Trusting a game includes the network that its preset names.

@@ -39,7 +39,7 @@ class Source:
         return run.load(which, ("weights",))
 
     def variant_for(self, typed: Mapping[str, Any]) -> "Source":
-        """The shipped weights whose settings agree with the most of those typed."""
+        """The shipped weights whose settings agree with the most of those given."""
         wanted = json.loads(json.dumps(dict(typed)))
 
         def agreement(option: Source) -> int:
