@@ -82,13 +82,13 @@ class AgentSettings(OptimizerSettings):
         """Refuse a built `Policy` that this agent cannot train."""
         if policy.settings.dueling and not self.q_network:
             raise UserError("--dueling would be ignored: this agent learns no Q-values. Leave it out.")
-        if policy.settings.condition_arguments and self.q_network:
+        if policy.settings.condition_arguments and "condition_arguments" in self.cannot_use():
             raise UserError(
                 "Q-learning values each head by itself, so it cannot use --condition_arguments. "
                 "Add --no-condition_arguments, or choose --agent_mode ppo."
             )
         for name in ("normalize_observations", "normalize_returns"):
-            if getattr(policy.settings, name) and not self.updates_statistics:
+            if getattr(policy.settings, name) and name in self.cannot_use():
                 raise UserError(
                     f"--{name} needs running statistics, and this agent keeps none. Add --no-{name}."
                 )

@@ -28,11 +28,11 @@ def preset_values(selection: Selection, command: CommandSpec) -> dict[str, Any]:
     values = with_recipe(catalogue.merge(*(catalogue.read([item]) for item in given)))
     if is_borrowed:
         values = agent.without_tuning(values)
-    if not registry.is_file(selection.game):  # What users put in their own files is refused, never dropped.
-        values = {name: value for name, value in values.items() if name not in agent.cannot_use()}
+    # What users put in their own files is refused, never dropped.
+    unusable = set() if registry.is_file(selection.game) else agent.cannot_use()
     # eval has settings of the same names as training's periodic evaluation, with defaults of its own.
     foreign = {} if WatchSettings in command.sections else declared(WatchSettings)
-    return {name: value for name, value in values.items() if name not in foreign}
+    return {name: value for name, value in values.items() if name not in unusable and name not in foreign}
 
 
 def is_tuned(selection: Selection) -> bool:
