@@ -10,8 +10,8 @@ def require_screen(config: Config, windows: int = 1) -> None:
     if issubclass(config.selected.backend.settings, ScreenSettings):
         from playloop.plugins.screen.runtime.bridge import ScreenGames
 
-        if not config.section(ScreenSettings).headless:
-            signals.must_clean_up.set()
         if isinstance(games := config.build_game(windows, evaluation=False), ScreenGames):
+            if games.is_on_desktop:
+                signals.must_clean_up.set()
             games.check_display()
             games.facts()  # It settles the clock, and refuses one that was asked for and does not work.

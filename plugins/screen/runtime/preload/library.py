@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from playloop.plugins.cache import cache_folder
@@ -27,34 +27,41 @@ def library() -> Path:
         raise UserError("It works on Linux only.")
     # Machines can share a home folder.
     kind = repr((platform.machine(), platform.libc_ver())).encode()
-    digest = hashlib.sha256(kind + b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()
-    path = cache_folder() / "clock" / f"{digest[:16]}.so"
-    if not path.exists():
-        _compile(path)
-    return path
+    version = _digest(kind + b"".join(source.read_bytes() for source in _SOURCES))
+    folder = cache_folder() / "clock" / version
+    # A library is named by its own digest. One that a crash cut short would kill the game that loads it.
+    for path in sorted(folder.glob("*.so")):
+        with suppress(OSError):
+            if path.stem == _digest(path.read_bytes()):
+                return path
+    return _compile(folder)
 
 
-def _compile(path: Path) -> None:
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _compile(folder: Path) -> Path:
     compiler = next(filter(None, map(shutil.which, _COMPILERS)), None)
     if not compiler:
         raise UserError(f"It needs a C compiler, once. {_INSTALL}")
     sources = [source for source in _SOURCES if source.suffix == ".c"]
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # Another run may be compiling too.
-            partial = Path(folder, path.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:  # Another run may be compiling too.
+            partial = Path(scratch, "clock.so")
             command: list[str | Path] = [compiler, *_OPTIONS, *sources, "-o", partial, *_LIBRARIES]
             subprocess.run(
                 command, capture_output=True, errors="replace", timeout=_COMPILE_SECONDS, check=True
             )
-            partial.replace(path)
+            return partial.replace(folder / f"{_digest(partial.read_bytes())}.so")
     except subprocess.CalledProcessError as failure:
         lines = failure.stderr.splitlines() or ["no message"]
         first = next((line for line in lines if "error" in line), lines[0])
         raise UserError(f"{compiler} could not compile its library ({first}). {_INSTALL}") from None
     except (OSError, subprocess.TimeoutExpired) as failure:
         raise UserError(
-            f"Its library could not be compiled into {path.parent} ({failure}). "
+            f"Its library could not be compiled into {folder} ({failure}). "
             "Set PLAYLOOP_CACHE_DIR to a folder that you can write to."
         ) from None
 

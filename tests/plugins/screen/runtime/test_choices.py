@@ -1,6 +1,7 @@
 """Which clock and display a game gets, and what the user is told."""
 
 import sys
+import threading
 from dataclasses import replace
 
 import pytest
@@ -8,9 +9,15 @@ from screen.helpers import needs_programs
 from screen.paced import paced_game
 from screen.toy import toy_game
 
+from playloop.config import flags
+from playloop.config.commands import COMMANDS
+from playloop.config.resolution import resolve
+from playloop.play.screen_check import require_screen
 from playloop.plugins import UserError
 from playloop.plugins.screen import Program, ScreenGames, ScreenSettings, load_game
 from playloop.plugins.screen.runtime import choices
+from playloop.plugins.screen.runtime.preload.library import library
+from playloop.system import signals
 
 pytestmark = pytest.mark.window
 
@@ -106,3 +113,21 @@ def test_the_flag_overrides_the_game_file(tmp_path):
     game = replace(paced_game(tmp_path), clock=load_game(tmp_path / "game.toml").clock)
     assert ScreenGames(game).real_time
     assert not ScreenGames(game, 1, ScreenSettings(clock="auto")).real_time
+
+
+def test_a_library_that_was_cut_short_is_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("PLAYLOOP_CACHE_DIR", str(tmp_path))
+    whole = library().read_bytes()
+    library().write_bytes(whole[: len(whole) // 2])
+    assert library().read_bytes() == whole
+
+
+@pytest.mark.parametrize("display", [None, ":77"])
+def test_only_a_game_on_the_desktop_makes_ctrl_c_wait_to_release_keys(monkeypatch, display):
+    monkeypatch.setattr(signals, "must_clean_up", threading.Event())
+    monkeypatch.setattr(ScreenGames, "check_display", lambda _: None)
+    if display:
+        monkeypatch.setenv("DISPLAY", display)
+    given = flags.from_values({"game": "isaac", "backend": "window", "clock": "real"}, "--")
+    require_screen(resolve(COMMANDS["train"], given))
+    assert signals.must_clean_up.is_set() == bool(display)
