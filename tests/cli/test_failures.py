@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -74,6 +75,25 @@ def test_work_goes_on_under_nohup_and_once_nobody_reads_standard_error():
         process.send_signal(signal.SIGHUP)
         process.stdin.close()
         assert (process.wait(timeout=60), process.stdout.read()) == (0, "done\n")
+
+
+def test_the_result_reaches_its_file_although_the_terminal_has_closed():
+    body = """
+        from playloop.system.progress import ProgressBar
+        with ProgressBar():
+            ready(); sys.stdin.read()
+        print("done")
+    """
+    terminal, far_end = os.openpty()
+    options = {"stdin": subprocess.PIPE, "stderr": far_end, "env": os.environ | {"TERM": "xterm"}}
+    with program_that(body, **options) as process:
+        try:
+            os.close(far_end)
+            assert select.select([process.stdout], [], [], 60)[0] and process.stdout.readline() == "\n"
+            os.close(terminal)
+            assert (process.communicate("", timeout=60)[0], process.returncode) == ("done\n", 0)
+        finally:
+            process.kill()
 
 
 def test_a_name_that_the_locale_cannot_spell_is_escaped():
