@@ -34,7 +34,8 @@ def read_picture(path: Path, side: int) -> Map:
     picture = _open_on_white(path)
     scale = side / max(picture.size)
     size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
-    pixels = _sort_pixels(picture, tile_width=1 / scale)
+    walls, roads = _thin_lines(np.asarray(picture), tile_width=1 / scale)
+    pixels = _sort_pixels(picture, walls)
 
     def tile_means(values: np.ndarray) -> np.ndarray:
         return np.asarray(Image.fromarray(values.astype(np.float32)).resize(size, Image.Resampling.BOX))
@@ -62,23 +63,41 @@ def read_picture(path: Path, side: int) -> Map:
             f"The first is {_colour_at(picture, x, y)} at x={x}, y={y}. Draw them thicker, or raise --map_size.",
             file=sys.stderr,
         )
-    is_blank, brightness = shares["white"] > 0.99, tile_means(np.asarray(picture.convert("L")))
-    if (faint := is_blank & (brightness <= brightness[is_blank].max(initial=0) - _VISIBLE_SHADE)).any():
-        print(
-            f"Warning: {faint.sum():,} tiles of {path.name} are so pale that they count as white. The first is "
-            f"{first_of(faint)}. If they are meant as no dumping, paint them a darker grey.",
-            file=sys.stderr,
-        )
+    brightness = tile_means(np.asarray(picture.convert("L")))
+    is_blank, is_dull = (
+        shares["white"] > 0.99,
+        tile_means(np.ptp(np.asarray(picture), axis=-1)) < _GREY_CHROMA,
+    )
+    for doubtful, reading, fix in (
+        (
+            is_blank & (brightness <= brightness[is_blank].max(initial=0) - _VISIBLE_SHADE),
+            "are so pale that they count as white",
+            "If they are meant as no dumping, paint them a darker grey",
+        ),
+        (
+            (dig | zone) & is_dull & (brightness < _WHITE),
+            "are nearly grey, but count as red or green",
+            "If they are meant as no dumping, paint them a plain grey",
+        ),
+        (
+            no_dump & ~obstacles & (tile_means(roads) > 0),
+            "lie on a thin grey line, and count as no dumping",
+            "If it is a wall that was anti-aliased, draw it thicker",
+        ),
+    ):
+        if doubtful.any():
+            count = f"{doubtful.sum():,} tiles of {path.name}"
+            print(f"Warning: {count} {reading}. The first is {first_of(doubtful)}. {fix}.", file=sys.stderr)
     return datasets.as_map(zone.astype(int) - dig, obstacles, ~no_dump)
 
 
-def _sort_pixels(picture: Image.Image, tile_width: float) -> dict[str, np.ndarray]:
+def _sort_pixels(picture: Image.Image, walls: np.ndarray) -> dict[str, np.ndarray]:
     """A `[height, width]` mask for each kind of pixel. Every pixel is of exactly one kind."""
     colours = np.asarray(picture)
     hue = np.asarray(picture.convert("HSV"))[..., 0] * np.float32(360 / 255)
     chroma, brightness = np.ptp(colours, axis=-1), np.asarray(picture.convert("L"))
     is_pale = brightness >= _WHITE
-    black = ((chroma <= _GREY_CHROMA) & (brightness < _BLACK)) | _smoothed_lines(colours, tile_width)
+    black = ((chroma <= _GREY_CHROMA) & (brightness < _BLACK)) | walls
     is_tinted = ~black & np.where(is_pale, chroma > _PALE_RED_OR_GREEN_CHROMA, chroma > _RED_OR_GREEN_CHROMA)
     red, green = (
         is_tinted & (abs((hue - centre + 180) % 360 - 180) <= width) for centre, width in (_RED, _GREEN)
@@ -95,8 +114,8 @@ def _sort_pixels(picture: Image.Image, tile_width: float) -> dict[str, np.ndarra
     }
 
 
-def _smoothed_lines(colours: np.ndarray, tile_width: float) -> np.ndarray:
-    """The pixels of thin black lines that anti-aliasing has blended with what lies behind them."""
+def _thin_lines(colours: np.ndarray, tile_width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of walls and roads: black lines that anti-aliasing has blended with the ground, and grey lines."""
     on_paper = np.pad(colours, ((1, 1), (1, 1), (0, 0)), constant_values=255)
     behind = cv2.morphologyEx(on_paper, cv2.MORPH_CLOSE, _AROUND)[1:-1, 1:-1]  # Without its thin dark lines.
     strength, strength_behind = colours.max(-1), behind.max(-1)
@@ -109,12 +128,13 @@ def _smoothed_lines(colours: np.ndarray, tile_width: float) -> np.ndarray:
     is_nearly_black = strength <= (1 - _LINE_BRIGHTNESS) * 255
     lines = is_dark & ((chroma <= _GREY_CHROMA) | is_dimmed | is_nearly_black)
     if tile_width >= _WIDE_TILE:
-        return lines
+        return lines, np.zeros_like(lines)
     # Here a thin grey line may be a road. A road is painted in one shade, and a smoothed line has many.
     count, labels = cv2.connectedComponents(lines.astype(np.uint8))
     line_and_shade = np.unique(256 * labels[lines].astype(np.int64) + strength[lines])
     shades = np.bincount(line_and_shade // 256, minlength=count)
-    return lines & (shades >= _SMOOTHED_SHADES)[labels]
+    is_smoothed = (shades >= _SMOOTHED_SHADES)[labels]
+    return lines & is_smoothed, lines & ~is_smoothed
 
 
 def _lost_pixels(pixels: dict[str, np.ndarray], tiles: dict[str, np.ndarray]) -> np.ndarray:

@@ -65,6 +65,26 @@ def test_a_thin_smoothed_wall_has_no_gap(read, side, rise, ground):
     assert obstacles.any(axis=0).all() and obstacles.sum(axis=0).max() <= 2
 
 
+@pytest.mark.parametrize("side", [64, 128, 200])
+def test_a_straight_smoothed_wall_that_could_be_a_road_is_named(read, capsys, side):
+    def wall(pen, size):
+        pen.rectangle((0, 8 * 23 - 4, size, 8 * 23 + 3), "black")
+
+    one = read(smoothed(side, "white", wall))
+    message = capsys.readouterr().err
+    assert not one.occupancy.any() and not one.dumpability.all()
+    assert "lie on a thin grey line" in message and "near pixel x=" in message
+
+
+@pytest.mark.parametrize("colour", ["#bcaaa4", "#a1887f", "#b2c8af"])
+def test_a_red_or_green_that_is_nearly_grey_is_named(read, capsys, colour):
+    read(painted(colour))
+    message = capsys.readouterr().err
+    assert (
+        "50 tiles of site.png are nearly grey" in message and f"{colour} near pixel x=105, y=105" in message
+    )
+
+
 def test_smoothed_edges_and_shaded_outlines_are_neither_walls_nor_warned_of(read, capsys):
     def shapes(pen, size):
         pen.rectangle((0, 0, size, size / 2 + 3), "lime")
