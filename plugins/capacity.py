@@ -48,10 +48,7 @@ def free_memory() -> int:
 def usable_cores() -> int:
     """The cores that this process may run on, within its container's share of time if it has one."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):  # A container without a share holds "max".
-        quota, period = map(int, (_GROUPS / "cpu.max").read_text().split())
-        return max(1, min(cores, round(quota / period)))
-    return cores
+    return max(1, min([cores, *map(round, _cpu_quotas())]))
 
 
 def require_memory(size: float, what: str, fix: str) -> None:
@@ -74,27 +71,41 @@ def require_room_for_tensorflow() -> None:
             logger.warning(f"Warning: {limit}. If the run ends abruptly, raise that limit.")
 
 
-def _cgroup_limits() -> Iterator[Limit]:
-    """Containers and schedulers set these, on the process's own group or on any group above it."""
+def _group_files(controller: str, name: str, name_in_version_1: str) -> Iterator[Path]:
+    """Containers and schedulers set limits on the process's own group, or on any group above it."""
     try:
         lines = _OWN_GROUPS.read_text().splitlines()
     except OSError:
         return
     for _, controllers, group in (line.split(":", 2) for line in lines):
         if not controllers:  # Version 2 has one tree for every controller.
-            root, name = _GROUPS, "memory.max"
-        elif "memory" in controllers.split(","):
-            root, name = _GROUPS / "memory", "memory.limit_in_bytes"
+            root, file = _GROUPS, name
+        elif controller in controllers.split(","):
+            root, file = _GROUPS / controller, name_in_version_1
         else:
             continue
         own = Path(group.lstrip("/"))
-        for file in (root / folder / name for folder in (own, *own.parents)):
-            # A group without a limit holds "max", or a huge number.
-            with contextlib.suppress(OSError, ValueError):
-                if (size := int(file.read_text())) < psutil.virtual_memory().total:
-                    yield Limit(
-                        f"the cgroup setting {file}", size, psutil.Process().memory_info().rss, _LEAST_BYTES
-                    )
+        yield from (root / folder / file for folder in (own, *own.parents))
+
+
+def _cgroup_limits() -> Iterator[Limit]:
+    for file in _group_files("memory", "memory.max", "memory.limit_in_bytes"):
+        with contextlib.suppress(
+            OSError, ValueError
+        ):  # A group without a limit holds "max", or a huge number.
+            if (size := int(file.read_text())) < psutil.virtual_memory().total:
+                yield Limit(
+                    f"the cgroup setting {file}", size, psutil.Process().memory_info().rss, _LEAST_BYTES
+                )
+
+
+def _cpu_quotas() -> Iterator[float]:
+    """In cores."""
+    for file in _group_files("cpu", "cpu.max", "cpu.cfs_quota_us"):
+        with contextlib.suppress(OSError, ValueError):  # A group without a quota holds "max", or -1.
+            quota, _, period = file.read_text().partition(" ")
+            if int(quota) > 0:
+                yield int(quota) / int(period or file.with_name("cpu.cfs_period_us").read_text())
 
 
 def _ulimits() -> Iterator[Limit]:

@@ -50,6 +50,22 @@ def test_a_cgroups_limit_is_named(cgroups, own, limited, unlimited):
     assert named in str(failures.unforeseen(RuntimeError("can't start new thread"), []))
 
 
+@pytest.mark.parametrize(
+    ("own", "files", "cores"),
+    [
+        ("0::/\n", {"cpu.max": "max 100000"}, 16),
+        ("0::/job/step\n", {"job/cpu.max": "300000 100000", "job/step/cpu.max": "max 100000"}, 3),
+        ("0::/\n", {"cpu.max": "20000 100000"}, 1),
+        ("3:cpu,cpuacct:/job\n", {"cpu/job/cpu.cfs_quota_us": 200000, "cpu/job/cpu.cfs_period_us": 50000}, 4),
+        ("3:cpu,cpuacct:/\n", {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100000}, 16),
+    ],
+)
+def test_a_cgroups_share_of_time_limits_the_cores(cgroups, monkeypatch, own, files, cores):
+    monkeypatch.setattr(capacity.os, "sched_getaffinity", lambda _: range(16), raising=False)
+    cgroups(own, files)
+    assert capacity.usable_cores() == cores
+
+
 def test_a_limit_that_may_do_is_warned_of(cgroups, monkeypatch):
     cgroups("0::/\n", {"memory.max": 2 * 10**9})
     monkeypatch.setattr(capacity.logger, "warning", (warnings := []).append)
