@@ -18,13 +18,15 @@ from playloop.stream import address, decisions
 from playloop.stream.decisions import Predictor, WatchedStep
 from playloop.stream.episode import EpisodeTrace
 from playloop.stream.outlet import Outlet, explain
-from playloop.stream.scene import CRASHED, ENDED, Play, Scene, halted
+from playloop.stream.scene import CRASHED, ENDED, NOT_RESPONDING, Play, Scene, halted
 from playloop.stream.scoreboard import Scoreboard
 from playloop.stream.settings import Outputs
 from playloop.system.environment import say
 from playloop.system.files import prepare_output
 
 _STILL_SECONDS = 2.5  # Without a step for this long, the game counts as waiting.
+# A trainer counts as stuck after this long without progress, or after this many times its longest wait so far.
+_STUCK_SECONDS, _STUCK_FACTOR = 300.0, 3
 _CLOSE_SECONDS = 10.0
 _TWITCH_KBPS = 6000
 
@@ -47,6 +49,7 @@ class Live:
         self._to_show: tuple[WatchedStep, EpisodeTrace, int, float] | None = None
         self._play: Play | None = None
         self._last_step_time = self._next_picture_time = -math.inf
+        self._progress_time, self._longest_wait = math.inf, 0.0
 
     @contextlib.contextmanager
     def opened(self, settings: Outputs) -> Iterator[None]:
@@ -112,6 +115,11 @@ class Live:
             self._board.speed = speed or self._board.speed
             self._board.add(finished)
 
+    def note_progress(self) -> None:
+        """For a trainer that does not play the watched game, which would play on even if the trainer hung."""
+        now = time.monotonic()
+        self._progress_time, self._longest_wait = now, max(self._longest_wait, now - self._progress_time)
+
     def _send_scenes(self) -> None:
         has_warned = False
         while True:
@@ -123,9 +131,15 @@ class Live:
                 has_warned = True
             if self._closing.is_set():
                 return
-            self._send(self._scene())
+            scene = self._scene()
+            self._send(halted(scene, NOT_RESPONDING) if self._is_stuck else scene)
             self._has_news.wait(0.5)
             self._has_news.clear()
+
+    @property
+    def _is_stuck(self) -> bool:
+        patience = max(_STUCK_SECONDS, _STUCK_FACTOR * self._longest_wait)
+        return time.monotonic() - self._progress_time > patience
 
     def _send(self, scene: Scene) -> None:
         for outlet in self._outlets.values():

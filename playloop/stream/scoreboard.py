@@ -26,6 +26,7 @@ class Scoreboard:
         )
         self._scores, self._won = deque[float](maxlen=_RECENT_EPISODES), deque[bool](maxlen=_RECENT_EPISODES)
         self._wins, self._best = 0, -np.inf
+        self._saw_all = True  # A continued run remembers only its latest episodes.
         # Each point holds the run's steps, and the total score and number of the episodes since the last.
         self._points: list[tuple[int, float, int]] = []
         self._additions, self._additions_per_point = 0, 1
@@ -42,6 +43,7 @@ class Scoreboard:
         """Take up a continued run's curve and latest episodes. The counts already include them."""
         for steps, score, episodes in curve:
             self._plot((steps, score * episodes, episodes))
+        self._saw_all = len(recent.score) >= self.episodes
         if len(recent.score):
             self._note(recent)
 
@@ -68,9 +70,11 @@ class Scoreboard:
 
         recent = f"last {len(self._scores)}" if self._scores else ""
         if self._win_column is None:
-            record = figure("Best", self._best if self._scores else None, "episode" if recent else "")
+            label = "Best" if self._saw_all else "Recent best"
+            record = figure(label, self._best if self._scores else None, "episode" if recent else "")
         else:
-            record = figure("Wins", self._wins, f"{np.mean(self._won):.0%} of {recent}" if recent else "")
+            label = "Wins" if self._saw_all else "Recent wins"
+            record = figure(label, self._wins, f"{np.mean(self._won):.0%} of {recent}" if recent else "")
         return [
             figure("Steps", self.steps),
             figure("Episodes", self.episodes),

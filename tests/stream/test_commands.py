@@ -20,7 +20,7 @@ from playloop.runs.run_folder import RunFolder
 from playloop.stream import decisions, following, live
 from playloop.stream.address import VARIABLE
 from playloop.stream.settings import StreamSettings
-from playloop.training.callbacks import stream, watching
+from playloop.training.callbacks import stopping, stream, watching
 
 URL = f"rtmp://127.0.0.1:1/app/{KEY}"
 
@@ -254,6 +254,23 @@ def test_a_continued_run_shows_its_whole_curve(tmp_path, scenes):
     np.testing.assert_allclose(scenes[0]["curve"], before["curve"])
     assert scenes[0]["figures"][:3] == before["figures"][:3]
     assert scenes[-1]["curve"][-1][0] == 96
+
+
+def test_a_trainer_that_hangs_is_not_said_to_be_training(tmp_path, scenes, monkeypatch):
+    stop = stopping.StopAtSteps.on_rollout
+
+    def hang_once(callback, training):
+        if training.updates == 2:
+            monkeypatch.setattr(live, "_STUCK_SECONDS", 0.5)
+            monkeypatch.setattr(live, "_STUCK_FACTOR", 0)
+            wait_for(lambda: scenes[-1]["state"] == "Not responding")
+            monkeypatch.setattr(live, "_STUCK_SECONDS", PATIENCE)
+        stop(callback, training)
+
+    monkeypatch.setattr(stopping.StopAtSteps, "on_rollout", hang_once)
+    train(tmp_path, game=TOYS, n_envs=2, n_steps_per_batch=8, total_steps=64, stream=True)
+    assert any(scene["state"] == "Not responding" and not scene["is_moving"] for scene in scenes)
+    assert scenes[-1]["state"] == "Ended"
 
 
 def test_the_stream_has_its_own_weights_shows_a_take_over_and_outlives_a_failure_to_draw(

@@ -235,6 +235,16 @@ def test_wins_are_counted_where_a_game_has_them_and_otherwise_the_best_score():
         ]
 
 
+@pytest.mark.parametrize(
+    ("remembered", "labels"), [(10, ["Wins", "Best"]), (4, ["Recent wins", "Recent best"])]
+)
+def test_a_continued_runs_record_says_when_it_is_not_of_every_episode(remembered, labels):
+    boards = [scoreboard("other", metric) for metric in ("win_rate", "height")]
+    for board in boards:
+        board.resume([], episodes([1] * remembered, [1] * remembered))
+    assert [board.figures[3]["label"] for board in boards] == labels
+
+
 def test_the_curve_stays_short_and_true():
     board = scoreboard()
     for board.steps in range(1, 1001):

@@ -60,6 +60,7 @@ class Stream(Callback):
         training.cleanup.enter_context(live.opened(self._settings))
         live.predictor = Predictor(policy)
         if not self._real_games:
+            live.note_progress()
             play = functools.partial(self._play_spare_game, training, Actor(policy, 1, config.seed))
             training.cleanup.enter_context(watching.in_background(play))
 
@@ -84,6 +85,7 @@ class Stream(Callback):
         if self._real_games:
             self._board.episodes, self._speedometer = training.episodes, Speedometer()
         else:
+            self._live.note_progress()
             speed = training.tracker.steps_per_second if training.tracker.is_up_to_speed else None
             self._live.count(training.steps - self._board.steps, training.finished, speed)
 
