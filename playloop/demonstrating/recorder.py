@@ -17,7 +17,7 @@ from playloop.agents.imitation.demonstrations import Demonstrations
 from playloop.plugins.contract import Arrays, Game, Step, View
 from playloop.plugins.errors import RunError, UserError
 from playloop.plugins.specs import Continuous, GameSpec, Layer
-from playloop.system.files import PARTIAL, make_folder, replacing, when_free
+from playloop.system.files import PARTIAL, delete, make_folder, move, replacing
 
 _CHUNK_BYTES = 2**18  # Compressing this much takes a few milliseconds, which a real-time game can spare.
 _LONGEST_CHUNK = 256
@@ -59,7 +59,7 @@ class Recorder:
             ) from None
         try:
             for leftover in self._folder.glob(f"*{PARTIAL}"):
-                leftover.unlink()
+                delete(leftover)
             self._files = layout.episode_files(self._folder)
             if self._files:
                 recorded = Demonstrations(self.path, self._game)
@@ -209,7 +209,7 @@ class _EpisodeFile:
         self._file.close()
         with self._partial.open("rb+") as file:
             os.fsync(file.fileno())
-        when_free(lambda: self._partial.replace(path))
+        move(self._partial, path)
 
     def _write(self) -> None:
         first = self.steps - len(self._rows)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shutil
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,7 @@ from playloop.plugins.settings import declared, read_text
 from playloop.plugins.specs import Continuous, Spatial
 from playloop.runs.stored_game import StoredGame
 from playloop.system import environment
-from playloop.system.files import make_folder
+from playloop.system.files import make_folder, move
 from playloop.system.tables import print_table
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ def export(config: Config) -> dict[str, Any]:
                         "A layer's `portable` method must do what its `call` does, and neither may be random."
                     )
             Path(scratch, _DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n")
-            _move(Path(scratch), folder)
+            _swap_in(Path(scratch), folder)
     except (OSError, tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
         raise RunError(f"Could not write in {folder}: {getattr(error, 'strerror', None) or error}.") from None
     finally:
@@ -189,10 +188,12 @@ def _describe(model: Any, interface: "Interface") -> dict[str, Any]:
     }
 
 
-def _move(scratch: Path, folder: Path) -> None:
-    """An earlier export goes whole, so that no format is left with older weights."""
-    for file in _OWN_FILES:
-        if (folder / file).exists():
-            shutil.move(folder / file, scratch / f"old-{file}")
-        if (scratch / file).exists():
-            (scratch / file).rename(folder / file)
+def _swap_in(scratch: Path, folder: Path) -> None:
+    """An earlier export goes whole, so that no format is left with older weights. A failure puts it back."""
+    moves = [(folder / file, scratch / f"old-{file}") for file in _OWN_FILES if (folder / file).exists()]
+    moves += [(scratch / file, folder / file) for file in _OWN_FILES if (scratch / file).exists()]
+    with contextlib.ExitStack() as undo:
+        for source, target in moves:
+            move(source, target)
+            undo.callback(move, target, source)
+        undo.pop_all()

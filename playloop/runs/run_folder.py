@@ -20,7 +20,7 @@ from playloop.plugins.settings import read_text
 from playloop.runs import checkpoints
 from playloop.runs.checkpoints import Checkpoint, DamagedError, NewerFormatError
 from playloop.system.environment import say
-from playloop.system.files import PARTIAL, make_folder, replacing
+from playloop.system.files import PARTIAL, delete, make_folder, move, replacing
 
 # The games in progress and the buffers can dwarf the weights, so only the newest two
 # checkpoints have them, in a file alongside.
@@ -124,7 +124,7 @@ class RunFolder:
         make_folder(self.path)
         lock = filelock.FileLock(self.path / ".lock")
         try:
-            lock.acquire(timeout=0)
+            lock.acquire(timeout=1)  # `is_training` in another process may hold it for a moment.
         except filelock.Timeout:
             raise UserError(
                 f"Another process is training {self.name}. Stop it, or choose another --model_name."
@@ -141,15 +141,15 @@ class RunFolder:
     def clear(self) -> None:
         """Delete the run's settings and checkpoints, and none of the user's own files."""
         for path in self._matching(_OWN):
-            path.unlink(missing_ok=True)
+            delete(path)
 
     def begin(self, settings: dict[str, Any], steps: int, title: str | None = None) -> None:
         """Record the settings and what is played, and set aside what a killed or damaged run left beyond `steps`."""
         for partial in self._matching(_UNFINISHED):
-            partial.unlink()
+            delete(partial)
         for later in (saved for saved in self.saved_steps() if saved > steps):
             path = self._file("checkpoint", later)
-            path.replace(path.with_name(f"{path.name}.damaged"))
+            move(path, path.with_name(f"{path.name}.damaged"))
         versions = {"playloop": __version__, "python": platform.python_version()}
         versions |= {library: importlib.metadata.version(library) for library in _LIBRARIES}
         description = {

@@ -13,7 +13,7 @@ from playloop.config.flags import Given
 from playloop.sweep import job
 from playloop.sweep.plan import Plan
 from playloop.system.environment import say
-from playloop.system.files import make_folder
+from playloop.system.files import delete, make_folder
 from playloop.system.progress import ProgressBar
 
 _POLL_SECONDS = 0.5
@@ -29,7 +29,7 @@ def finish_run(plan: Plan, name: str, given: list[Given]) -> dict[str, Any]:
     if result := _read(outcome_file).get("result"):
         return result
     make_folder(log.parent)
-    outcome_file.unlink(missing_ok=True)
+    delete(outcome_file)
     order: dict[str, Any] = {"folder": str(plan.folder), "name": name, "given": given}
     order |= {"episodes": plan.settings.episodes, "metric": plan.settings.metric}
     code = _supervise(order, log, plan.settings.stall_minutes)

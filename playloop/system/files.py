@@ -21,7 +21,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
-        when_free(lambda: partial.replace(path))
+        move(partial, path)
     except OSError as error:
         raise RunError(
             f"Could not write {path}: {error.strerror or error}. What was there before is intact."
@@ -31,7 +31,17 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
-def when_free(change: Callable[[], object]) -> None:
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder. A file of the new name is replaced."""
+    _when_free(lambda: source.replace(target))
+
+
+def delete(path: Path) -> None:
+    """Delete a file, if it exists."""
+    _when_free(lambda: path.unlink(missing_ok=True))
+
+
+def _when_free(change: Callable[[], object]) -> None:
     """Try `change` until it works, for a few seconds at most.
 
     Windows refuses to replace, rename or delete a file while a stream or a virus scanner has it open.

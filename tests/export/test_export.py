@@ -1,6 +1,7 @@
 """Exported policies load without Playloop, and choose as the network does."""
 
 import contextlib
+import itertools
 import json
 import re
 import subprocess
@@ -17,6 +18,7 @@ from helpers import ROOT, arguments, call, refusal, run
 from playloop.config import flags
 from playloop.config.commands import COMMANDS
 from playloop.config.resolution import resolve
+from playloop.export import command
 from playloop.models.policy import Policy
 from playloop.models.recurrent.names import CELLS
 from playloop.models.settings import NETWORKS, NetworkSettings
@@ -238,6 +240,27 @@ def test_a_users_layer_is_rewritten_or_refused_and_nothing_is_lost(tmp_path):
 
     run("export", formats="saved_model", **again, **source("raw"))
     assert sorted(path.name for path in out.iterdir()) == ["policy.json", "saved_model"]
+
+
+@pytest.mark.parametrize("failing", range(5))
+def test_an_export_that_cannot_be_replaced_whole_is_put_back(tmp_path, monkeypatch, failing):
+    old = {"policy.json": "old", "policy.keras": "old", "saved_model": "old"}
+    (scratch := tmp_path / "scratch").mkdir()
+    for name in old:
+        (tmp_path / name).write_text("old")
+    for name in ("policy.json", "policy.keras"):
+        (scratch / name).write_text("new")
+    moves = itertools.count()
+
+    def move(source, target):
+        if next(moves) == failing:
+            raise PermissionError
+        source.replace(target)
+
+    monkeypatch.setattr(command, "move", move)
+    with pytest.raises(PermissionError):
+        command._swap_in(scratch, tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir() if path.is_file()} == old
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,14 @@ def test_a_file_that_is_briefly_in_use_is_replaced(held):
     assert path.read_text() == "new"
 
 
+def test_a_file_that_is_briefly_in_use_is_deleted(held, tmp_path, monkeypatch):
+    path, refusals = held
+    refusals += [32, 5]
+    monkeypatch.setattr(Path, "unlink", lambda file, **_: file.replace(tmp_path / "bin"))
+    files.delete(path)
+    assert not path.exists()
+
+
 def test_a_file_that_stays_in_use_is_kept(held, monkeypatch):
     path, refusals = held
     refusals += [32] * 1000

@@ -9,6 +9,7 @@ from typing import Any
 from playloop.plugins import UserError
 from playloop.plugins.screen.description.game_file import load_game
 from playloop.plugins.settings import read_text
+from playloop.system.files import delete, move
 
 
 def toml(value: Any) -> str:
@@ -45,9 +46,9 @@ def save(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
         try:
             load_game(draft)
-            draft.replace(path)
+            move(draft, path)
         finally:
-            draft.unlink(missing_ok=True)
+            delete(draft)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
     except UserError as error:

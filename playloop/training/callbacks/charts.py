@@ -10,7 +10,7 @@ from playloop.config.settings import TrainSettings, WatchSettings
 from playloop.play.episodes import Episodes
 from playloop.plugins.contract import conditions
 from playloop.runs.run_folder import chart_files
-from playloop.system.files import make_folder
+from playloop.system.files import delete, make_folder
 from playloop.training.callbacks import Callback
 from playloop.training.callbacks.profile import delete_traces
 from playloop.training.chart_writers import TensorBoard, WeightsAndBiases
@@ -40,7 +40,7 @@ class Charts(Callback):
         config = training.config
         if config.section(TrainSettings).if_output_exists == "overwrite":
             for path in chart_files(self._folder):
-                path.unlink()
+                delete(path)
             delete_traces(self._folder)
         self.tensorboard = TensorBoard(self._folder, training.steps)
         self._writers.append(training.cleanup.enter_context(contextlib.closing(self.tensorboard)))
