@@ -85,7 +85,7 @@ class AgentSettings(OptimizerSettings):
         if policy.settings.condition_arguments and "condition_arguments" in self.cannot_use():
             raise UserError(
                 "Q-learning values each head by itself, so it cannot use --condition_arguments. "
-                "Add --no-condition_arguments, or choose --agent_mode ppo."
+                "Choose --agent_mode ppo, or train new weights with --no-condition_arguments."
             )
         for name in ("normalize_observations", "normalize_returns"):
             if getattr(policy.settings, name) and name in self.cannot_use():

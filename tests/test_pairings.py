@@ -12,7 +12,8 @@ from playloop.plugins import registry
 
 GAMES = [name for name in registry.game_names() if name != "gym"] + ["gym:CartPole-v1"]
 STEPPED = str(ROOT / "examples" / "madbomber" / "madbomber.toml")
-MORE = [("gym:Pendulum-v1", "ppo"), ("gym:Pendulum-v1", "clone"), (STEPPED, "ppo"), (STEPPED, "dqn")]
+MORE = [("gym:Pendulum-v1", agent) for agent in ("a2c", "ppo", "clone")]
+MORE += [(STEPPED, agent) for agent in ("ppo", "dqn", "clone")]
 IN_EVERY_RUN = {("tmaze", "a2c")}
 _REPLAY = {"warm_up": 64, "replay_size": 512, "batch_size": 8}
 SMALL = {"a2c": {}, "ppo": {"num_minibatches": 2}, "drqn": _REPLAY | {"truncation": 2}, "dqn": _REPLAY}
@@ -42,7 +43,8 @@ def test_pairing(game, agent, tmp_path):
         place["headless"] = True
     if agent == "clone":
         flags["demonstrations"] = tmp_path / "shown"
-        run("demonstrate", game=game, policy="random", episodes=5, out_path=tmp_path / "shown", **cut)
+        how = {"headless": True} if game == STEPPED else cut
+        run("demonstrate", game=game, policy="random", episodes=5, out_path=tmp_path / "shown", **how)
 
     assert 128 <= run(total_steps=128, **flags, **place)["steps"] <= 128 + late
     first = saved(tmp_path, "run").parts["weights"]

@@ -110,15 +110,22 @@ def refusals_name(path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", ["starcraft", "terra", "tmaze", "craftax", "isaac", "maze"])
-def test_any_value_of_any_flag_is_taken_or_refused_by_name(game):
-    settings = resolve(COMMANDS["train"], flags.from_arguments(["--game", game])).catalogue.settings
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        *(f"--game={game}" for game in ("starcraft", "terra", "tmaze", "craftax", "isaac", "maze")),
+        "--game=tmaze --agent_mode=dqn",
+        "--game=tmaze --agent_mode=clone --demonstrations=shown",
+    ],
+)
+def test_any_value_of_any_flag_is_taken_or_refused_by_name(chosen):
+    settings = resolve(COMMANDS["train"], flags.from_arguments(chosen.split())).catalogue.settings
     wrong = []
     for name, setting in settings.items():
         for text in EDGES[len(name) % 3 :: 3]:
             try:
                 config = resolve(
-                    COMMANDS["train"], flags.from_arguments([f"--game={game}", f"--{name}={text}"])
+                    COMMANDS["train"], flags.from_arguments([*chosen.split(), f"--{name}={text}"])
                 )
             except UserError as error:
                 message = str(error)
@@ -169,11 +176,15 @@ def test_a_settings_file(folder, data):
 
 
 @seeded
-@given(st.data())
-def test_a_game_file(folder, data):
-    if not (folder / "game").exists():
-        shutil.copytree(ROOT / "tests" / "stored_runs" / "game_file_1", folder / "game")
-    path = altered_toml(data, folder / "game" / "xgalaga.toml", folder / "game" / "mine.toml")
+@given(
+    st.data(),
+    st.sampled_from(["tests/stored_runs/game_file_1/xgalaga.toml", "examples/madbomber/madbomber.toml"]),
+)
+def test_a_game_file(folder, data, sample):
+    source = ROOT / sample
+    if not (copy := folder / source.stem).exists():
+        shutil.copytree(source.parent, copy)
+    path = altered_toml(data, copy / source.name, copy / "mine.toml")
     with refusals_name(path):
         registry.find(str(path))
 
@@ -187,9 +198,13 @@ def test_a_sweep_file(folder, data):
 
 
 @seeded
-@given(st.data(), st.sampled_from([b"Bend:\n>..\n##.\nG..\n\n^G\n", b'{"Bend": [">.", "#G"]}']))
-def test_a_maze_file(folder, data, content):
-    (path := folder / "mazes.txt").write_bytes(damaged(data, content))
+@given(
+    st.data(),
+    st.sampled_from([(".txt", b"Bend:\n>..\n##.\nG..\n\n^G\n"), (".json", b'{"Bend": [">.", "#G"]}')]),
+)
+def test_a_maze_file(folder, data, sample):
+    suffix, content = sample
+    (path := folder / f"mazes{suffix}").write_bytes(damaged(data, content))
     with refusals_name(path):
         for level in read_mazes(path).values():
             assert not level[0][tuple(level[1])]  # The goal is in no wall.

@@ -1,11 +1,14 @@
 """kill -9 at random moments, some of them in the middle of a save."""
 
+import contextlib
 import random
 import re
 import time
 
+import psutil
 import pytest
-from helpers import QUICK, TOYS, assert_same_training, charts, run, saved, spawn, train
+from helpers import QUICK, ROOT, TOYS, assert_same_training, charts, run, saved, spawn, train
+from screen.helpers import needs_programs
 
 from playloop.runs.run_folder import RunFolder
 
@@ -21,6 +24,13 @@ def wait_for(condition, process):
     while not condition():
         assert time.monotonic() < deadline and process.poll() is None, process.stderr.read()
         time.sleep(0.0005)
+
+
+def is_running(process):
+    """A container may have nothing that collects the processes which have ended."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 @pytest.mark.slow
@@ -65,4 +75,34 @@ def test_30_kills_each_lose_one_interval_at_most_and_change_nothing(tmp_path, ag
     assert_same_training(
         saved(tmp_path, "unbroken").parts["weights"], saved(tmp_path, "run").parts["weights"]
     )
+    assert not list(folder.path.glob("*.partial"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["continuous", "clone", "stepped"])
+def test_a_killed_run_goes_on_from_its_checkpoint_and_leaves_no_process(tmp_path, case):
+    flags = {"game": "gym:Pendulum-v1", "n_envs": 2, "n_steps_per_batch": 32, "normalize_observations": True}
+    if case == "clone":
+        run("demonstrate", game=flags["game"], policy="random", episodes=10, out_path=tmp_path / "shown")
+        flags |= {"agent_mode": "clone", "demonstrations": tmp_path / "shown", "clone_patience": 1_000_000}
+    if case == "stepped":
+        needs_programs("Xvfb", "cc", "madbomber")
+        flags |= {"game": ROOT / "examples" / "madbomber" / "madbomber.toml", "headless": True}
+    flags |= {"output_dir": tmp_path, "model_name": "run", "if_output_exists": "continue"} | QUICK
+    folder, kept = RunFolder(tmp_path / "models" / "run"), 0
+    for _ in range(2):
+        with spawn(total_steps=10**8, checkpoint_interval=1, **flags) as process:
+            try:
+                wait_for(lambda kept=kept: max(folder.saved_steps(), default=0) > kept, process)
+                children = psutil.Process(process.pid).children(recursive=True)
+                wait_for(lambda: any(folder.path.glob("*.partial")), process)
+            finally:
+                process.kill()
+            assert not any(map(is_running, psutil.wait_procs(children, timeout=20)[1]))
+            err = process.stderr.read()
+        assert not re.search("damaged|Traceback|playloop:", err), err
+        assert not kept or f"Continuing from {kept:,} steps" in err
+        kept = saved(tmp_path, "run").header["steps"]
+    assert children or case != "stepped"
+    assert run(total_steps=kept + 1, **flags)["steps"] > kept
     assert not list(folder.path.glob("*.partial"))

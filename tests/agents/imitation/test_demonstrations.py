@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from playloop.agents.imitation.demonstrations import Demonstrations
+from playloop.agents.imitation.layout import episode_files
 from playloop.demonstrating.recorder import Recorder
 from playloop.plugins import Categorical, Continuous, GameSpec, Image, Layer, RewardTerm, UserError, View
 from playloop.plugins.contract import Step
@@ -73,6 +74,19 @@ def test_a_restart_is_left_out_and_an_unfinished_episode_is_kept_as_cut(tmp_path
     assert episode.views.observation["screen/pixels"][:, 0, 0, 0].tolist() == [2, 3, 4, 5, 6]
     assert episode.valid.tolist() == [True, False, True, True]
     assert episode.truncated.tolist() == [False, False, False, True]
+
+
+def test_a_recording_that_is_damaged_anywhere_is_read_or_named(tmp_path):
+    (file,) = episode_files(record(tmp_path, 5) / "data").values()
+    whole, random, refused = file.read_bytes(), np.random.default_rng(0), 0
+    for place in random.integers(len(whole), size=60):
+        file.write_bytes(whole[:place] + random.bytes(4) + whole[place + 4 :])
+        try:
+            assert len(Demonstrations(tmp_path, GAME).read(0).score) == 5
+        except UserError as error:
+            assert file.name in str(error)
+            refused += 1
+    assert refused
 
 
 def test_minari_loads_a_recording(tmp_path):
