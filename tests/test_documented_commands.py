@@ -66,7 +66,7 @@ def test_every_command_runs(page, tmp_path, monkeypatch):
         words = shlex.split(SIZES.sub("", f" {line}").replace("--seeds 0-9", "--seeds 2-3"))
         word = words[0] if words[0] in all_commands() else "train"
         small = {} if "--mode" in words else SMALL.get(word, {})
-        if re.search("gym:|--backend (window|real)", line):  # Only a JAX game's episodes can be cut.
+        if re.search("gym:|--backend (window|real)|--clock", line):  # Only a JAX game's episodes can be cut.
             small = {name: value for name, value in small.items() if name != "num_eval_steps"}
         code, _, err = call(*words, *arguments(**small), *["--headless"] * needs_a_display(line))
         if (

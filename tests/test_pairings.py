@@ -33,8 +33,9 @@ def pairing(game, agent):
 def test_pairing(game, agent, tmp_path):
     place = {"output_dir": tmp_path, "model_name": "run"}
     flags = {"game": game, "agent_mode": agent, "n_envs": 4, "n_steps_per_batch": 16, **SMALL[agent], **QUICK}
-    # Cloning counts whole minibatches, of which some are not full, and a window's restarts do not count.
-    late = 64 if agent == "clone" or game == STEPPED else 0
+    # A run ends with a whole rollout. That may be past the budget, where steps spent on restarting do not count.
+    # Cloning counts whole minibatches, of which some are not full.
+    late = 64 if agent == "clone" or game in (STEPPED, "gym:CartPole-v1") else 0
     cut = (
         {"num_eval_steps": 32} if game in registry.game_names() else {}
     )  # Only a JAX game's episodes can be cut.
