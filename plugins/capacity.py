@@ -90,17 +90,15 @@ def _group_files(controller: str, name: str, name_in_version_1: str) -> Iterator
 
 def _cgroup_limits() -> Iterator[Limit]:
     for file in _group_files("memory", "memory.max", "memory.limit_in_bytes"):
-        with contextlib.suppress(
-            OSError, ValueError
-        ):  # A group without a limit holds "max", or a huge number.
+        # A group without a limit holds "max", or a huge number.
+        with contextlib.suppress(OSError, ValueError):
             if (size := int(file.read_text())) < psutil.virtual_memory().total:
-                yield Limit(
-                    f"the cgroup setting {file}", size, psutil.Process().memory_info().rss, _LEAST_BYTES
-                )
+                used = psutil.Process().memory_info().rss
+                yield Limit(f"the cgroup setting {file}", size, used, _LEAST_BYTES)
 
 
 def _cpu_quotas() -> Iterator[float]:
-    """In cores."""
+    """Each group's share of CPU time, as a number of cores."""
     for file in _group_files("cpu", "cpu.max", "cpu.cfs_quota_us"):
         with contextlib.suppress(OSError, ValueError):  # A group without a quota holds "max", or -1.
             quota, _, period = file.read_text().partition(" ")

@@ -64,10 +64,8 @@ def read_picture(path: Path, side: int) -> Map:
             file=sys.stderr,
         )
     brightness = tile_means(np.asarray(picture.convert("L")))
-    is_blank, is_dull = (
-        shares["white"] > 0.99,
-        tile_means(np.ptp(np.asarray(picture), axis=-1)) < _GREY_CHROMA,
-    )
+    chroma = tile_means(np.ptp(np.asarray(picture), axis=-1))
+    is_blank = shares["white"] > 0.99
     for doubtful, reading, fix in (
         (
             is_blank & (brightness <= brightness[is_blank].max(initial=0) - _VISIBLE_SHADE),
@@ -75,7 +73,7 @@ def read_picture(path: Path, side: int) -> Map:
             "If they are meant as no dumping, paint them a darker grey",
         ),
         (
-            (dig | zone) & is_dull & (brightness < _WHITE),
+            (dig | zone) & (chroma < _GREY_CHROMA) & (brightness < _WHITE),
             "are nearly grey, but count as red or green",
             "If they are meant as no dumping, paint them a plain grey",
         ),

@@ -1,6 +1,5 @@
 """Progress on standard error: a live bar in a terminal, and a line now and then in a log."""
 
-import sys
 import time
 from datetime import timedelta
 
@@ -25,7 +24,7 @@ class ProgressBar:
             transient=True,
             refresh_per_second=2,
             disable=not self._is_live,
-            redirect_stdout=sys.stdout.isatty(),  # Output that was sent to a file must not go to the bar's terminal.
+            redirect_stdout=Console().is_terminal,  # Output that was sent to a file must stay there.
         )
         self._task = self._bar.add_task("starting", total=None)
         self._printed = time.monotonic()
