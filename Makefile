@@ -28,9 +28,12 @@ install: $(VENV)/.installed
 test: $(VENV)/.installed-dev programs
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
+# Each file gets a new process, since one process cannot hold every program that these tests compile.
+# With ARGS, such as a file's name, pytest runs once.
+EACH_SLOW_FILE := grep -rl --include='test_*.py' 'mark\.slow' tests | sort | xargs -t -n 1 -P 2
 test-slow: $(VENV)/.installed-dev programs
 	$(call install,-r requirements-suites.txt)
-	$(BIN)/python -m pytest -m slow $(ARGS)
+	$(if $(ARGS),,$(EACH_SLOW_FILE)) $(BIN)/python -m pytest -q -m slow $(ARGS)
 
 # mypy and the import checker cannot follow pyproject.toml's folder mapping, so they read a copy
 # laid out as the installed package is.

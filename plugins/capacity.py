@@ -17,6 +17,8 @@ _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # The smallest training run uses about 1.1 GB, and reserves about 3.8 GB of addresses.
 _LEAST_BYTES, _LEAST_ADDRESS_BYTES = 0.9e9, 3.3e9
 _COMFORTABLE = 3  # A limit under this many times the least is worth a warning.
+_OWN_MAPPINGS, _MOST_MAPPINGS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
+_MAPPINGS_PER_RUN = 5000  # A small game's run takes about 400, which leaves room for far larger ones.
 
 
 class Limit(NamedTuple):
@@ -69,6 +71,19 @@ def require_room_for_tensorflow() -> None:
             )
         if limit.size < _COMFORTABLE * limit.least:
             logger.warning(f"Warning: {limit}. If the run ends abruptly, raise that limit.")
+
+
+def require_room_for_programs() -> None:
+    """TensorFlow never unloads a compiled program, and a process that runs out of memory mappings crashes."""
+    try:
+        used, most = _OWN_MAPPINGS.read_bytes().count(b"\n"), int(_MOST_MAPPINGS.read_text())
+    except OSError:  # Only Linux has this limit.
+        return
+    if used + _MAPPINGS_PER_RUN > most:
+        raise UserError(
+            f"Earlier runs in this process have left it with {used:,} memory mappings, and Linux allows {most:,}. "
+            "Train the next run in a new process, or raise vm.max_map_count."
+        )
 
 
 def _group_files(controller: str, name: str, name_in_version_1: str) -> Iterator[Path]:

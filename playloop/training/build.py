@@ -17,6 +17,7 @@ from playloop.config.resolution import Config
 from playloop.config.settings import TrainSettings, WatchSettings
 from playloop.models.policy import Policy
 from playloop.models.settings import NetworkSettings, architecture_name
+from playloop.plugins.capacity import require_room_for_programs
 from playloop.plugins.contract import Game, JaxGame
 from playloop.plugins.errors import UserError
 from playloop.plugins.specs import GameSpec
@@ -53,6 +54,7 @@ def assemble(
     reusable: list[Parts] | None = None,
 ) -> Parts:
     """Build a run. `reusable` keeps its compiled agent for a later run that differs only in its seed."""
+    require_room_for_programs()
     devices = find_devices(config.section(TrainSettings).num_devices, team)
     config, game, n_envs, replicas = share_out(config, devices)
     if replicas < devices.count:

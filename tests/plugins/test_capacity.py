@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, TOYS, refusal
 
 from playloop.plugins import UserError, capacity
 from playloop.system import failures
@@ -71,6 +71,16 @@ def test_a_limit_that_may_do_is_warned_of(cgroups, monkeypatch):
     monkeypatch.setattr(capacity.logger, "warning", (warnings := []).append)
     capacity.require_room_for_tensorflow()
     assert len(warnings) == 1 and "limits this process to 2.0 GB" in warnings[0]
+
+
+def test_a_run_is_refused_before_its_programs_use_up_the_memory_mappings(tmp_path, monkeypatch):
+    for name, text in {"_OWN_MAPPINGS": "a mapping\n" * 60_000, "_MOST_MAPPINGS": "65530\n"}.items():
+        (tmp_path / name).write_text(text)
+        monkeypatch.setattr(capacity, name, tmp_path / name)
+    capacity.require_room_for_programs()
+    (tmp_path / "_OWN_MAPPINGS").write_text("a mapping\n" * 63_000)
+    message = refusal(game=TOYS, output_dir=tmp_path)
+    assert "63,000 memory mappings, and Linux allows 65,530" in message and "new process" in message
 
 
 def test_training_under_a_tight_ulimit_names_it(tmp_path):
