@@ -1,6 +1,5 @@
 """kill -9 at random moments, some of them in the middle of a save."""
 
-import contextlib
 import random
 import re
 import time
@@ -9,6 +8,7 @@ import psutil
 import pytest
 from helpers import QUICK, ROOT, TOYS, assert_same_training, charts, run, saved, spawn, train
 from screen.helpers import needs_programs
+from screen.toy import is_running
 
 from playloop.runs.run_folder import RunFolder
 
@@ -24,13 +24,6 @@ def wait_for(condition, process):
     while not condition():
         assert time.monotonic() < deadline and process.poll() is None, process.stderr.read()
         time.sleep(0.0005)
-
-
-def is_running(process):
-    """A container may have nothing that collects the processes which have ended."""
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 @pytest.mark.slow
