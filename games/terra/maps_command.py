@@ -15,6 +15,7 @@ from playloop.games.terra.levels import MAPS
 from playloop.games.terra.library import Library, gather
 from playloop.games.terra.settings import MapsSettings
 from playloop.plugins.errors import UserError, match
+from playloop.plugins.moving import move
 
 
 def run(settings: MapsSettings, output_dir: Path) -> dict[str, Any]:
@@ -56,4 +57,4 @@ def _write_dataset(folder: Path, library: Library) -> None:
             write_level(Path(scratch) / name, maps)
         for name in library.maps:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (Path(scratch) / name).rename(folder / name)
+            move(Path(scratch) / name, folder / name)

@@ -16,8 +16,9 @@ from playloop.agents.imitation import layout
 from playloop.agents.imitation.demonstrations import Demonstrations
 from playloop.plugins.contract import Arrays, Game, Step, View
 from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.moving import delete, move
 from playloop.plugins.specs import Continuous, GameSpec, Layer
-from playloop.system.files import PARTIAL, delete, make_folder, move, replacing
+from playloop.system.files import PARTIAL, make_folder, replacing
 
 _CHUNK_BYTES = 2**18  # Compressing this much takes a few milliseconds, which a real-time game can spare.
 _LONGEST_CHUNK = 256

@@ -13,11 +13,12 @@ from playloop.export.settings import ExportSettings
 from playloop.play.players import load_policy
 from playloop.plugins.contract import Game
 from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.moving import move
 from playloop.plugins.settings import declared, read_text
 from playloop.plugins.specs import Continuous, Spatial
 from playloop.runs.stored_game import StoredGame
 from playloop.system import environment
-from playloop.system.files import make_folder, move
+from playloop.system.files import make_folder
 from playloop.system.tables import print_table
 
 if TYPE_CHECKING:

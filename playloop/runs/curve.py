@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, get_type_hints
 
 from playloop.plugins.errors import RunError, UserError
+from playloop.plugins.moving import move
 from playloop.runs.run_folder import RunFolder, chart_files
 from playloop.system.environment import quiet_native_logs, say
 from playloop.system.files import replacing
@@ -37,7 +38,7 @@ def rewind(run: RunFolder, charts_folder: Path, backend: str, steps: int) -> lis
         points = read(run, charts_folder, backend) if steps else []
     except UserError as error:
         say(f"{error} Setting it aside, and taking the curve from the charts.")
-        run.curve_file.replace(run.curve_file.with_suffix(".csv.damaged"))
+        move(run.curve_file, run.curve_file.with_suffix(".csv.damaged"))
         points = _read_charts(charts_folder, backend)
     points = [point for point in points if point.steps <= steps]
     with replacing(run.curve_file) as partial:

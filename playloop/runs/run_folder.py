@@ -16,11 +16,12 @@ import filelock
 
 from playloop import __version__
 from playloop.plugins.errors import UserError
+from playloop.plugins.moving import delete, move
 from playloop.plugins.settings import read_text
 from playloop.runs import checkpoints
 from playloop.runs.checkpoints import Checkpoint, DamagedError, NewerFormatError
 from playloop.system.environment import say
-from playloop.system.files import PARTIAL, delete, make_folder, move, replacing
+from playloop.system.files import PARTIAL, make_folder, replacing
 
 # The games in progress and the buffers can dwarf the weights, so only the newest two
 # checkpoints have them, in a file alongside.

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from playloop.config.flags import Given
+from playloop.plugins.moving import delete
 from playloop.sweep import job
 from playloop.sweep.plan import Plan
 from playloop.system.environment import say
-from playloop.system.files import delete, make_folder
+from playloop.system.files import make_folder
 from playloop.system.progress import ProgressBar
 
 _POLL_SECONDS = 0.5

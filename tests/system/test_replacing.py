@@ -6,7 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from playloop.games.terra import maps_command
+from playloop.games.terra.settings import MapsSettings
 from playloop.play import video
+from playloop.plugins import moving
 from playloop.plugins.errors import RunError
 from playloop.system import files
 
@@ -40,14 +43,22 @@ def test_a_file_that_is_briefly_in_use_is_deleted(held, tmp_path, monkeypatch):
     path, refusals = held
     refusals += [32, 5]
     monkeypatch.setattr(Path, "unlink", lambda file, **_: file.replace(tmp_path / "bin"))
-    files.delete(path)
+    moving.delete(path)
     assert not path.exists()
+
+
+def test_a_terra_dataset_that_is_being_scanned_is_moved_into_place(held, tmp_path):
+    _, refusals = held
+    refusals += [32, 5]
+    result = maps_command.run(MapsSettings(map_name="trenches_easy", dataset_size=1), tmp_path)
+    (level,) = result["levels"]
+    assert not refusals and any(Path(result["dataset"], level).iterdir())
 
 
 def test_a_file_that_stays_in_use_is_kept(held, monkeypatch):
     path, refusals = held
     refusals += [32] * 1000
-    monkeypatch.setattr(files, "_IN_USE_SECONDS", 0.1)
+    monkeypatch.setattr(moving, "_IN_USE_SECONDS", 0.1)
     with pytest.raises(RunError, match="used by another process"), files.replacing(path) as partial:
         partial.write_text("new")
     assert [each.read_text() for each in path.parent.iterdir()] == ["old"]

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from playloop.plugins import UserError
+from playloop.plugins.moving import delete, move
 from playloop.plugins.screen.description.game_file import load_game
 from playloop.plugins.settings import read_text
-from playloop.system.files import delete, move
 
 
 def toml(value: Any) -> str:

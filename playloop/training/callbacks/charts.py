@@ -9,8 +9,9 @@ import numpy as np
 from playloop.config.settings import TrainSettings, WatchSettings
 from playloop.play.episodes import Episodes
 from playloop.plugins.contract import conditions
+from playloop.plugins.moving import delete
 from playloop.runs.run_folder import chart_files
-from playloop.system.files import delete, make_folder
+from playloop.system.files import make_folder
 from playloop.training.callbacks import Callback
 from playloop.training.callbacks.profile import delete_traces
 from playloop.training.chart_writers import TensorBoard, WeightsAndBiases
