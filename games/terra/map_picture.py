@@ -28,44 +28,68 @@ _KEY = (
     "Use red to dig, green for the dump zone, black for obstacles, grey for no dumping and white elsewhere."
 )
 
+Masks = dict[str, np.ndarray]  # One for each kind of pixel or tile.
+
+
+class _Drawing:
+    """A picture's pixels, and the grid of tiles that lies over them. Its longer side spans `side` tiles."""
+
+    def __init__(self, picture: Image.Image, side: int) -> None:
+        self.colours = np.asarray(picture)  # [height, width, 3]
+        self.hue = np.asarray(picture.convert("HSV"))[..., 0] * np.float32(360 / 255)
+        self.chroma = np.ptp(self.colours, axis=-1)
+        self.brightness = np.asarray(picture.convert("L"))
+        self.scale = side / max(picture.size)  # Tiles per pixel.
+        self._grid = (max(1, round(picture.width * self.scale)), max(1, round(picture.height * self.scale)))
+
+    def tile_means(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(Image.fromarray(values.astype(np.float32)).resize(self._grid, Image.Resampling.BOX))
+
+    def colour_at(self, x: int, y: int) -> str:
+        return f"#{self.colours[y, x].tobytes().hex()}"
+
+    def describe_first(self, tiles: np.ndarray) -> str:
+        last = np.subtract(self.chroma.shape, 1)
+        y, x = np.minimum((np.argwhere(tiles)[0] + 0.5) / self.scale, last).astype(int)
+        return f"{self.colour_at(x, y)} near pixel x={x}, y={y}"
+
 
 def read_picture(path: Path, side: int) -> Map:
     """The picture's longer side spans the map. A tile is what most of it is, or an obstacle if any of it is."""
-    picture = _open_on_white(path)
-    scale = side / max(picture.size)
-    size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
-    walls, roads = _thin_lines(np.asarray(picture), tile_width=1 / scale)
-    pixels = _sort_pixels(picture, walls)
-
-    def tile_means(values: np.ndarray) -> np.ndarray:
-        return np.asarray(Image.fromarray(values.astype(np.float32)).resize(size, Image.Resampling.BOX))
-
-    def first_of(chosen: np.ndarray) -> str:
-        last = (picture.height - 1, picture.width - 1)
-        y, x = np.minimum((np.argwhere(chosen)[0] + 0.5) / scale, last).astype(int)
-        return f"{_colour_at(picture, x, y)} near pixel x={x}, y={y}"
-
-    shares = {kind: tile_means(mask) for kind, mask in pixels.items()}
+    drawing = _Drawing(_open_on_white(path), side)
+    walls, roads = _thin_lines(drawing)
+    pixels = _sort_pixels(drawing, walls)
+    shares = {kind: drawing.tile_means(mask) for kind, mask in pixels.items()}
     commonest = np.argmax(list(shares.values()), axis=0)
     tiles = {kind: commonest == index for index, kind in enumerate(shares)}
     tiles["black"] = shares["black"] > 0
 
     # Blended edges have other colours too, so only a whole tile of one is a fault.
     if tiles["other"].any():
-        raise UserError(f"{path} has the colour {first_of(tiles['other'])}. {_KEY}")
+        raise UserError(f"{path} has the colour {drawing.describe_first(tiles['other'])}. {_KEY}")
     dig, zone, obstacles, no_dump = (tiles[kind] for kind in ("red", "green", "black", "grey"))
     counts = f"{dig.sum()} tiles to dig, {zone.sum()} of dump zone, {obstacles.sum()} of obstacle"
     print(f"Read {path.name} as {counts} and {no_dump.sum()} of no dumping.", file=sys.stderr)
-    if (lost := _lost_pixels(pixels, tiles)).any():
-        y, x = divmod(int(lost.argmax()), picture.width)
+    _warn_of_lost_pixels(path.name, drawing, _lost_pixels(pixels, tiles))
+    _warn_of_doubtful_tiles(path.name, drawing, tiles, is_blank=shares["white"] > 0.99, roads=roads)
+    return datasets.as_map(zone.astype(int) - dig, obstacles, ~no_dump)
+
+
+def _warn_of_lost_pixels(name: str, drawing: _Drawing, lost: np.ndarray) -> None:
+    if lost.any():
+        y, x = divmod(int(lost.argmax()), lost.shape[1])
         print(
-            f"Warning: {lost.sum():,} pixels of {path.name} are left out, since they fill under half a tile. "
-            f"The first is {_colour_at(picture, x, y)} at x={x}, y={y}. Draw them thicker, or raise --map_size.",
+            f"Warning: {lost.sum():,} pixels of {name} are left out, since they fill under half a tile. "
+            f"The first is {drawing.colour_at(x, y)} at x={x}, y={y}. Draw them thicker, or raise --map_size.",
             file=sys.stderr,
         )
-    brightness = tile_means(np.asarray(picture.convert("L")))
-    chroma = tile_means(np.ptp(np.asarray(picture), axis=-1))
-    is_blank = shares["white"] > 0.99
+
+
+def _warn_of_doubtful_tiles(
+    name: str, drawing: _Drawing, tiles: Masks, is_blank: np.ndarray, roads: np.ndarray
+) -> None:
+    """Point out the tiles that could be meant in two ways, and say how they were read."""
+    brightness, chroma = drawing.tile_means(drawing.brightness), drawing.tile_means(drawing.chroma)
     for doubtful, reading, fix in (
         (
             is_blank & (brightness <= brightness[is_blank].max(initial=0) - _VISIBLE_SHADE),
@@ -73,27 +97,24 @@ def read_picture(path: Path, side: int) -> Map:
             "If they are meant as no dumping, paint them a darker grey",
         ),
         (
-            (dig | zone) & (chroma < _GREY_CHROMA) & (brightness < _WHITE),
+            (tiles["red"] | tiles["green"]) & (chroma < _GREY_CHROMA) & (brightness < _WHITE),
             "are nearly grey, but count as red or green",
             "If they are meant as no dumping, paint them a plain grey",
         ),
         (
-            no_dump & ~obstacles & (tile_means(roads) > 0),
+            tiles["grey"] & ~tiles["black"] & (drawing.tile_means(roads) > 0),
             "lie on a thin grey line, and count as no dumping",
             "If it is a wall that was anti-aliased, draw it thicker",
         ),
     ):
         if doubtful.any():
-            count = f"{doubtful.sum():,} tiles of {path.name}"
-            print(f"Warning: {count} {reading}. The first is {first_of(doubtful)}. {fix}.", file=sys.stderr)
-    return datasets.as_map(zone.astype(int) - dig, obstacles, ~no_dump)
+            count, first = f"{doubtful.sum():,} tiles of {name}", drawing.describe_first(doubtful)
+            print(f"Warning: {count} {reading}. The first is {first}. {fix}.", file=sys.stderr)
 
 
-def _sort_pixels(picture: Image.Image, walls: np.ndarray) -> dict[str, np.ndarray]:
+def _sort_pixels(drawing: _Drawing, walls: np.ndarray) -> Masks:
     """A `[height, width]` mask for each kind of pixel. Every pixel is of exactly one kind."""
-    colours = np.asarray(picture)
-    hue = np.asarray(picture.convert("HSV"))[..., 0] * np.float32(360 / 255)
-    chroma, brightness = np.ptp(colours, axis=-1), np.asarray(picture.convert("L"))
+    hue, chroma, brightness = drawing.hue, drawing.chroma, drawing.brightness
     is_pale = brightness >= _WHITE
     black = ((chroma <= _GREY_CHROMA) & (brightness < _BLACK)) | walls
     is_tinted = ~black & np.where(is_pale, chroma > _PALE_RED_OR_GREEN_CHROMA, chroma > _RED_OR_GREEN_CHROMA)
@@ -112,20 +133,20 @@ def _sort_pixels(picture: Image.Image, walls: np.ndarray) -> dict[str, np.ndarra
     }
 
 
-def _thin_lines(colours: np.ndarray, tile_width: float) -> tuple[np.ndarray, np.ndarray]:
+def _thin_lines(drawing: _Drawing) -> tuple[np.ndarray, np.ndarray]:
     """Masks of walls and roads: black lines that anti-aliasing has blended with the ground, and grey lines."""
+    colours, chroma = drawing.colours, drawing.chroma
     on_paper = np.pad(colours, ((1, 1), (1, 1), (0, 0)), constant_values=255)
     behind = cv2.morphologyEx(on_paper, cv2.MORPH_CLOSE, _AROUND)[1:-1, 1:-1]  # Without its thin dark lines.
     strength, strength_behind = colours.max(-1), behind.max(-1)
     is_dark = strength <= np.float32(_LINE_BRIGHTNESS) * strength_behind
     is_dark &= colours.sum(-1, np.uint16) < behind.sum(-1, np.uint16)
     # Black adds no colour of its own. This tells it from a dark red line, or from a shape's shaded outline.
-    chroma = np.ptp(colours, axis=-1)
     is_on_one_colour = cv2.morphologyEx(behind, cv2.MORPH_GRADIENT, _AROUND).max(-1) <= _GREY_CHROMA
     is_dimmed = is_on_one_colour & (chroma <= np.ptp(behind, axis=-1))
     is_nearly_black = strength <= (1 - _LINE_BRIGHTNESS) * 255
     lines = is_dark & ((chroma <= _GREY_CHROMA) | is_dimmed | is_nearly_black)
-    if tile_width >= _WIDE_TILE:
+    if 1 / drawing.scale >= _WIDE_TILE:
         return lines, np.zeros_like(lines)
     # Here a thin grey line may be a road. A road is painted in one shade, and a smoothed line has many.
     count, labels = cv2.connectedComponents(lines.astype(np.uint8))
@@ -135,7 +156,7 @@ def _thin_lines(colours: np.ndarray, tile_width: float) -> tuple[np.ndarray, np.
     return lines & is_smoothed, lines & ~is_smoothed
 
 
-def _lost_pixels(pixels: dict[str, np.ndarray], tiles: dict[str, np.ndarray]) -> np.ndarray:
+def _lost_pixels(pixels: Masks, tiles: Masks) -> np.ndarray:
     """Those of strokes that left no tile of their kind nearby. The blended edge of another shape is no stroke."""
 
     def near(kind: np.ndarray) -> np.ndarray:
@@ -147,10 +168,6 @@ def _lost_pixels(pixels: dict[str, np.ndarray], tiles: dict[str, np.ndarray]) ->
     for kind in ("red", "green"):
         lost |= pixels[kind] & ~near(tiles[kind] | tiles["black"])
     return lost
-
-
-def _colour_at(picture: Image.Image, x: int, y: int) -> str:
-    return f"#{np.asarray(picture)[y, x].tobytes().hex()}"
 
 
 def _open_on_white(path: Path) -> Image.Image:
