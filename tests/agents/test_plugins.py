@@ -19,6 +19,7 @@ EXAMPLE = ROOT / "examples" / "kl_penalty_ppo.py"
 MODE = f"{EXAMPLE}:kl_penalty_ppo"
 
 
+@pytest.mark.slow
 def test_the_example_learns_resumes_exactly_and_runs_on_two_replicas(tmp_path):
     flags = {"game": TOYS, "map_name": "opposites", "agent_mode": MODE, "num_devices": 2, "kl_coef": 0.5}
     whole = train(tmp_path, model_name="whole", num_updates=30, **flags)

@@ -199,14 +199,9 @@ EXTRAS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("extra", "devices"),
-    [
-        pytest.param("dropout", 1, marks=pytest.mark.slow),
-        ("dropout batch_norm", 2),
-        pytest.param("add_loss", 1, marks=pytest.mark.slow),
-        pytest.param("regulariser", 2, marks=pytest.mark.slow),
-    ],
+    ("extra", "devices"), [("dropout", 1), ("dropout batch_norm", 2), ("add_loss", 1), ("regulariser", 2)]
 )
 def test_keras_layers_change_what_is_learnt_and_the_first_ratio_is_one(monkeypatch, extra, devices):
     def learn(names):
