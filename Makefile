@@ -25,8 +25,9 @@ run: $(VENV)/.installed
 install: $(VENV)/.installed
 	$(call install,-r requirements.txt)
 
+# Left to itself, xdist would run the files of one test last. Those take longest, so a core would stand idle.
 test: $(VENV)/.installed-dev programs
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Each file gets a new process, since one process cannot hold every program that these tests compile.
 # With ARGS, such as a file's name, pytest runs once.
