@@ -58,6 +58,7 @@ class Undeclared(gymnasium.vector.VectorEnv):
 
     def __init__(self, key):
         self.key = key
+        self.metadata = {}  # ale-py writes its own mode into the dict that the base class shares.
 
     def reset(self, *, seed=None, options=None):
         self.time = 0
