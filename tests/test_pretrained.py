@@ -14,8 +14,8 @@ from playloop.runs import checkpoints
 _EPISODES = 32
 # A maze is solved or not, so its scores vary as much as their mean. Its episodes are cheap.
 _MORE_EPISODES = {"Maze.npz": 1600}
-# Each of the others takes 15 s to minutes, mostly to compile its game.
-_QUICK = {"MoveToBeacon.npz", "Maze.npz", "CartPole-v1.npz", "plain.npz"}
+# Each of the others takes 10 s to minutes, mostly to compile its game.
+_QUICK = {"MoveToBeacon.npz", "CartPole-v1.npz", "plain.npz"}
 SHIPPED = [
     pytest.param(path, id=f"{name}/{path.name}", marks=[pytest.mark.slow] * (path.name not in _QUICK))
     for name, plugin in registry.available().items()

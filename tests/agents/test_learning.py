@@ -25,7 +25,9 @@ def make_agent(game, settings, devices=1, precision="float32", xla=False, **netw
     return agent, policy, strategy
 
 
-@pytest.mark.parametrize("backend", ["sim", "host", pytest.param("restless", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "backend", ["sim", *(pytest.param(one, marks=pytest.mark.slow) for one in ("host", "restless"))]
+)
 def test_the_critic_reaches_the_closed_form_under_a_time_limit(tmp_path, backend):
     """With discount 0.8 that is 5. Treating the limit as an ending would give under 2."""
     flags = {"agent_mode": "a2c", "discount": 0.8, "num_steps": 6, "num_updates": 250, "lr": 0.05}
@@ -82,6 +84,7 @@ def test_reward_weights_and_entropy_weights_reach_their_own_head(tmp_path):
     assert 0.3 < metrics["right"] < 0.7
 
 
+@pytest.mark.slow
 def test_masked_spatial_and_dependent_heads_learn_on_two_replicas(tmp_path):
     result = train(tmp_path, game=TOYS, num_updates=80, num_devices=2, discount=0.5)
     assert result["replicas"] == 2

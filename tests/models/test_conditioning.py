@@ -65,7 +65,7 @@ def test_an_export_answers_the_verb_that_is_given_or_drawn(clone):
     assert np.mean(drawn["action_cell"] == cells[drawn["action_verb"]]) > 0.9
 
 
-@pytest.mark.parametrize("backend", ["sim", "host"])
+@pytest.mark.parametrize("backend", ["sim", pytest.param("host", marks=pytest.mark.slow)])
 def test_ppo_learns_from_the_distributions_that_acted(clone, tmp_path, backend):
     """With one gradient step on each rollout, any other argument's probability would show in the KL."""
     start = clone["output_dir"] / "models" / "run"

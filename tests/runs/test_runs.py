@@ -55,10 +55,11 @@ def go_on(folder, **flags):
     return call(output_dir=folder, model_name="run", if_output_exists="continue", clip_minutes=0, **flags)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [
-        pytest.param({"memory": "gru", "memory_size": 8, "num_devices": 2}, marks=pytest.mark.slow),
+        {"memory": "gru", "memory_size": 8, "num_devices": 2},
         {
             "map_name": "locks",
             "learning_rate_schedule": "linear",
